@@ -1,0 +1,1 @@
+"""Speed and memory beside plain JAX and NumPy. Run `python -m benchmarks`."""

@@ -1,0 +1,36 @@
+import argparse
+import re
+import sys
+
+from benchmarks import core_ops
+from benchmarks.measuring import measure
+from benchmarks.report import Result, report
+
+SECTIONS = {"The five core ops": core_ops.ROWS}
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description="Time jaxops beside plain JAX and NumPy."
+    )
+    parser.add_argument("pattern", nargs="?", default="", help="run the rows that match this regex")
+    parser.add_argument("--rounds", type=int, default=15, help="turns for each contender")
+    options = parser.parse_args(argv)
+    chosen = [
+        (title, row)
+        for title, rows in SECTIONS.items()
+        for row in rows
+        if re.search(options.pattern, f"{title}: {row.work}")
+    ]
+    if not chosen or options.rounds < 1:
+        parser.error(f"nothing to run: {len(chosen)} rows match, for {options.rounds} rounds")
+
+    sections: dict[str, list[Result]] = {}
+    for number, (title, row) in enumerate(chosen, 1):
+        print(f"[{number}/{len(chosen)}] {row.work}, {row.mode.value}", file=sys.stderr)
+        sections.setdefault(title, []).append((row, measure(row, options.rounds)))
+    print(report(sections, options.rounds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""Running one row: compare the results, then time the contenders in turn."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.rows import Mode, Row, normal
+
+BURST_SECONDS = 0.02
+
+
+@dataclasses.dataclass
+class Contender:
+    run: Callable[[], Any]
+    residual_bytes: int | None = None
+    temporary_bytes: int | None = None
+    seconds: float = math.inf
+
+
+def measure(row: Row, rounds: int) -> list[Contender]:
+    """Return jaxops and then each rival, with its best time."""
+    inputs = row.inputs()
+    contenders = [_prepare(row.ours, row.mode, inputs)]
+    ours = jax.tree.map(np.array, contenders[0].run())
+    for rival in row.rivals:
+        contenders.append(_prepare(rival.function, rival.mode or row.mode, inputs))
+        theirs = contenders[-1].run()
+        if rival.same_result:
+            _compare(ours, theirs, f"{row.work}: jaxops and {rival.label} disagree")
+    for _ in range(rounds):
+        for contender in contenders:
+            _time_a_burst(contender)
+    return contenders
+
+
+def _time_a_burst(contender: Contender) -> None:
+    end, calls = time.perf_counter() + BURST_SECONDS, 0
+    while (start := time.perf_counter()) < end or calls < 2:
+        _wait_for(contender.run())
+        contender.seconds = min(contender.seconds, time.perf_counter() - start)
+        calls += 1
+
+
+def _wait_for(result: Any) -> None:
+    # jax.block_until_ready alone would add a third to the smallest calls.
+    if hasattr(result, "block_until_ready"):
+        result.block_until_ready()
+    elif not isinstance(result, np.ndarray | np.generic | int):
+        jax.block_until_ready(result)
+
+
+def _compare(ours: Any, theirs: Any, message: str) -> None:
+    for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        if _is_float(a):
+            tolerance = 0.05 if a.itemsize < 4 else 1e-4
+            a, b = a.astype(np.float32), np.asarray(b, np.float32)
+            atol = tolerance * abs(a).max(initial=0, where=np.isfinite(a))
+            np.testing.assert_allclose(a, b, tolerance, atol, err_msg=message)
+        else:
+            np.testing.assert_array_equal(a, b, message)
+
+
+def _is_float(x: Any) -> bool:
+    return jnp.issubdtype(x.dtype, jnp.floating)
+
+
+def _prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> Contender:
+    if mode is Mode.NUMPY:
+        return Contender(lambda: function(*inputs))
+    arrays = jax.tree.map(jnp.array, list(inputs))
+    if mode is Mode.EAGER:
+        return Contender(lambda: function(*arrays))
+    if mode is Mode.IN_PLACE:
+
+        def overwrite() -> Any:
+            arrays[0] = function(*arrays)
+            return arrays[0]
+
+        donating = jax.jit(function, donate_argnums=0).lower(*arrays).compile()
+        return Contender(overwrite, None, _temporary_bytes(donating))
+    residual_bytes = None
+    if mode is Mode.BOTH:
+        function, arrays, residual_bytes = _with_backward(function, arrays)
+    compiled = jax.jit(function).lower(*arrays).compile()
+    return Contender(lambda: compiled(*arrays), residual_bytes, _temporary_bytes(compiled))
+
+
+def _with_backward(
+    function: Callable[..., Any], arrays: list[Any]
+) -> tuple[Callable[..., Any], list[Any], int]:
+    """Add the gradient for every float input, with a random cotangent passed in."""
+    leaves, structure = jax.tree.flatten(arrays)
+    smooth = [i for i, leaf in enumerate(leaves) if _is_float(leaf)]
+
+    def vjp(leaves: list[Any]) -> tuple[list[Any], Any]:
+        def float_results(*changed: Any) -> list[Any]:
+            given = dict(zip(smooth, changed, strict=True))
+            inputs = jax.tree.unflatten(structure, [given.get(i, x) for i, x in enumerate(leaves)])
+            return list(filter(_is_float, jax.tree.leaves(function(*inputs))))
+
+        return jax.vjp(float_results, *(leaves[i] for i in smooth))
+
+    def both(leaves: list[Any], cotangents: list[Any]) -> Any:
+        results, pullback = vjp(leaves)
+        return results, pullback(cotangents)
+
+    results, pullback = jax.eval_shape(vjp, leaves)
+    cotangents = [jnp.asarray(normal(*y.shape, dtype=y.dtype, seed=7)) for y in results]
+    kept = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(pullback))
+    return both, [leaves, cotangents], kept
+
+
+def _temporary_bytes(compiled: Any) -> int:
+    return compiled.memory_analysis().temp_size_in_bytes

@@ -1,0 +1,78 @@
+"""The benchmark's table, in Markdown."""
+
+import os
+import platform
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from benchmarks.measuring import Contender
+from benchmarks.rows import Row
+
+Result = tuple[Row, Sequence[Contender]]
+
+_COLUMNS = "Work", "Mode", "Against", "Ratio", "Target", "Time", "Residuals", "Temporaries"
+
+
+def report(sections: dict[str, list[Result]], rounds: int) -> str:
+    lines = [
+        f"# Benchmark on JAX {jax.__version__}",
+        "",
+        f"Made by `python -m benchmarks` on {_device()}, with Python {platform.python_version()}"
+        f" and NumPy {np.__version__}, in {rounds} rounds.",
+        "A ratio is their time over ours, so above 1 jaxops is faster. Pairs are ours / theirs.",
+    ]
+    for title, results in sections.items():
+        table = [_COLUMNS, *(cells for result in results for cells in _cells(*result))]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        table.insert(1, tuple("-" * width for width in widths))
+        lines += ["", f"## {title}", ""]
+        lines += [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table]
+    return "\n".join(lines)
+
+
+def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
+    ours, table = contenders[0], []
+    for rival, theirs in zip(row.rivals, contenders[1:], strict=True):
+        ratio, verdict = theirs.seconds / ours.seconds, ""
+        if rival.target:
+            verdict = f"{rival.target:g}, {'met' if ratio >= rival.target else 'MISSED'}"
+        table.append(
+            (
+                row.work,
+                row.mode.value,
+                rival.label,
+                f"{ratio:.2f}",
+                verdict,
+                f"{_time(ours.seconds)} / {_time(theirs.seconds)}",
+                _memory(ours.residual_bytes, theirs.residual_bytes),
+                _memory(ours.temporary_bytes, theirs.temporary_bytes),
+            )
+        )
+    return table
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1e6:.0f} us" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
+
+
+def _memory(*pair: int | None) -> str:
+    def in_units(n: int | None) -> str:
+        if n is None:
+            return "-"
+        return (
+            f"{n} B" if n < 2**10 else f"{n / 2**10:.0f} KB" if n < 2**20 else f"{n / 2**20:.1f} MB"
+        )
+
+    return "" if pair[0] is None else " / ".join(map(in_units, pair))
+
+
+def _device() -> str:
+    device, cpuinfo = jax.devices()[0], Path("/proc/cpuinfo")
+    if device.platform != "cpu":
+        return device.device_kind
+    named = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    return f"{os.cpu_count()} cores of {named[1] if named else platform.machine()}"

@@ -1,0 +1,25 @@
+"""The `jaxops` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from jaxops.cli import demo, ops
+from jaxops.core.errors import NoOpNameFoundError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="jaxops", description="ND4J's differentiable op layer, on JAX."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in dict(demo=demo, ops=ops).items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(argv)
+    try:
+        return options.run(options)
+    except (NoOpNameFoundError, OSError, ValueError) as error:
+        print(f"jaxops: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,115 @@
+"""One call of an op: sort the arguments, check their values, run the compiled code.
+
+This runs on every eager call, so whatever depends only on types is worked out once and cached.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+from jax.core import Tracer
+
+from jaxops.core.checks import Requirement, verify
+from jaxops.core.definition import Definition
+from jaxops.core.errors import blame
+from jaxops.core.parameters import (
+    Form,
+    holds_tracer,
+    is_jax_array,
+    read_form,
+    refuse_wrapping,
+    spell,
+)
+from jaxops.core.staging import Guard, Program
+from jaxops.core.types import Arguments
+
+# Below this many values, NumPy checks them in less time than it takes to read back a flag.
+CHECK_ON_DEVICE_FROM = 2048
+
+
+class Reuse(NamedTuple):
+    """A request to write the result into `buffer` or, without one, into the operand `name`."""
+
+    name: str
+    buffer: Any = None
+
+
+def call(
+    definition: Definition, args: tuple[Any, ...], kwargs: Arguments, reuse: Reuse | None = None
+) -> Any:
+    try:
+        operands, form = definition.parameters.split(args, kwargs)
+        if definition.staged_by and not reuse:
+            attributes = {name: value for name, value, *_ in form if name not in operands}
+            if not attributes[definition.staged_by]:
+                return definition.forward(**operands, **attributes)
+        program, has_requirement = _plan(definition, form, jax.enable_x64.value)
+        if definition.wide:
+            with definition.width():
+                return _check_and_run(program, has_requirement, operands, reuse)
+        return _check_and_run(program, has_requirement, operands, reuse)
+    except (TypeError, ValueError) as error:
+        blame(definition.name, error)
+        raise
+
+
+@functools.lru_cache(maxsize=4096)
+def _plan(definition: Definition, form: Form, _x64: bool) -> tuple[Program, bool]:
+    """Return the program for calls of this form, and whether their values need checking."""
+    specs, attributes = read_form(form)
+    if definition.prepare:
+        attributes |= definition.prepare(specs | attributes)
+    requirement = definition.requires and definition.requires(specs | attributes)
+    spelled = tuple(spell(name, attributes[name]) for name in sorted(attributes))
+    return _program(definition, tuple(sorted(specs)), spelled), requirement is not None
+
+
+@functools.lru_cache(maxsize=4096)
+def _program(definition: Definition, operands: tuple[str, ...], attributes: Form) -> Program:
+    return Program(definition, operands, read_form(attributes)[1])
+
+
+def _check_and_run(
+    program: Program, has_requirement: bool, operands: Arguments, reuse: Reuse | None
+) -> Any:
+    guard = Guard.NOTHING
+    if has_requirement and (requires := program.definition.requires):
+        requirement = requires(program.attributes | operands)
+        guard = _choose_guard(requirement, operands, reuse)
+        if guard is Guard.NOTHING:
+            verify(requirement)
+    values = []
+    for name in program.operands:
+        values.append(value := operands[name])
+        if not hasattr(value, "aval") and not program.definition.wide:
+            refuse_wrapping(name, value)
+
+    if reuse:
+        return _run_into(reuse, program, guard, operands)
+    if guard is not Guard.FLAG:
+        return program.call(guard)(*values)
+    out, ok = program.call(guard)(*values)
+    if isinstance(ok, Tracer) or not ok:  # constants inside the caller's jit give a traced flag
+        verify(requirement)
+    return out
+
+
+def _choose_guard(requirement: Requirement, operands: Arguments, reuse: Reuse | None) -> Guard:
+    size = 0
+    for value in requirement.values:
+        if isinstance(value, Tracer):
+            return Guard.POISON
+        size += getattr(value, "size", 1)
+    # Host values are checked before JAX narrows them, and nothing is donated before its check.
+    on_device = size >= CHECK_ON_DEVICE_FROM and all(map(is_jax_array, requirement.values))
+    return Guard.FLAG if on_device and not reuse and not holds_tracer(operands) else Guard.NOTHING
+
+
+def _run_into(reuse: Reuse, program: Program, guard: Guard, operands: Arguments) -> Any:
+    buffer = operands[reuse.name] if reuse.buffer is None else reuse.buffer
+    # XLA refuses a buffer that is passed twice, so operands that are the buffer travel as it.
+    shared = tuple(name for name, value in operands.items() if value is buffer)
+    others = {name: value for name, value in operands.items() if name not in shared}
+    # Under a transform, the caller's own jit decides what is donated.
+    donate = is_jax_array(buffer) and not holds_tracer((buffer, others))
+    return program.call_into(guard, reuse.name, shared, donate)(buffer, others)

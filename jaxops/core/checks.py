@@ -1,0 +1,121 @@
+"""Bad values: an error when concrete, a marker when traced, the error again under `checked`."""
+
+import contextlib
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.core import Tracer
+
+
+class Requirement(NamedTuple):
+    """Something that must be true of the values in some operands.
+
+    Attributes:
+        values: The operands in question.
+        holds: Takes them as JAX arrays and returns a boolean. For a verdict on each example, it
+            may return an array that broadcasts against the op's results and gradients.
+        fault: Takes them as NumPy arrays and describes the first bad value, or returns `None`.
+    """
+
+    values: tuple[Any, ...]
+    holds: Callable[..., Array]
+    fault: Callable[..., str | None]
+
+
+def verify(requirement: Requirement) -> None:
+    """Raise `ValueError` unless the concrete values meet the requirement."""
+    if fault := requirement.fault(*map(np.asarray, requirement.values)):
+        raise ValueError(fault)
+
+
+def poison(ok: Array, y: Array) -> Array:
+    """Return `y` where `ok`, and elsewhere a value that nobody could take for a result."""
+    if jnp.issubdtype(y.dtype, jnp.inexact):
+        # Multiplying is linear, so derivatives are marked too; selecting keeps good values exact.
+        return jnp.where(ok, y, y * jnp.where(ok, 1, jnp.nan).astype(y.dtype))
+    if jnp.issubdtype(y.dtype, jnp.signedinteger):
+        return jnp.where(ok, y, jnp.array(jnp.iinfo(y.dtype).min, y.dtype))
+    if jnp.issubdtype(y.dtype, jnp.unsignedinteger):
+        return jnp.where(ok, y, jnp.array(jnp.iinfo(y.dtype).max, y.dtype))
+    return y
+
+
+# Callbacks run on XLA's threads, so compiled code has to carry the address of the block that it
+# reports to. Each open block rents the lowest free mailbox: blocks that overlap in time never
+# share one, and blocks that follow each other reuse the same compiled code.
+_mailbox = jax.make_user_context(None)
+_faults: dict[int, str | None] = {}
+_renting = threading.Lock()
+
+
+@contextlib.contextmanager
+def checked() -> Iterator[None]:
+    """Turn bad traced values into the `ValueError` that concrete ones raise.
+
+    Use it around jitted calls, as a context or a decorator. The first fault is raised when the
+    block ends. Functions compile once more, with a host callback for each check.
+
+    >>> with jo.checked():
+    ...     _ = jax.jit(jo.invert_permutation)(jnp.array([2, 0, 0]))
+    Traceback (most recent call last):
+    ValueError: invert_permutation: p[2] is 0, a repeat; a permutation holds each of 0 to 2 once
+    """
+    if isinstance(jax.lax.iota(np.int32, 1), Tracer):
+        raise RuntimeError("checked() cannot raise from compiled code; put it around the jit call")
+    with _renting:
+        mailbox = next(number for number in itertools.count() if number not in _faults)
+        _faults[mailbox] = None
+    try:
+        with _mailbox(mailbox):
+            yield
+    finally:
+        try:
+            jax.effects_barrier()
+        finally:
+            with _renting:
+                fault = _faults.pop(mailbox)
+    if fault:
+        raise ValueError(fault)
+
+
+def report(name: str, requirement: Requirement, ok: Array) -> None:
+    """Inside `checked`, send the traced values to the host, where a fault can be described."""
+    if _mailbox.value is not None:
+        deliver = functools.partial(_deliver, _mailbox.value, name, requirement.fault)
+        values = jax.lax.stop_gradient(requirement.values)
+        jax.debug.callback(deliver, *_worst_example(ok.all(), *values))
+
+
+def _deliver(
+    mailbox: int, name: str, describe: Callable[..., str | None], ok: Array, *values: Array
+) -> None:
+    if not ok and (fault := describe(*map(np.asarray, values))):
+        with _renting:
+            if mailbox in _faults and _faults[mailbox] is None:
+                _faults[mailbox] = f"{name}: {fault}"
+
+
+@jax.custom_batching.custom_vmap
+def _worst_example(ok: Array, *values: Array) -> tuple[Array, ...]:
+    """Under `vmap`, pick one failing example: JAX would unroll a callback for each of them."""
+    return ok, *values
+
+
+@_worst_example.def_vmap
+def _pick_worst_example(
+    size: int, batched: Sequence[bool], ok: Array, *values: Array
+) -> tuple[tuple[Array, ...], tuple[bool, ...]]:
+    def pick(x: Array) -> Array:
+        worst = jnp.arange(size) == (jnp.argmin(ok) if batched[0] and size else 0)
+        # A masked sum, since indexing is ambiguous where the batch is sharded explicitly.
+        return x.sum(0, x.dtype, where=jnp.expand_dims(worst, range(1, x.ndim)))
+
+    picked = [pick(x) if mapped else x for x, mapped in zip(values, batched[1:], strict=True)]
+    return _worst_example(ok.all(), *picked), (False,) * len(batched)

@@ -1,0 +1,44 @@
+"""The parts of an op, as its author declared them."""
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxops.core.parameters import Parameters, require_among
+from jaxops.core.types import Arguments
+
+
+class Hook:
+    """A function that asks for the arguments it needs by naming them as its parameters."""
+
+    def __init__(self, function: Callable[..., Any], offered: tuple[str, ...], skip: int = 0):
+        self.function = function
+        self.needs = tuple(inspect.signature(function).parameters)[skip:]
+        require_among(self.needs, offered)
+
+    def __call__(self, arguments: Arguments, *leading: Any) -> Any:
+        return self.function(*leading, *map(arguments.__getitem__, self.needs))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Definition:
+    """See `jaxops.op` and the methods of `jaxops.Op` for the meaning of each part."""
+
+    name: str
+    forward: Callable[..., Any]
+    parameters: Parameters
+    differentiable: tuple[str, ...]
+    staged_by: str | None
+    wide: bool
+    backward: Hook | None = None
+    prepare: Hook | None = None
+    requires: Hook | None = None
+    overwrite: Hook | None = None
+
+    def width(self) -> contextlib.AbstractContextManager[Any]:
+        """Turn 64-bit types on for a wide op. Transforms trace its parts after the call returns."""
+        return jax.enable_x64(True) if self.wide else contextlib.nullcontext()

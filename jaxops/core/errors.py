@@ -1,0 +1,28 @@
+"""Exceptions, and the wording that error messages share."""
+
+from typing import Any
+
+import numpy as np
+
+
+class NoOpNameFoundError(LookupError):
+    """An op has no name in a framework, or no op has the name asked for."""
+
+
+def blame(name: str, error: Exception) -> None:
+    """Put `name` in front of the message of `error`, keeping its type and traceback."""
+    error.args = (f"{name}: {error}",)
+
+
+def describe(x: Any) -> str:
+    """Give an array's type, as in `float32[2, 3]`."""
+    return f"{x.dtype}{list(x.shape)}"
+
+
+def first_element(name: str, values: np.ndarray, where: np.ndarray) -> str | None:
+    """Describe the first of `values` that `where` marks, as in `p[1, 2] is 7`."""
+    if not where.any():
+        return None
+    position = np.unravel_index(np.argmax(where), where.shape)
+    subscript = f"[{', '.join(map(str, position))}]" if position else ""
+    return f"{name}{subscript} is {values[position]!s}"

@@ -1,0 +1,139 @@
+"""Forward mode for a `jax.custom_vjp`, which by itself refuses it.
+
+The `custom_vjp` is given a forward-mode rule. Its tangent is one primitive, the linear map whose
+transpose is the backward rule. Reverse mode transposes the primitive and so runs the rule as
+written; forward mode evaluates it, by transposing the rule.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jax.tree import unflatten
+
+from jaxops.core.primitive import call_with_jvp
+
+# From the residuals and a cotangent for each result, to a gradient for each perturbed operand.
+Pullback: TypeAlias = Callable[[Sequence[Array], list[Array]], list[Array]]
+
+
+def is_inexact(x: Any) -> bool:
+    return jnp.issubdtype(x.dtype, jnp.inexact)
+
+
+def with_forward_mode(
+    custom_vjp_for: Callable[[tuple[int, ...]], Callable[..., Any]], differentiable: Sequence[int]
+) -> Callable[..., Any]:
+    """Return a function of arrays that can be differentiated in both modes.
+
+    Args:
+        custom_vjp_for: Takes the positions of the perturbed arrays and returns the `custom_vjp`.
+        differentiable: The positions of the arrays that have a derivative.
+    """
+
+    def both_modes(*arrays: Array) -> Any:
+        return call_with_jvp(custom_vjp_for(tuple(differentiable)), jvp, arrays)
+
+    def jvp(arrays: list[Array], tangents: list[Any]) -> tuple[list[Array], list[Array | None]]:
+        perturbed = tuple(i for i in differentiable if tangents[i] is not None)
+        if not perturbed:
+            results = jax.tree.leaves(both_modes(*arrays))
+            return results, [None] * len(results)
+
+        def inexact_results(*changed: Array) -> tuple[list[Array], list[Array]]:
+            out = custom_vjp_for(perturbed)(*_replace(arrays, perturbed, changed))
+            return list(filter(is_inexact, jax.tree.leaves(out))), jax.tree.leaves(out)
+
+        ys, vjp, results = jax.vjp(inexact_results, *(arrays[i] for i in perturbed), has_aux=True)
+        dys = iter(_push_forward(vjp, [tangents[i] for i in perturbed], ys) if ys else ())
+        return results, [next(dys) if is_inexact(y) else None for y in results]
+
+    return both_modes
+
+
+def _replace(items: Sequence[Any], positions: Sequence[int], new: Sequence[Any]) -> list[Any]:
+    replacements = dict(zip(positions, new, strict=True))
+    return [replacements.get(i, item) for i, item in enumerate(items)]
+
+
+def _push_forward(vjp: Any, tangents: list[Array], ys: list[Array]) -> list[Array]:
+    residuals, structure = jax.tree.flatten(vjp)
+    return _tangent_p.bind(
+        *residuals,
+        *tangents,
+        pullback=lambda residuals, cotangents: list(unflatten(structure, residuals)(cotangents)),
+        num_residuals=len(residuals),
+        out_avals=tuple(jax.typeof(y).to_tangent_aval() for y in ys),
+    )
+
+
+def _evaluate(
+    *args: Array, pullback: Pullback, num_residuals: int, out_avals: Sequence[Any]
+) -> list[Array]:
+    # The pullback is linear, so its own pullback, taken anywhere, is its transpose.
+    origin = [ad.zeros_like_aval(aval) for aval in out_avals]
+    _, transposed = jax.vjp(lambda cotangents: pullback(args[:num_residuals], cotangents), origin)
+    return transposed(list(args[num_residuals:]))[0]
+
+
+def _transpose(
+    cotangents: list[Any], *args: Any, pullback: Pullback, num_residuals: int, **_: Any
+) -> list[Array | None]:
+    gradients = pullback(args[:num_residuals], [ad.instantiate_zeros(g) for g in cotangents])
+    wanted = map(ad.is_undefined_primal, args[num_residuals:])
+    return [None] * num_residuals + [
+        gradient if is_wanted else None
+        for gradient, is_wanted in zip(gradients, wanted, strict=True)
+    ]
+
+
+def _differentiate(args: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+    # Explicit zeros would turn an infinite residual into NaN.
+    moving = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
+    return jax.jvp(
+        lambda *changed: _evaluate(*_replace(args, moving, changed), **params),
+        [args[i] for i in moving],
+        [tangents[i] for i in moving],
+    )
+
+
+def _batch(
+    args: Sequence[Array],
+    axes: Sequence[int | None],
+    *,
+    pullback: Pullback,
+    num_residuals: int,
+    out_avals: Sequence[Any],
+) -> tuple[list[Array], list[int]]:
+    def batched_pullback(residuals: Sequence[Array], cotangents: list[Array]) -> list[Array]:
+        mapped = jax.vmap(pullback, in_axes=(tuple(axes[:num_residuals]), 0))
+        return [
+            g.sum(0) if axis is None else jnp.moveaxis(g, 0, axis)
+            for g, axis in zip(
+                mapped(tuple(residuals), cotangents), axes[num_residuals:], strict=True
+            )
+        ]
+
+    # Asking vmap for the new types also gets the batch axis its sharding.
+    zeros = jax.vmap(lambda *_: [ad.zeros_like_aval(aval) for aval in out_avals], tuple(axes))
+    results = _tangent_p.bind(
+        *args,
+        pullback=batched_pullback,
+        num_residuals=num_residuals,
+        out_avals=tuple(jax.make_jaxpr(zeros)(*args).out_avals),
+    )
+    return results, [0] * len(results)
+
+
+_tangent_p = Primitive("jaxops_tangent")
+_tangent_p.multiple_results = True
+_tangent_p.def_impl(_evaluate)
+_tangent_p.def_abstract_eval(lambda *_, out_avals, **__: list(out_avals))
+mlir.register_lowering(_tangent_p, mlir.lower_fun(_evaluate, multiple_results=True))
+ad.primitive_jvps[_tangent_p] = _differentiate
+ad.primitive_transposes[_tangent_p] = _transpose
+batching.primitive_batchers[_tangent_p] = _batch

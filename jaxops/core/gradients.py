@@ -1,0 +1,149 @@
+"""Wiring an op's forward function and backward rule into a `jax.custom_vjp`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.core import Var
+from jax.interpreters import ad
+from jax.tree import unflatten
+
+from jaxops.core.checks import poison
+from jaxops.core.definition import Definition
+from jaxops.core.forward_mode import is_inexact, with_forward_mode
+from jaxops.core.sharding import call_sharded, vary_together
+from jaxops.core.types import Arguments
+
+RESULT = "out"  # the name by which a rule asks for the op's result
+
+
+def apply_with_rule(
+    definition: Definition,
+    forward: Callable[[Arguments], Any],
+    operands: Arguments,
+    attributes: Arguments,
+    ok: Array | None,
+) -> Any:
+    """Run `forward` under the op's rule. Results and gradients are poisoned where not `ok`."""
+    structure: Any
+    keyed, structure = jax.tree.flatten_with_path(vary_together((operands, ok)))
+    arrays = [array for _, array in keyed]
+    avals = [jax.typeof(array) for array in arrays]
+    owners = [path[1].key if len(path) > 1 else None for path, _ in keyed]
+
+    def compute(*arrays: Array) -> Any:
+        operands, ok = unflatten(structure, arrays)
+        return _poison_all(ok, jax.tree.map(jnp.asarray, forward(operands | attributes)))
+
+    def primal(*arrays: Array) -> Any:
+        return call_sharded(compute, *arrays)
+
+    def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
+        def pull_back(g: Any, arrays: Sequence[Array], out: Any) -> list[Array]:
+            operands, ok = unflatten(structure, arrays)
+            by_name = _run_rule(definition, _poison_all(ok, g), operands | attributes, out)
+            gradients = structure.flatten_up_to(
+                ({name: by_name.get(name) for name in operands}, ok)
+            )
+            fitted = [_fit(definition, owners[i], gradients[i], avals[i]) for i in perturbed]
+            return _poison_all(ok, fitted)
+
+        def sharded_pull_back(g: Any, arrays: Sequence[Array], out: Any) -> list[Array]:
+            with definition.width():
+                return call_sharded(pull_back, g, arrays, out, like=[avals[i] for i in perturbed])
+
+        def forward_pass(*arrays: Array) -> tuple[Any, Any]:
+            # The op itself, not `primal`, so that higher derivatives use the rule as well.
+            out = both_modes(*arrays)
+            return out, _keep_what_is_read(sharded_pull_back, arrays, out)
+
+        def backward_pass(rule: Callable[[Any], list[Array]], g: Any) -> tuple[Array | None, ...]:
+            gradients = dict(zip(perturbed, rule(g), strict=True))
+            return tuple(gradients.get(i) for i in range(len(avals)))
+
+        if definition.backward:
+            backward_pass.__name__ = definition.backward.function.__name__
+        custom_vjp = jax.custom_vjp(primal)
+        custom_vjp.defvjp(forward_pass, backward_pass)
+        return custom_vjp
+
+    primal.__name__ = primal.__qualname__ = definition.name
+    both_modes: Callable[..., Any] = with_forward_mode(
+        custom_vjp_for,
+        [
+            i
+            for i, x in enumerate(avals)
+            if owners[i] in definition.differentiable and is_inexact(x)
+        ],
+    )
+    return both_modes(*arrays)
+
+
+def _poison_all(ok: Array | None, tree: Any) -> Any:
+    return tree if ok is None else jax.tree.map(lambda y: poison(ok, y), tree)
+
+
+def _run_rule(definition: Definition, g: Any, arguments: Arguments, out: Any) -> Arguments:
+    """Return the rule's gradient for each differentiable operand, by name."""
+    names = definition.differentiable
+    if definition.backward is None:
+        raise NotImplementedError(
+            f"{definition.name} has no backward rule: add one with @{definition.name}.backward,"
+            " or declare differentiable=()"
+        )
+    gradients = definition.backward({RESULT: out} | arguments, g)
+    if len(names) == 1 and not isinstance(gradients, tuple):
+        gradients = (gradients,)
+    if not isinstance(gradients, tuple) or len(gradients) != len(names):
+        raise TypeError(
+            f"{definition.name}: the backward rule must return one gradient for each of"
+            f" {', '.join(names)}"
+        )
+    return dict(zip(names, gradients, strict=True))
+
+
+def _fit(definition: Definition, name: str | None, gradient: Array | None, aval: Any) -> Array:
+    """Undo broadcasting and type promotion, neither of which `custom_vjp` does."""
+    if gradient is None:
+        return jnp.zeros(aval.shape, aval.dtype)
+    added = gradient.ndim - aval.ndim
+    sizes = list(zip(aval.shape, gradient.shape[added:], strict=False))
+    if added < 0 or any(own not in (1, given) for own, given in sizes):
+        raise TypeError(
+            f"{definition.name}: the backward rule gave a gradient of shape {gradient.shape}"
+            f" for {name}, which has shape {aval.shape}"
+        )
+    stretched = [added + i for i, (own, given) in enumerate(sizes) if own != given]
+    if added or stretched:
+        gradient = gradient.sum([*range(added), *stretched]).reshape(aval.shape)
+    if jnp.issubdtype(aval.dtype, jnp.floating):
+        gradient = gradient.real
+    return gradient.astype(aval.dtype)
+
+
+def _keep_what_is_read(
+    pull_back: Callable[..., list[Array]], arrays: Sequence[Array], out: Any
+) -> Callable[[Any], list[Array]]:
+    """Return `pull_back` as a pytree that holds only the arrays whose values it reads.
+
+    The others come back as zeros, which serve for their shapes and which XLA never allocates.
+    """
+    values, structure = jax.tree.flatten((arrays, out))
+    avals = [jax.typeof(value) for value in values]
+
+    def run(values: Sequence[Array | None], g: Any) -> list[Array]:
+        filled = [
+            ad.zeros_like_aval(aval) if value is None else value
+            for value, aval in zip(values, avals, strict=True)
+        ]
+        return pull_back(g, *unflatten(structure, filled))
+
+    jaxpr = jax.make_jaxpr(run)(values, out).jaxpr
+    read = {var for var in jaxpr.outvars if isinstance(var, Var)}
+    for equation in reversed(jaxpr.eqns):
+        if equation.effects or not read.isdisjoint(equation.outvars):
+            read.update(var for var in equation.invars if isinstance(var, Var))
+    kept = [x if var in read else None for x, var in zip(values, jaxpr.invars, strict=False)]
+    return jax.tree_util.Partial(run, kept)

@@ -1,0 +1,239 @@
+"""The `op` decorator, and the object that it returns."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, overload
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxops.core import registry
+from jaxops.core.calling import Reuse, call
+from jaxops.core.definition import Definition, Hook
+from jaxops.core.errors import NoOpNameFoundError
+from jaxops.core.gradients import RESULT
+from jaxops.core.parameters import Parameters, as_array, require_among
+from jaxops.core.types import Arguments, Shape
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+Names: TypeAlias = str | Sequence[str]
+
+
+class Op(Generic[P, R]):
+    """A function declared with `jaxops.op`. Call it as you would the function."""
+
+    __name__: str
+    __qualname__: str
+
+    def __init__(self, definition: Definition, names: dict[str, tuple[str, ...]]) -> None:
+        functools.update_wrapper(self, definition.forward)
+        self._definition = definition
+        self._names = names
+        self._examples: Callable[[Shape, np.dtype[Any]], Sequence[Any]] = self._any_values
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return call(self._definition, args, kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Op[P, R]":
+        return self  # being a descriptor is what makes help() and editors see a function
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    # Describing
+
+    @property
+    def name(self) -> str:
+        """The op's Python name."""
+        return self._definition.name
+
+    @property
+    def arrays(self) -> tuple[str, ...]:
+        """The parameters that take arrays."""
+        return self._definition.parameters.arrays
+
+    @property
+    def differentiable(self) -> tuple[str, ...]:
+        """The parameters that have a gradient."""
+        return self._definition.differentiable
+
+    def names_in(self, framework: str) -> tuple[str, ...]:
+        """Return every name of the op in `"nd4j"`, `"tensorflow"` or `"onnx"`."""
+        return self._names[registry.known_framework(framework)]
+
+    def name_in(self, framework: str) -> str:
+        """Return the op's main name in a framework, or raise `NoOpNameFoundError`."""
+        if names := self.names_in(framework):
+            return names[0]
+        raise NoOpNameFoundError(f"{self.name} has no {framework} name")
+
+    def infer(self, *specs: Any, **attributes: Any) -> Any:
+        """Return the result's `jax.ShapeDtypeStruct` without computing it.
+
+        Takes the op's own arguments, with a `jax.ShapeDtypeStruct` in the place of any array.
+        """
+        parameters = self._definition.parameters
+        arguments = dict(parameters.bind(specs, attributes))
+        abstract = {
+            name: value
+            for name, value in arguments.items()
+            if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves(value))
+            or (name in parameters.arrays and isinstance(value, Array | np.ndarray))
+        }
+        results = []
+
+        def trace(abstract: Arguments) -> None:
+            # Read the types in here: eval_shape would narrow an int64 answered at trace time.
+            results.append(jax.tree.map(_spec_of, call(self._definition, (), arguments | abstract)))
+
+        jax.eval_shape(trace, abstract)
+        return results[0]
+
+    def example_inputs(
+        self, shape: int | Sequence[int], dtype: DTypeLike = np.float32
+    ) -> tuple[Any, ...]:
+        """Return valid array arguments, the main one of the given shape and dtype."""
+        shape = (shape,) if isinstance(shape, int) else tuple(shape)
+        return jax.tree.map(jnp.asarray, tuple(self._examples(shape, np.dtype(dtype))))
+
+    def _any_values(self, shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
+        parameters, random = self._definition.parameters, np.random.default_rng(0)
+        required = [name for name in parameters.arrays if name not in parameters.defaults]
+        return [random.uniform(1, 4, shape).astype(dtype) for _ in required]
+
+    # Reusing memory
+
+    def inplace(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Call the op and donate its first array, which is dead afterwards, to the result."""
+        if not self.arrays:
+            raise TypeError(f"{self.name} takes no array that it could overwrite; use .into")
+        return call(self._definition, args, kwargs, Reuse(self.arrays[0]))
+
+    def into(self, z: Array, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Call the op and donate `z`, which is dead afterwards, to the result."""
+        return call(self._definition, args, kwargs, Reuse("z", as_array("z", z)))
+
+    # Declaring. Each of these is a decorator; see docs/writing-an-op.md.
+
+    def backward(self, rule: F) -> F:
+        """Declare the backward rule.
+
+        It takes the result's cotangent, then any of the op's parameters, or `out` for the result,
+        by name. It returns a gradient for each differentiable operand. Only the arrays whose
+        values it reads are kept from the forward pass.
+        """
+        return self._declare("backward", rule, RESULT, skip=1)
+
+    def prepare(self, function: F) -> F:
+        """Declare a step that returns a dict of attributes to replace, before tracing.
+
+        It sees each operand as a `jax.ShapeDtypeStruct`, and its answer is remembered.
+        """
+        return self._declare("prepare", function)
+
+    def requires(self, function: F) -> F:
+        """Declare a function that returns a `Requirement` on the operands' values, or `None`.
+
+        Which of the two must depend only on types and attributes: it is first asked with a
+        `jax.ShapeDtypeStruct` for each operand.
+        """
+        return self._declare("requires", function)
+
+    def overwrite(self, forward: F) -> F:
+        """Declare a forward function for `inplace` to use in place of the usual one."""
+        return self._declare("overwrite", forward)
+
+    def examples(self, function: F) -> F:
+        """Declare the function of `shape` and `dtype` behind `example_inputs`."""
+        self._examples = function
+        return function
+
+    def _declare(self, part: str, function: F, *extra: str, skip: int = 0) -> F:
+        hook: Any = Hook(function, (*self._definition.parameters.names, *extra), skip)
+        # A new definition is a new cache key, so code compiled for the old one is not reused.
+        self._definition = dataclasses.replace(self._definition, **{part: hook})
+        return function
+
+
+def _spec_of(result: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(getattr(result, "shape", ()), getattr(result, "dtype", np.int64))
+
+
+def _as_tuple(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@overload
+def op(forward: Callable[P, R], /) -> Op[P, R]: ...
+
+
+@overload
+def op(
+    *,
+    arrays: Names | None = None,
+    differentiable: Names | None = None,
+    traceable: Names = (),
+    staged_by: str | None = None,
+    wide: bool = False,
+    nd4j: Names = (),
+    tensorflow: Names = (),
+    onnx: Names = (),
+) -> Callable[[Callable[P, R]], Op[P, R]]: ...
+
+
+def op(
+    forward: Callable[P, R] | None = None,
+    /,
+    *,
+    arrays: Names | None = None,
+    differentiable: Names | None = None,
+    traceable: Names = (),
+    staged_by: str | None = None,
+    wide: bool = False,
+    nd4j: Names = (),
+    tensorflow: Names = (),
+    onnx: Names = (),
+) -> Any:
+    """Make a function an op: a `jax.custom_vjp` that also works in forward mode.
+
+    Args:
+        arrays: The parameters that take arrays; by default, the positional ones with no default.
+            The others are static attributes.
+        differentiable: The arrays that the backward rule returns gradients for; by default all.
+        traceable: Attributes that may also be traced, and then arrive as arrays.
+        staged_by: A flag among the parameters. While it is false, the function runs as plain
+            Python and so answers at trace time.
+        wide: Give the function 64-bit host operands and arithmetic even while JAX has them off.
+        nd4j, tensorflow, onnx: The op's names there, the main one first, for `get_op`.
+
+    >>> @jo.op
+    ... def softplus(x):
+    ...     return jnp.logaddexp(x, 0)
+    >>> @softplus.backward
+    ... def softplus_backward(g, x):
+    ...     return g * jax.nn.sigmoid(x)
+    >>> float(jax.grad(softplus)(0.0)), float(jax.hessian(softplus)(0.0))
+    (0.5, 0.25)
+    """
+
+    def declare(forward: Callable[P, R]) -> Op[P, R]:
+        array_names = None if arrays is None else _as_tuple(arrays)
+        parameters = Parameters(forward, array_names, _as_tuple(traceable))
+        gradients = parameters.arrays if differentiable is None else _as_tuple(differentiable)
+        require_among(gradients, parameters.arrays)
+        definition = Definition(forward.__name__, forward, parameters, gradients, staged_by, wide)
+        names = dict(nd4j=_as_tuple(nd4j), tensorflow=_as_tuple(tensorflow), onnx=_as_tuple(onnx))
+        declared: Op[P, R] = Op(definition, names)
+        registry.register(declared)
+        return declared
+
+    return declare if forward is None else declare(forward)

@@ -1,0 +1,161 @@
+"""Sorting a call's arguments into operands, which are traced, and attributes, which are not."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
+
+from jaxops.core.errors import first_element
+from jaxops.core.types import Arguments
+
+_PYTHON_NUMBERS = frozenset({bool, int, float, complex})
+_SIMPLE = frozenset({bool, int, str, type(None)})
+
+# All that is known of a call before its operands' values are: `(name, value, spelling)` for each
+# attribute and `(name, shape, dtype, weak_type)` for each operand. Plain tuples hash quickly.
+Form: TypeAlias = tuple[tuple[Any, ...], ...]
+
+
+class Parameters:
+    """The parameters of an op's forward function, and the role of each."""
+
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        arrays: tuple[str, ...] | None,
+        traceable: tuple[str, ...],
+    ) -> None:
+        self._signature = inspect.signature(forward)
+        every = self._signature.parameters.values()
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in every):
+            raise TypeError("every parameter must be one that can be passed by name")
+        self.names = tuple(p.name for p in every)
+        positional = [p.name for p in every if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self.defaults = {p.name: p.default for p in every if p.default is not p.empty}
+        if arrays is None:
+            arrays = tuple(name for name in positional if name not in self.defaults)
+        require_among(arrays + traceable, self.names)
+        self.arrays, self._traceable = arrays, traceable
+        self._layouts: dict[tuple[Any, ...], tuple[tuple[str, ...], tuple[Any, ...]]] = {}
+
+    def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Iterator[tuple[str, Any]]:
+        """Name the arguments, defaults included."""
+        form = (len(args), *kwargs)
+        if form not in self._layouts:  # `Signature.bind` costs as much as a small op
+            self._signature.bind(*args, **kwargs)
+            given = (*self.names[: len(args)], *kwargs)
+            rest = {name: value for name, value in self.defaults.items() if name not in given}
+            self._layouts[form] = (*given, *rest), tuple(rest.values())
+        names, defaults = self._layouts[form]
+        return zip(names, (*args, *kwargs.values(), *defaults))  # noqa: B905
+
+    def split(self, args: tuple[Any, ...], kwargs: Arguments) -> tuple[Arguments, Form]:
+        """Return the operands, as arrays, and the form of the call."""
+        operands: Arguments = {}
+        form: list[tuple[Any, ...]] = []
+        for name, value in self.bind(args, kwargs):
+            if name not in self.arrays or (value is None and name in self.defaults):
+                if type(value) in _SIMPLE:
+                    form.append((name, value, type(value)))
+                    continue
+                try:
+                    form.append(spell(name, freeze(name, value)))
+                    continue
+                except TypeError:
+                    if name not in self._traceable or not holds_tracer(value):
+                        raise
+            if not hasattr(value, "aval"):
+                value = as_array(name, value)
+            operands[name] = value
+            if type(value) in _PYTHON_NUMBERS:
+                form.append((name, (), type(value), True))
+            else:
+                form.append((name, value.shape, value.dtype, getattr(value, "weak_type", False)))
+        return operands, tuple(form)
+
+
+def spell(name: str, value: Any) -> tuple[str, Any, Any]:
+    """Key an attribute so that 1 differs from 1.0 and True, and 0.0 from -0.0."""
+    return name, value, repr(value) if type(value) in (float, complex, tuple) else type(value)
+
+
+def read_form(form: Form) -> tuple[Arguments, Arguments]:
+    """Return a `jax.ShapeDtypeStruct` for each operand, and the attributes."""
+    specs, attributes = {}, {}
+    for name, *facts in form:
+        match facts:
+            case [value, _]:
+                attributes[name] = value
+            case [shape, dtype, weak]:
+                dtype = jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
+                specs[name] = jax.ShapeDtypeStruct(shape, dtype, weak_type=weak)
+    return specs, attributes
+
+
+def require_among(names: Iterable[str], known: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in known:
+            raise TypeError(f"{name!r} is not one of {', '.join(known)}")
+
+
+def is_jax_array(value: Any) -> bool:
+    return hasattr(value, "aval")  # isinstance(value, jax.Array) takes ten times as long
+
+
+def holds_tracer(tree: Any) -> bool:
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def as_array(name: str, value: Any) -> Any:
+    """Return an array or a Python number. Host data stays on the host, at its full width."""
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        return np.asarray(value) if 0 < value < 2**64 else float(value)
+    # Python numbers stay weakly typed, and masked arrays are left for JAX to refuse.
+    if type(value) in _PYTHON_NUMBERS or isinstance(value, jax.Array | np.ma.MaskedArray):
+        return value
+    if hasattr(value, "__jax_array__") or jax.export.is_symbolic_dim(value):
+        return jnp.asarray(value)
+    try:
+        array = np.asarray(value)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(value)
+    if not (array.dtype.kind in "biufc" or jnp.issubdtype(array.dtype, jnp.number)):
+        got = f"an array of {array.dtype}" if array.ndim else repr(value)
+        raise TypeError(f"{name} must be an array of numbers or booleans, got {got}")
+    return array
+
+
+def refuse_wrapping(name: str, value: Any) -> None:
+    """Refuse host integers that JAX would silently wrap on their way to 32 bits."""
+    if not isinstance(value, np.ndarray | int):
+        return
+    value = np.asarray(value)
+    narrow = jax.dtypes.canonicalize_dtype(value.dtype)
+    if value.dtype.kind in "iu" and narrow != value.dtype:
+        limits = np.iinfo(narrow)
+        if fault := first_element(name, value, (value < limits.min) | (value > limits.max)):
+            raise ValueError(f"{fault}, which does not fit {narrow}; set jax_enable_x64 to keep it")
+
+
+def freeze(name: str, value: Any) -> Any:
+    """Return one hashable spelling of an attribute, so that all its spellings compile once."""
+    if type(value) in _SIMPLE:
+        return value
+    if type(value) in (tuple, list, range):
+        return tuple([freeze(name, each) for each in value])
+    if isinstance(value, Tracer):
+        raise TypeError(
+            f"{name} must be known when tracing, but it is traced. Pass a Python value: close over"
+            " it, or name it in jax.jit(..., static_argnames=...)"
+        )
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        return freeze(name, value.tolist())
+    try:
+        hash(value)
+    except TypeError:
+        raise TypeError(f"{name} must be hashable, got {value!r}") from None
+    return value

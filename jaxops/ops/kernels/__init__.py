@@ -1,0 +1,1 @@
+"""Formulations too long to stand beside their op, in plain `jnp` and `lax`."""

@@ -1,0 +1,135 @@
+"""Permutations, held as arrays of positions."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.attributes import one_axis
+from jaxops.core.checks import Requirement, poison, report
+from jaxops.core.errors import first_element
+from jaxops.core.op import op
+from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+
+
+@op(nd4j=("invert_permutation", "InvertPermutation"), tensorflow="InvertPermutation")
+def invert_permutation(p: ArrayLike, axis: Axis | None = None) -> Array:
+    """Return the permutation that undoes `p`, so that `out[p[i]] = i`, in linear time.
+
+    `p` holds integers or whole-number floats, and has shape `[n]`, `[1, n]` or `[n, 1]`. With
+    `axis`, it may have any shape and holds a permutation along that axis for each position on the
+    others. The result keeps its shape and dtype. Repeated, out-of-range and fractional values are
+    refused, as is a dtype too narrow to hold `n - 1` exactly.
+
+    An integer `p` has no gradient. A float `p` gets ND4J's rule, which is not a derivative: the
+    incoming gradient is inverted as a permutation. All zeros give zeros, and any other gradient
+    that is not a permutation gives NaN. Forward mode gives zeros.
+
+    >>> jo.invert_permutation([3, 4, 0, 2, 1])
+    Array([2, 4, 3, 0, 1], dtype=int32)
+    """
+    return _inverse(p, one_axis(axis, p.ndim)).astype(p.dtype)
+
+
+@invert_permutation.backward
+def _invert_permutation_backward(g: Array, axis: int) -> Array:
+    unused = (g == 0).all(axis, keepdims=True)
+    identity = jax.lax.broadcasted_iota(g.dtype, g.shape, axis)
+    requirement = _permutation("gradient", jnp.where(unused, identity, g), axis)
+    ok = requirement.holds(*requirement.values)
+    report("invert_permutation", requirement, ok)
+    return poison(ok, jnp.where(unused, 0, _inverse(g, axis)).astype(g.dtype))
+
+
+@invert_permutation.prepare
+def _find_permutation_axis(p: Spec, axis: int | None) -> Arguments:
+    shape = p.shape
+    if axis is None:
+        if len(shape) != 1 and not (len(shape) == 2 and 1 in shape):
+            raise ValueError(
+                f"p must have shape [n], [1, n] or [n, 1], got {list(shape)}; for a batch of"
+                " permutations, give axis"
+            )
+        axis = 1 if len(shape) == 2 and shape[0] == 1 else 0
+    axis = one_axis(axis, len(shape))
+    _require_room(p.dtype, shape[axis])
+    return dict(axis=axis)
+
+
+@invert_permutation.requires
+def _p_is_a_permutation(p: Array, axis: int) -> Requirement:
+    return _permutation("p", p, axis)
+
+
+@invert_permutation.examples
+def _identity_permutations(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray]:
+    axis = 0 if len(shape) == 2 and shape[1] == 1 else one_axis(-1, len(shape))
+    _require_room(dtype, shape[axis])
+    return (np.indices(shape)[axis].astype(dtype),)
+
+
+def _require_room(dtype: np.dtype[Any], n: int) -> None:
+    """Refuse a dtype that cannot hold every position below `n`."""
+    if jnp.issubdtype(dtype, jnp.integer):
+        largest = jnp.iinfo(dtype).max
+    elif jnp.issubdtype(dtype, jnp.floating):
+        largest = 2 ** (jnp.finfo(dtype).nmant + 1)
+    else:
+        raise TypeError(f"p must hold integers or whole-number floats, got {dtype}")
+    if jax.export.is_symbolic_dim(n):
+        return
+    if n >= 2**31:
+        raise ValueError(f"p has {n} positions, but they are counted in int32")
+    if n - 1 > largest:
+        raise ValueError(
+            f"p has {n} positions, but {dtype} counts exactly only up to {largest}; use a wider"
+            " dtype"
+        )
+
+
+def _inverse(p: Array, axis: int) -> Array:
+    """Invert along `axis`. A position that no valid entry of `p` names is left at -1."""
+    n = p.shape[axis]
+    if jnp.issubdtype(p.dtype, jnp.floating):
+        p = jnp.where(p == jnp.floor(p), p, -1)
+    if p.itemsize > 4:  # JAX would wrap the indices to 32 bits
+        p = jnp.where((p >= 0) & (p < n), p, n)
+
+    def invert(row: Array) -> Array:
+        places = jnp.full_like(row, -1).at[row]
+        return places.set(jnp.arange(n, dtype=row.dtype), mode="drop", wrap_negative_indices=False)
+
+    rows = jnp.moveaxis(p.astype(np.int32), axis, -1)
+    return jnp.moveaxis(jnp.vectorize(invert, signature="(n)->(n)")(rows), -1, axis)
+
+
+def _permutation(name: str, p: Array, axis: int) -> Requirement:
+    """Require a permutation along `axis`. XLA shares the scatter with an op that inverts `p`."""
+
+    def holds(p: Array) -> Array:
+        return _inverse(p, axis).min(axis, keepdims=True, initial=0) >= 0
+
+    return Requirement((p,), holds, functools.partial(_permutation_fault, name, axis))
+
+
+def _permutation_fault(name: str, axis: int, p: np.ndarray) -> str | None:
+    n = p.shape[axis]
+    if p.ndim == 1 and n <= 64 and sorted(p.tolist()) == list(range(n)):
+        return None  # for so few values, NumPy's overhead would cost more than the op
+    rule = f"a permutation holds each of 0 to {n - 1} once"
+    with np.errstate(invalid="ignore"):
+        positions = p.astype(np.intp)
+    if fault := first_element(name, p, (positions != p) | (positions < 0) | (positions >= n)):
+        return f"{fault}; {rule}"
+    seen = np.zeros(p.shape, bool)
+    np.put_along_axis(seen, positions, True, axis)
+    if seen.all():
+        return None
+    order = positions.argsort(axis, kind="stable")
+    ranked = np.take_along_axis(positions, order, axis)
+    repeated = np.empty(p.shape, bool)
+    np.put_along_axis(repeated, order, np.diff(ranked, axis=axis, prepend=-1) == 0, axis)
+    return f"{first_element(name, p, repeated)}, a repeat; {rule}"

@@ -1,0 +1,133 @@
+"""Evenly spaced numbers."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxops.core.attributes import array_dtype, count
+from jaxops.core.checks import Requirement
+from jaxops.core.errors import first_element
+from jaxops.core.op import op
+from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.ops.kernels import spacing
+
+MOST_POINTS = 2**31 - 1  # points are counted in int32
+
+
+@op(
+    arrays=("start", "stop", "step"),
+    wide=True,
+    nd4j=("linspace_random", "lin_space", "linspace"),
+    tensorflow="LinSpace",
+)
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike | None = None,
+    num: Axis = 50,
+    *,
+    step: ArrayLike | None = None,
+    endpoint: bool = True,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Return `num` evenly spaced points from `start`, either up to `stop` or `step` apart.
+
+    The ends are exact, the points monotonic, and nothing overflows between finite ends. Floats are
+    computed in float64 and rounded once. Integers are exact, and truncated toward zero as in ND4J
+    (NumPy floors). Integers that `dtype` cannot hold are refused. `endpoint=False` leaves `stop`
+    out. Array ends broadcast, and the points lie along a new first axis. An end that is not
+    finite gives NaN throughout.
+
+    Plain numbers are constants. Ends or a step that are being differentiated get their true
+    gradient, where ND4J gives zeros.
+
+    >>> jo.linspace(-6, 0, 7)
+    Array([-6., -5., -4., -3., -2., -1.,  0.], dtype=float32)
+    >>> jo.linspace(9, step=-2, num=4, dtype=int)
+    Array([9, 7, 5, 3], dtype=int32)
+    """
+    other: ArrayLike = step if stop is None else stop
+    return spacing.points(start, other, _steps(stop, num, endpoint), num, np.dtype(dtype))
+
+
+@linspace.backward
+def _linspace_backward(
+    g: Array, stop: Array | None, num: int, endpoint: bool
+) -> tuple[Array | None, ...]:
+    g = g.astype(jnp.promote_types(g.dtype, np.float32))
+    i, steps = jnp.arange(num, dtype=np.int32), _steps(stop, num, endpoint)
+
+    def weighted_sum(weights: Array, total: int = 1) -> Array:
+        return jnp.tensordot(weights.astype(g.dtype) / total, g, 1, precision="highest")
+
+    if stop is None:
+        return g.sum(0), None, weighted_sum(i)
+    return weighted_sum(steps - i, steps), weighted_sum(i, steps), None
+
+
+@linspace.prepare
+def _settle_dtype(
+    start: Spec, stop: Spec | None, step: Spec | None, num: Any, dtype: Any
+) -> Arguments:
+    ends = [end for end in (start, stop, step) if end is not None]
+    if len(ends) != 2:
+        raise TypeError("give exactly one of stop and step")
+    if type(count("num", num)) is int and num > MOST_POINTS:
+        raise ValueError(f"num is {num}, but at most {MOST_POINTS} points can be counted")
+    jnp.broadcast_shapes(*(end.shape for end in ends))
+    natural = jax.eval_shape(lambda a, b: a * 1.0 + b * 1.0, *ends).dtype
+    dtype = natural if dtype is None else array_dtype(dtype)
+    if not jnp.issubdtype(dtype, jnp.number):
+        raise TypeError(f"dtype must be an integer, float or complex type, got {dtype}")
+    if natural.kind == "c" and dtype.kind != "c":
+        raise TypeError(f"complex ends need a complex dtype, got {dtype}")
+    return dict(dtype=dtype)
+
+
+@linspace.requires
+def _integers_fit(
+    start: Any, stop: Any, step: Any, num: int, endpoint: bool, dtype: np.dtype[Any]
+) -> Requirement | None:
+    if dtype.kind not in "iu" or num == 0:
+        return None
+    name, other = ("step", step) if stop is None else ("stop", stop)
+    settings = dict(steps=_steps(stop, num, endpoint), num=num, dtype=dtype)
+    if type(num) is not int and not isinstance(start, Spec):
+        # A symbolic size is known only when the code runs, so make the check a traced one.
+        start = jax.lax.optimization_barrier(start)
+    return Requirement(
+        (start, other),
+        functools.partial(spacing.integers_fit, **settings),
+        functools.partial(_point_that_does_not_fit, name, **settings),
+    )
+
+
+@linspace.examples
+def _unit_intervals(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(shape, dtype), np.ones(shape, dtype)
+
+
+def _steps(stop: Any, num: Any, endpoint: bool) -> Any:
+    """Return the number of steps from `start` to `stop`, or `None` where a step is given."""
+    return None if stop is None else jax.core.max_dim(num - 1 if endpoint else num, 1)
+
+
+def _point_that_does_not_fit(
+    name: str, start: Any, other: Any, *, steps: int | None, num: int, dtype: np.dtype[Any]
+) -> str | None:
+    # Python's own numbers, which do not wrap, all multiplied by `scale` to avoid dividing.
+    start, other = np.broadcast_arrays(start.astype(object), other.astype(object))
+    span, scale = (other, 1) if steps is None else (other - start, steps)
+    limits = np.iinfo(dtype)
+    low, high = (limits.min - 1) * scale, (limits.max + 1) * scale
+    first, last = start * scale, start * scale + span * (num - 1)
+    for culprit, given, point in ("start", start, first), (name, other, last):
+        with np.errstate(invalid="ignore"):
+            fits = np.asarray((low < point) & (point < high), bool)
+        if fault := first_element(culprit, given, ~fits):
+            return f"{fault}, but {dtype} holds only points from {limits.min} to {limits.max}"
+    return None

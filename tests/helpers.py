@@ -1,0 +1,52 @@
+import contextlib
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+INT32_MARKER = np.iinfo(np.int32).min
+
+shapes = hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4)
+dtypes = st.sampled_from(
+    [bool, np.int8, np.uint8, np.int32, np.float16, jnp.bfloat16, np.float32, np.complex64]
+)
+
+
+def counting(shape, dtype=np.float32):
+    return np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
+
+
+def assert_same(actual, expected):
+    """Equal in shape, dtype and every value."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if actual.dtype == jnp.bfloat16:  # NumPy does not see its NaNs as equal
+        actual, expected = actual.astype(np.float32), expected.astype(np.float32)
+    np.testing.assert_array_equal(actual, expected)
+
+
+def pull_back(function, x, g):
+    return jax.jit(lambda x, g: jax.vjp(function, x)[1](g)[0])(x, g)
+
+
+def residual_bytes(function, *args):
+    pullback = jax.eval_shape(lambda *args: jax.vjp(function, *args)[1], *args)
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(pullback))
+
+
+@contextlib.contextmanager
+def compilations():
+    """Yield a list that gains an item each time XLA compiles something."""
+    events = []
+
+    def listen(event, duration, **_):
+        if event.endswith("backend_compile_duration"):
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield events
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

@@ -1,0 +1,85 @@
+"""What every op promises, checked on the cases in tests/cases."""
+
+import inspect
+import pickle
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops as jo
+from tests.case import BadValue
+from tests.cases import CASES, FIRST_CASES, REFUSALS
+
+OPS = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
+BAD_VALUES = [refusal for refusal in REFUSALS if isinstance(refusal, BadValue)]
+
+
+def each(name, calls):
+    return pytest.mark.parametrize(name, calls, ids=lambda call: call.op.name)
+
+
+def test_every_op_has_a_case():
+    assert {op.name for op in OPS} - {case.op.name for case in CASES} == set()
+
+
+@each("case", CASES)
+def test_op_keeps_the_contract(case):
+    jo.testing.check_op(
+        case.op, case.args, case.kwargs, reference=case.reference, order=case.derivatives
+    )
+
+
+@each("case", FIRST_CASES)
+def test_op_is_a_custom_vjp(case):
+    function, arrays = case.split()
+    assert "custom_vjp_call" in str(jax.make_jaxpr(function)(arrays))
+
+
+@each("refusal", REFUSALS)
+def test_bad_input_raises_and_names_the_op(refusal):
+    with pytest.raises(refusal.error, match=f"^{refusal.op.name}: .*{refusal.pattern}"):
+        refusal.op(*refusal.args, **refusal.kwargs)
+
+
+@each("refusal", [refusal for refusal in REFUSALS if refusal not in BAD_VALUES])
+def test_bad_types_raise_under_jit_too(refusal):
+    function, arrays = refusal.split()
+    with pytest.raises(refusal.error, match=refusal.pattern):
+        jax.jit(function)(arrays)
+
+
+@each("bad", BAD_VALUES)
+def test_bad_traced_values_are_marked_and_raise_when_checked(bad):
+    function, arrays = bad.split()
+    compiled = jax.jit(function).lower(arrays)
+    assert "callback" not in compiled.as_text()
+    for y in map(np.asarray, jax.tree.leaves(compiled.compile()(arrays))):
+        if y.dtype != bool:
+            assert (np.isnan(y) if y.dtype.kind == "f" else y == np.iinfo(y.dtype).min).any()
+
+    with pytest.raises(ValueError) as concrete:
+        function(arrays)
+    with pytest.raises(ValueError, match=f"^{re.escape(str(concrete.value))}$"), jo.checked():
+        jax.jit(function)(arrays)
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
+def test_op_is_an_ordinary_function(op):
+    assert pickle.loads(pickle.dumps(op)) is op
+    assert inspect.isroutine(op)
+    assert ">>>" in inspect.getdoc(op)
+    assert all(p.annotation is not p.empty for p in inspect.signature(op).parameters.values())
+
+
+@each("case", FIRST_CASES)
+def test_example_inputs_are_valid(case):
+    _, arrays = case.split()
+    main = arrays[case.op.arrays[0]]
+    examples = case.op.example_inputs(main.shape, main.dtype)
+    assert (examples[0].shape, examples[0].dtype) == (main.shape, main.dtype)
+    function, _ = case.split()
+    out = function(dict(zip(case.op.arrays, examples, strict=False)))
+    assert all(jnp.isfinite(y).all() for y in jax.tree.leaves(out))
