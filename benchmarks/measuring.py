@@ -1,7 +1,6 @@
 """Running one row: compare the results, then time the contenders in turn."""
 
 import dataclasses
-import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,11 +19,15 @@ class Contender:
     run: Callable[[], Any]
     residual_bytes: int | None = None
     temporary_bytes: int | None = None
-    seconds: float = math.inf
+    times: list[float] = dataclasses.field(default_factory=list)  # the best of each round
+
+    def speedup_over(self, other: "Contender") -> float:
+        """Compare within each round, since a shared machine drifts between rounds."""
+        return float(np.median(np.divide(other.times, self.times)))
 
 
 def measure(row: Row, rounds: int) -> list[Contender]:
-    """Return jaxops and then each rival, with its best time."""
+    """Return jaxops and then each rival, with its times."""
     inputs = row.inputs()
     contenders = [_prepare(row.ours, row.mode, inputs)]
     ours = jax.tree.map(np.array, contenders[0].run())
@@ -40,11 +43,11 @@ def measure(row: Row, rounds: int) -> list[Contender]:
 
 
 def _time_a_burst(contender: Contender) -> None:
-    end, calls = time.perf_counter() + BURST_SECONDS, 0
-    while (start := time.perf_counter()) < end or calls < 2:
+    end, times = time.perf_counter() + BURST_SECONDS, []
+    while (start := time.perf_counter()) < end or len(times) < 2:
         _wait_for(contender.run())
-        contender.seconds = min(contender.seconds, time.perf_counter() - start)
-        calls += 1
+        times.append(time.perf_counter() - start)
+    contender.times.append(min(times))
 
 
 def _wait_for(result: Any) -> None:

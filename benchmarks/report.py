@@ -37,7 +37,7 @@ def report(sections: dict[str, list[Result]], rounds: int) -> str:
 def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
     ours, table = contenders[0], []
     for rival, theirs in zip(row.rivals, contenders[1:], strict=True):
-        ratio, verdict = theirs.seconds / ours.seconds, ""
+        ratio, verdict = ours.speedup_over(theirs), ""
         if rival.target:
             verdict = f"{rival.target:g}, {'met' if ratio >= rival.target else 'MISSED'}"
         table.append(
@@ -47,7 +47,7 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
                 rival.label,
                 f"{ratio:.2f}",
                 verdict,
-                f"{_time(ours.seconds)} / {_time(theirs.seconds)}",
+                f"{_time(ours.times)} / {_time(theirs.times)}",
                 _memory(ours.residual_bytes, theirs.residual_bytes),
                 _memory(ours.temporary_bytes, theirs.temporary_bytes),
             )
@@ -55,7 +55,8 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
     return table
 
 
-def _time(seconds: float) -> str:
+def _time(times: list[float]) -> str:
+    seconds = np.median(times)
     return f"{seconds * 1e6:.0f} us" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
 
 

@@ -29,5 +29,5 @@ def test_results_are_compared_first(mode):
 
 
 def test_a_loss_is_shown():
-    slow, fast = Contender(None, seconds=2e-3), Contender(None, seconds=1e-3)
+    slow, fast = Contender(None, times=[2e-3]), Contender(None, times=[1e-3])
     assert "0.50  | 0.8, MISSED" in report({"": [(row(Mode.EAGER, jnp.flip), [slow, fast])]}, 1)

@@ -1,0 +1,33 @@
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+from jaxops.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@each_page
+def test_examples_run_and_print_what_they_show(page, doctest_namespace):
+    text = page.read_text()
+    names = {"__name__": "example"} | ({} if page.name == "README.md" else doctest_namespace)
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block, names)
+    examples = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
+    assert doctest.DocTestRunner().run(examples).failed == 0
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_op_table_is_current(capsys):
+    main(["ops", "--markdown"])
+    stored = (ROOT / "docs/ops.md").read_text()
+    assert stored == capsys.readouterr().out, "run: jaxops ops --markdown > docs/ops.md"
