@@ -1,5 +1,6 @@
 import inspect
 import pydoc
+import re
 
 import jax
 import jax.numpy as jnp
@@ -131,7 +132,7 @@ def test_misspelt_names_fail_at_declaration():
 
 def test_signature_and_help_are_the_functions_own():
     assert str(inspect.signature(times)) == "(x, y, *, scale=1)"
-    assert "SupportsIndex = 0" in pydoc.render_doc(jo.rollaxis)
+    assert re.search(r"rollaxis\(\s*x: .* = 0", pydoc.plain(pydoc.render_doc(jo.rollaxis)), re.S)
 
 
 @pytest.mark.parametrize(
