@@ -2,11 +2,16 @@ import argparse
 import re
 import sys
 
-from benchmarks import core_ops
+from benchmarks import core_ops, indexing, layout
 from benchmarks.measuring import measure
 from benchmarks.report import Result, report
 
-SECTIONS = {"The five core ops": core_ops.ROWS}
+SECTIONS = {
+    "The five core ops": core_ops.ROWS,
+    "Tuned rules": [*indexing.TUNED, *layout.TUNED],
+    "Layout and generators": layout.ROWS,
+    "Indexing": indexing.ROWS,
+}
 
 
 def main(argv: list[str] | None = None) -> None:

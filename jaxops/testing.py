@@ -40,8 +40,9 @@ def check_op(
     >>> jo.testing.check_op(jo.reverse, [np.eye(3), 1], reference=np.flip)
     """
     bound = inspect.signature(op).bind(*args, **kwargs or {})
+    lists = op._definition.parameters.lists
     arrays = {
-        name: jnp.asarray(value)
+        name: [*map(jnp.asarray, value)] if name in lists else jnp.asarray(value)
         for name, value in bound.arguments.items()
         if name in op.arrays and value is not None
     }
@@ -61,8 +62,8 @@ def check_op(
         _assert_close(jax.jit(function)(arrays), out)
     if arrays:
         with _checking(op, "vmap"):
-            # Flipping gives a second example whose values are as valid as the first's.
-            flipped = jax.tree.map(np.flip, jax.device_get(arrays))
+            # Flipping the rows gives a second example whose values are as valid as the first's.
+            flipped = jax.tree.map(lambda x: x[::-1] if x.ndim else x, jax.device_get(arrays))
             batched = jax.jit(jax.vmap(function))(_stack(arrays, flipped))
             _assert_close(batched, _stack(out, function(flipped)))
 

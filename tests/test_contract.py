@@ -5,7 +5,6 @@ import pickle
 import re
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -76,10 +75,10 @@ def test_op_is_an_ordinary_function(op):
 
 @each("case", FIRST_CASES)
 def test_example_inputs_are_valid(case):
-    _, arrays = case.split()
-    main = arrays[case.op.arrays[0]]
+    function, arrays = case.split()
+    main = next(iter(jax.tree.leaves([arrays.get(name) for name in case.op.arrays])), np.ones(1))
     examples = case.op.example_inputs(main.shape, main.dtype)
-    assert (examples[0].shape, examples[0].dtype) == (main.shape, main.dtype)
-    function, _ = case.split()
+    for first in jax.tree.leaves(examples)[:1]:
+        assert (first.shape, first.dtype) == (main.shape, main.dtype)
     out = function(dict(zip(case.op.arrays, examples, strict=False)))
-    assert all(jnp.isfinite(y).all() for y in jax.tree.leaves(out))
+    assert all(np.isfinite(y).all() for y in jax.tree.leaves(out))

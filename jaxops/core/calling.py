@@ -17,8 +17,8 @@ from jaxops.core.parameters import (
     holds_tracer,
     is_jax_array,
     read_form,
-    refuse_wrapping,
     spell,
+    without_wrapping,
 )
 from jaxops.core.staging import Guard, Program
 from jaxops.core.types import Arguments
@@ -39,10 +39,12 @@ def call(
 ) -> Any:
     try:
         operands, form = definition.parameters.split(args, kwargs)
-        if definition.staged_by and not reuse:
-            attributes = {name: value for name, value, *_ in form if name not in operands}
-            if not attributes[definition.staged_by]:
-                return definition.forward(**operands, **attributes)
+        if definition.staged_by or definition.measure:
+            arguments = {name: value for name, value, *_ in form} | operands
+            if definition.staged_by and not arguments[definition.staged_by] and not reuse:
+                return definition.forward(**arguments)
+            if definition.measure and (sizes := definition.measure(arguments)):
+                operands, form = definition.parameters.split((), arguments | sizes)
         program, has_requirement = _plan(definition, form, jax.enable_x64.value)
         if definition.wide:
             with definition.width():
@@ -72,17 +74,18 @@ def _program(definition: Definition, operands: tuple[str, ...], attributes: Form
 def _check_and_run(
     program: Program, has_requirement: bool, operands: Arguments, reuse: Reuse | None
 ) -> Any:
-    guard = Guard.NOTHING
-    if has_requirement and (requires := program.definition.requires):
-        requirement = requires(program.attributes | operands)
+    guard, definition = Guard.NOTHING, program.definition
+    if has_requirement and definition.requires:
+        requirement = definition.requires(program.attributes | operands)
         guard = _choose_guard(requirement, operands, reuse)
         if guard is Guard.NOTHING:
             verify(requirement)
     values = []
     for name in program.operands:
-        values.append(value := operands[name])
-        if not hasattr(value, "aval") and not program.definition.wide:
-            refuse_wrapping(name, value)
+        if not hasattr(operands[name], "aval") and not definition.wide:
+            saturate = name in definition.parameters.indices
+            operands[name] = without_wrapping(name, operands[name], saturate)
+        values.append(operands[name])
 
     if reuse:
         return _run_into(reuse, program, guard, operands)

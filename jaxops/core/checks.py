@@ -29,6 +29,23 @@ class Requirement(NamedTuple):
     fault: Callable[..., str | None]
 
 
+def all_of(*requirements: Requirement | None) -> Requirement | None:
+    """Join requirements into one, which describes the first that fails."""
+    parts = [requirement for requirement in requirements if requirement]
+    if len(parts) < 2:
+        return next(iter(parts), None)
+
+    def ask(question: str, values: Sequence[Any]) -> Iterator[Any]:
+        left = iter(values)
+        return (getattr(p, question)(*itertools.islice(left, len(p.values))) for p in parts)
+
+    return Requirement(
+        tuple(value for part in parts for value in part.values),
+        lambda *values: functools.reduce(jnp.logical_and, ask("holds", values)),
+        lambda *values: next(filter(None, ask("fault", values)), None),
+    )
+
+
 def verify(requirement: Requirement) -> None:
     """Raise `ValueError` unless the concrete values meet the requirement."""
     if fault := requirement.fault(*map(np.asarray, requirement.values)):

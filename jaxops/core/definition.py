@@ -36,6 +36,7 @@ class Definition:
     wide: bool
     backward: Hook | None = None
     prepare: Hook | None = None
+    measure: Hook | None = None
     requires: Hook | None = None
     overwrite: Hook | None = None
 

@@ -1,5 +1,7 @@
 """Exceptions, and the wording that error messages share."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,16 @@ class NoOpNameFoundError(LookupError):
 def blame(name: str, error: Exception) -> None:
     """Put `name` in front of the message of `error`, keeping its type and traceback."""
     error.args = (f"{name}: {error}",)
+
+
+@contextlib.contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Blame `name` for the bad input that is found inside the block."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        blame(name, error)
+        raise
 
 
 def describe(x: Any) -> str:

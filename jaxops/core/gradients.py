@@ -27,11 +27,11 @@ def apply_with_rule(
     ok: Array | None,
 ) -> Any:
     """Run `forward` under the op's rule. Results and gradients are poisoned where not `ok`."""
-    structure: Any
     keyed, structure = jax.tree.flatten_with_path(vary_together((operands, ok)))
     arrays = [array for _, array in keyed]
     avals = [jax.typeof(array) for array in arrays]
-    owners = [path[1].key if len(path) > 1 else None for path, _ in keyed]
+    places = [path[1:] for path, _ in keyed]  # an operand's name, then its position in a list
+    owners = [place[0].key if place else None for place in places]
 
     def compute(*arrays: Array) -> Any:
         operands, ok = unflatten(structure, arrays)
@@ -43,11 +43,8 @@ def apply_with_rule(
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
         def pull_back(g: Any, arrays: Sequence[Array], out: Any) -> list[Array]:
             operands, ok = unflatten(structure, arrays)
-            by_name = _run_rule(definition, _poison_all(ok, g), operands | attributes, out)
-            gradients = structure.flatten_up_to(
-                ({name: by_name.get(name) for name in operands}, ok)
-            )
-            fitted = [_fit(definition, owners[i], gradients[i], avals[i]) for i in perturbed]
+            by_name = _run_rule(definition, g, operands | attributes, out)
+            fitted = [_fit(definition, by_name, places[i], avals[i]) for i in perturbed]
             return _poison_all(ok, fitted)
 
         def sharded_pull_back(g: Any, arrays: Sequence[Array], out: Any) -> list[Array]:
@@ -104,8 +101,11 @@ def _run_rule(definition: Definition, g: Any, arguments: Arguments, out: Any) ->
     return dict(zip(names, gradients, strict=True))
 
 
-def _fit(definition: Definition, name: str | None, gradient: Array | None, aval: Any) -> Array:
-    """Undo broadcasting and type promotion, neither of which `custom_vjp` does."""
+def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], aval: Any) -> Array:
+    """Pick one array's gradient and undo broadcasting and promotion, as `custom_vjp` does not."""
+    name, gradient = place[0].key, gradients[place[0].key]
+    if gradient is not None and len(place) > 1:
+        gradient = gradient[place[1].idx]
     if gradient is None:
         return jnp.zeros(aval.shape, aval.dtype)
     added = gradient.ndim - aval.ndim

@@ -83,11 +83,13 @@ class Op(Generic[P, R]):
         """
         parameters = self._definition.parameters
         arguments = dict(parameters.bind(specs, attributes))
+        # An op that measures its operands needs their values, where it was given them.
+        computed = () if self._definition.measure else parameters.arrays
         abstract = {
             name: value
             for name, value in arguments.items()
             if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves(value))
-            or (name in parameters.arrays and isinstance(value, Array | np.ndarray))
+            or (name in computed and isinstance(value, Array | np.ndarray))
         }
         results = []
 
@@ -105,17 +107,23 @@ class Op(Generic[P, R]):
         shape = (shape,) if isinstance(shape, int) else tuple(shape)
         return jax.tree.map(jnp.asarray, tuple(self._examples(shape, np.dtype(dtype))))
 
-    def _any_values(self, shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
+    def _any_values(self, shape: Shape, dtype: np.dtype[Any]) -> list[Any]:
         parameters, random = self._definition.parameters, np.random.default_rng(0)
         required = [name for name in parameters.arrays if name not in parameters.defaults]
-        return [random.uniform(1, 4, shape).astype(dtype) for _ in required]
+
+        def example(name: str) -> np.ndarray:
+            if name in parameters.indices:
+                return np.zeros(shape, np.int32)
+            return random.uniform(1, 4, shape).astype(dtype)
+
+        return [[example(n), example(n)] if n in parameters.lists else example(n) for n in required]
 
     # Reusing memory
 
     def inplace(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the op and donate its first array, which is dead afterwards, to the result."""
-        if not self.arrays:
-            raise TypeError(f"{self.name} takes no array that it could overwrite; use .into")
+        if not self.arrays or self.arrays[0] in self._definition.parameters.lists:
+            raise TypeError(f"{self.name} has no one array that it could overwrite; use .into")
         return call(self._definition, args, kwargs, Reuse(self.arrays[0]))
 
     def into(self, z: Array, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -139,6 +147,10 @@ class Op(Generic[P, R]):
         It sees each operand as a `jax.ShapeDtypeStruct`, and its answer is remembered.
         """
         return self._declare("prepare", function)
+
+    def measure(self, function: F) -> F:
+        """Declare a step that reads the operands' values and returns a dict of sizes to fill in."""
+        return self._declare("measure", function)
 
     def requires(self, function: F) -> F:
         """Declare a function that returns a `Requirement` on the operands' values, or `None`.
@@ -182,6 +194,8 @@ def op(
     arrays: Names | None = None,
     differentiable: Names | None = None,
     traceable: Names = (),
+    lists: Names = (),
+    indices: Names = (),
     staged_by: str | None = None,
     wide: bool = False,
     nd4j: Names = (),
@@ -197,6 +211,8 @@ def op(
     arrays: Names | None = None,
     differentiable: Names | None = None,
     traceable: Names = (),
+    lists: Names = (),
+    indices: Names = (),
     staged_by: str | None = None,
     wide: bool = False,
     nd4j: Names = (),
@@ -208,8 +224,12 @@ def op(
     Args:
         arrays: The parameters that take arrays; by default, the positional ones with no default.
             The others are static attributes.
-        differentiable: The arrays that the backward rule returns gradients for; by default all.
+        differentiable: The arrays that the backward rule returns gradients for; by default all
+            but the indices.
         traceable: Attributes that may also be traced, and then arrive as arrays.
+        lists: The array parameters that take a list of arrays.
+        indices: The array parameters that take integer indices. A host index too large for 32 bits
+            arrives saturated, and so still out of range.
         staged_by: A flag among the parameters. While it is false, the function runs as plain
             Python and so answers at trace time.
         wide: Give the function 64-bit host operands and arithmetic even while JAX has them off.
@@ -227,8 +247,10 @@ def op(
 
     def declare(forward: Callable[P, R]) -> Op[P, R]:
         array_names = None if arrays is None else _as_tuple(arrays)
-        parameters = Parameters(forward, array_names, _as_tuple(traceable))
-        gradients = parameters.arrays if differentiable is None else _as_tuple(differentiable)
+        parameters = Parameters(forward, array_names, *map(_as_tuple, (traceable, lists, indices)))
+        gradients = tuple(name for name in parameters.arrays if name not in parameters.indices)
+        if differentiable is not None:
+            gradients = _as_tuple(differentiable)
         require_among(gradients, parameters.arrays)
         definition = Definition(forward.__name__, forward, parameters, gradients, staged_by, wide)
         names = dict(nd4j=_as_tuple(nd4j), tensorflow=_as_tuple(tensorflow), onnx=_as_tuple(onnx))

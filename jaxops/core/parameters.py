@@ -1,5 +1,6 @@
 """Sorting a call's arguments into operands, which are traced, and attributes, which are not."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -16,8 +17,18 @@ _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 _SIMPLE = frozenset({bool, int, str, type(None)})
 
 # All that is known of a call before its operands' values are: `(name, value, spelling)` for each
-# attribute and `(name, shape, dtype, weak_type)` for each operand. Plain tuples hash quickly.
+# attribute, `(name, *type)` for each array and `(name, (type, ...))` for each list of arrays, where
+# a type is `(shape, dtype, weak_type)`. Plain tuples hash quickly.
 Form: TypeAlias = tuple[tuple[Any, ...], ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Slice:
+    """How a `slice` in an attribute arrives, since Python 3.11 cannot hash one."""
+
+    start: Any
+    stop: Any
+    step: Any
 
 
 class Parameters:
@@ -28,6 +39,8 @@ class Parameters:
         forward: Callable[..., Any],
         arrays: tuple[str, ...] | None,
         traceable: tuple[str, ...],
+        lists: tuple[str, ...],
+        indices: tuple[str, ...],
     ) -> None:
         self._signature = inspect.signature(forward)
         every = self._signature.parameters.values()
@@ -39,7 +52,9 @@ class Parameters:
         if arrays is None:
             arrays = tuple(name for name in positional if name not in self.defaults)
         require_among(arrays + traceable, self.names)
-        self.arrays, self._traceable = arrays, traceable
+        require_among(lists + indices, arrays)
+        self.arrays, self.lists, self.indices = arrays, lists, indices
+        self._traceable = traceable
         self._layouts: dict[tuple[Any, ...], tuple[tuple[str, ...], tuple[Any, ...]]] = {}
 
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Iterator[tuple[str, Any]]:
@@ -68,14 +83,28 @@ class Parameters:
                 except TypeError:
                     if name not in self._traceable or not holds_tracer(value):
                         raise
-            if not hasattr(value, "aval"):
-                value = as_array(name, value)
-            operands[name] = value
-            if type(value) in _PYTHON_NUMBERS:
-                form.append((name, (), type(value), True))
+            convert = as_indices if name in self.indices else as_array
+            if name in self.lists:
+                operands[name] = [convert(f"{name}[{i}]", x) for i, x in _numbered(name, value)]
+                form.append((name, tuple(map(_type_of, operands[name]))))
             else:
-                form.append((name, value.shape, value.dtype, getattr(value, "weak_type", False)))
+                operands[name] = convert(name, value)
+                form.append((name, *_type_of(operands[name])))
         return operands, tuple(form)
+
+
+def _type_of(x: Any) -> tuple[Any, Any, bool]:
+    if type(x) in _PYTHON_NUMBERS:
+        return (), type(x), True
+    return x.shape, x.dtype, getattr(x, "weak_type", False)
+
+
+def _numbered(name: str, arrays: Any) -> Iterator[tuple[int, Any]]:
+    if not isinstance(arrays, list | tuple) and not getattr(arrays, "ndim", 0):
+        raise TypeError(f"{name} must be a list of arrays, got {arrays!r}")
+    if not len(arrays):
+        raise ValueError(f"{name} must hold at least one array")
+    return enumerate(arrays)
 
 
 def spell(name: str, value: Any) -> tuple[str, Any, Any]:
@@ -85,14 +114,21 @@ def spell(name: str, value: Any) -> tuple[str, Any, Any]:
 
 def read_form(form: Form) -> tuple[Arguments, Arguments]:
     """Return a `jax.ShapeDtypeStruct` for each operand, and the attributes."""
-    specs, attributes = {}, {}
+
+    def spec(shape: Any, dtype: Any, weak: bool) -> jax.ShapeDtypeStruct:
+        dtype = jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
+        return jax.ShapeDtypeStruct(shape, dtype, weak_type=weak)
+
+    specs: Arguments = {}
+    attributes = {}
     for name, *facts in form:
         match facts:
             case [value, _]:
                 attributes[name] = value
-            case [shape, dtype, weak]:
-                dtype = jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
-                specs[name] = jax.ShapeDtypeStruct(shape, dtype, weak_type=weak)
+            case [types]:
+                specs[name] = [spec(*each) for each in types]
+            case _:
+                specs[name] = spec(*facts)
     return specs, attributes
 
 
@@ -112,10 +148,12 @@ def holds_tracer(tree: Any) -> bool:
 
 def as_array(name: str, value: Any) -> Any:
     """Return an array or a Python number. Host data stays on the host, at its full width."""
+    if hasattr(value, "aval"):
+        return value
     if type(value) is int and not -(2**63) <= value < 2**63:
         return np.asarray(value) if 0 < value < 2**64 else float(value)
     # Python numbers stay weakly typed, and masked arrays are left for JAX to refuse.
-    if type(value) in _PYTHON_NUMBERS or isinstance(value, jax.Array | np.ma.MaskedArray):
+    if type(value) in _PYTHON_NUMBERS or isinstance(value, np.ma.MaskedArray):
         return value
     if hasattr(value, "__jax_array__") or jax.export.is_symbolic_dim(value):
         return jnp.asarray(value)
@@ -129,16 +167,37 @@ def as_array(name: str, value: Any) -> Any:
     return array
 
 
-def refuse_wrapping(name: str, value: Any) -> None:
-    """Refuse host integers that JAX would silently wrap on their way to 32 bits."""
-    if not isinstance(value, np.ndarray | int):
-        return
-    value = np.asarray(value)
-    narrow = jax.dtypes.canonicalize_dtype(value.dtype)
-    if value.dtype.kind in "iu" and narrow != value.dtype:
-        limits = np.iinfo(narrow)
-        if fault := first_element(name, value, (value < limits.min) | (value > limits.max)):
-            raise ValueError(f"{fault}, which does not fit {narrow}; set jax_enable_x64 to keep it")
+def as_indices(name: str, value: Any) -> Any:
+    array = as_array(name, value)
+    if not is_jax_array(array):
+        array = np.asarray(array) if np.size(array) else np.zeros(np.shape(array), np.int32)
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integers, got {array.dtype}")
+    return array
+
+
+def without_wrapping(name: str, value: Any, saturate: bool = False) -> Any:
+    """Stop JAX from silently wrapping host integers on their way to 32 bits.
+
+    They are refused, or saturated: an index that is out of range then stays out of range.
+    """
+    if isinstance(value, list):
+        return [without_wrapping(f"{name}[{i}]", x, saturate) for i, x in enumerate(value)]
+    if (
+        not isinstance(value, np.ndarray | int)
+        or (array := np.asarray(value)).dtype.kind not in "iu"
+    ):
+        return value
+    limits = np.iinfo(jax.dtypes.canonicalize_dtype(array.dtype))
+    if limits.dtype == array.dtype:
+        return value
+    if saturate:
+        return array.clip(limits.min, limits.max)
+    if fault := first_element(name, array, (array < limits.min) | (array > limits.max)):
+        raise ValueError(
+            f"{fault}, which does not fit {limits.dtype}; set jax_enable_x64 to keep it"
+        )
+    return value
 
 
 def freeze(name: str, value: Any) -> Any:
@@ -147,6 +206,8 @@ def freeze(name: str, value: Any) -> Any:
         return value
     if type(value) in (tuple, list, range):
         return tuple([freeze(name, each) for each in value])
+    if type(value) is slice:
+        return Slice(*freeze(name, (value.start, value.stop, value.step)))
     if isinstance(value, Tracer):
         raise TypeError(
             f"{name} must be known when tracing, but it is traced. Pass a Python value: close over"

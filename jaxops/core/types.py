@@ -10,6 +10,7 @@ from jax import Array, ShapeDtypeStruct
 ArrayLike: TypeAlias = Array | Any
 Axis: TypeAlias = SupportsIndex
 Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Shape: TypeAlias = tuple[int, ...]
 Spec = ShapeDtypeStruct
 

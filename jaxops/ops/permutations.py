@@ -10,9 +10,10 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Requirement, poison, report
-from jaxops.core.errors import first_element
+from jaxops.core.errors import describe, first_element
 from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.ops.kernels import rows
 
 
 @op(nd4j=("invert_permutation", "InvertPermutation"), tensorflow="InvertPermutation")
@@ -71,6 +72,75 @@ def _identity_permutations(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarr
     return (np.indices(shape)[axis].astype(dtype),)
 
 
+@op(indices="perm")
+def apply_permutation(
+    x: ArrayLike, perm: ArrayLike, axis: Axis = 0, *, inverse: bool = False
+) -> Array:
+    """Return `x[perm]` along `axis`, or with `inverse` undo that. `perm` is validated.
+
+    A vector applies to the whole of `x`. A batch of permutations lines up with the leading axes of
+    `x`, as `[batch, n]` does with `[batch, n, features]` for `axis=1`. The gradient is a gather by
+    the inverse, where autodiff would scatter and add.
+
+    >>> jo.apply_permutation([10, 20, 30], [2, 0, 1])
+    Array([30, 10, 20], dtype=int32)
+    """
+    return _permute(x, perm, int(axis), inverse)
+
+
+@apply_permutation.backward
+def _apply_permutation_backward(g: Array, perm: Array, axis: int, inverse: bool) -> Array:
+    return _permute(g, perm, axis, not inverse)
+
+
+@apply_permutation.prepare
+def _line_up(x: Spec, perm: Spec, axis: int) -> Arguments:
+    axis = one_axis(axis, x.ndim)
+    shape = (1,) * axis + perm.shape if perm.ndim == 1 else perm.shape
+    broadcasts = all(size in (1, n) for size, n in zip(shape, x.shape, strict=False))
+    if not (axis < len(shape) <= x.ndim and shape[axis] == x.shape[axis] and broadcasts):
+        raise ValueError(
+            f"perm is {describe(perm)}, but to permute axis {axis} of {describe(x)} it must have"
+            f" shape [{x.shape[axis]}], or line up with the axes of x as far as that one"
+        )
+    _require_room(perm.dtype, x.shape[axis])
+    return dict(axis=axis)
+
+
+@apply_permutation.requires
+def _perm_is_a_permutation(x: Array, perm: Array, axis: int) -> Requirement:
+    requirement = _permutation("perm", perm, 0 if perm.ndim == 1 else axis)
+
+    def each_holds(perm: Array) -> Array:
+        return jnp.expand_dims(requirement.holds(perm), range(perm.ndim, x.ndim))
+
+    return requirement._replace(holds=each_holds)
+
+
+@apply_permutation.examples
+def _reversed_rows(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.ones(shape, dtype), np.arange(shape[0], dtype=np.int32)[::-1]
+
+
+def _permute(x: Array, perm: Array, axis: int, inverse: bool) -> Array:
+    if perm.ndim == 1:
+        return rows.take(x, _inverse(perm, 0) if inverse else perm, "clip", axis)
+    return rows.take_along(x, _inverse(perm, axis) if inverse else perm, axis)
+
+
+@op(differentiable=())
+def is_permutation(p: ArrayLike, axis: Axis = -1) -> Array:
+    """Say whether `p` holds each of 0 to `n - 1` once, for each vector along `axis`.
+
+    >>> jo.is_permutation([[1, 0], [1, 1]])
+    Array([ True, False], dtype=bool)
+    """
+    if p.dtype.kind in "bc":
+        raise TypeError(f"p must hold integers or floats, got {p.dtype}")
+    axis = one_axis(axis, p.ndim)
+    return _permutation("p", p, axis).holds(p).squeeze(axis)
+
+
 def _require_room(dtype: np.dtype[Any], n: int) -> None:
     """Refuse a dtype that cannot hold every position below `n`."""
     if jnp.issubdtype(dtype, jnp.integer):
@@ -82,10 +152,10 @@ def _require_room(dtype: np.dtype[Any], n: int) -> None:
     if jax.export.is_symbolic_dim(n):
         return
     if n >= 2**31:
-        raise ValueError(f"p has {n} positions, but they are counted in int32")
+        raise ValueError(f"there are {n} positions, but they are counted in int32")
     if n - 1 > largest:
         raise ValueError(
-            f"p has {n} positions, but {dtype} counts exactly only up to {largest}; use a wider"
+            f"there are {n} positions, but {dtype} counts exactly only up to {largest}; use a wider"
             " dtype"
         )
 
@@ -102,8 +172,8 @@ def _inverse(p: Array, axis: int) -> Array:
         places = jnp.full_like(row, -1).at[row]
         return places.set(jnp.arange(n, dtype=row.dtype), mode="drop", wrap_negative_indices=False)
 
-    rows = jnp.moveaxis(p.astype(np.int32), axis, -1)
-    return jnp.moveaxis(jnp.vectorize(invert, signature="(n)->(n)")(rows), -1, axis)
+    last = jnp.moveaxis(p.astype(np.int32), axis, -1)
+    return jnp.moveaxis(jnp.vectorize(invert, signature="(n)->(n)")(last), -1, axis)
 
 
 def _permutation(name: str, p: Array, axis: int) -> Requirement:

@@ -1,6 +1,8 @@
 """Evenly spaced numbers."""
 
 import functools
+import math
+from fractions import Fraction
 from typing import Any
 
 import jax
@@ -9,11 +11,12 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxops.core.attributes import array_dtype, count
+from jaxops.core.attributes import array_dtype, count, countable, is_integer
 from jaxops.core.checks import Requirement
 from jaxops.core.errors import first_element
 from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.ops.bounds import traced_if_symbolic
 from jaxops.ops.kernels import spacing
 
 MOST_POINTS = 2**31 - 1  # points are counted in int32
@@ -76,9 +79,7 @@ def _settle_dtype(
     ends = [end for end in (start, stop, step) if end is not None]
     if len(ends) != 2:
         raise TypeError("give exactly one of stop and step")
-    if type(count("num", num)) is int and num > MOST_POINTS:
-        raise ValueError(f"num is {num}, but at most {MOST_POINTS} points can be counted")
-    jnp.broadcast_shapes(*(end.shape for end in ends))
+    countable(_countable_points("num", num), *jnp.broadcast_shapes(*(end.shape for end in ends)))
     natural = jax.eval_shape(lambda a, b: a * 1.0 + b * 1.0, *ends).dtype
     dtype = natural if dtype is None else array_dtype(dtype)
     if not jnp.issubdtype(dtype, jnp.number):
@@ -96,11 +97,8 @@ def _integers_fit(
         return None
     name, other = ("step", step) if stop is None else ("stop", stop)
     settings = dict(steps=_steps(stop, num, endpoint), num=num, dtype=dtype)
-    if type(num) is not int and not isinstance(start, Spec):
-        # A symbolic size is known only when the code runs, so make the check a traced one.
-        start = jax.lax.optimization_barrier(start)
     return Requirement(
-        (start, other),
+        (traced_if_symbolic(start, (num,)), other),
         functools.partial(spacing.integers_fit, **settings),
         functools.partial(_point_that_does_not_fit, name, **settings),
     )
@@ -109,6 +107,64 @@ def _integers_fit(
 @linspace.examples
 def _unit_intervals(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros(shape, dtype), np.ones(shape, dtype)
+
+
+@op(arrays=(), wide=True, nd4j="range", tensorflow="Range", onnx="Range")
+def arange(
+    start: float, stop: float | None = None, step: float = 1, *, dtype: DTypeLike | None = None
+) -> Array:
+    """Return the numbers from `start` (or 0), `step` apart, that come before `stop`.
+
+    Floats are computed in float64 and rounded once. Refused are a step that points away from
+    `stop`, as in ND4J, and an integer dtype that cannot hold the numbers.
+
+    >>> jo.arange(0, 2, 0.5)
+    Array([0. , 0.5, 1. , 1.5], dtype=float32)
+    """
+    num = _range_length(start, stop, step)
+    return spacing.points(jnp.asarray(start), jnp.asarray(step), None, num, np.dtype(dtype))
+
+
+@arange.prepare
+def _settle_range(start: Any, stop: Any, step: Any, dtype: Any) -> Arguments:
+    start, stop = (0, start) if stop is None else (start, stop)
+    for name, value in dict(start=start, stop=stop, step=step).items():
+        if not (math.isfinite(value) if type(value) is float else is_integer(value)):
+            raise TypeError(f"{name} must be a finite number, got {value!r}")
+    if dtype is None:
+        dtype = float if float in map(type, (start, stop, step)) else int
+    dtype, num = array_dtype(dtype), _range_length(start, stop, step)
+    if dtype.kind in "iu":
+        if start % 1 or step % 1:
+            raise ValueError(
+                f"a range from {start} by {step} holds fractions, which {dtype} cannot"
+            )
+        start, step, limits = int(start), int(step), np.iinfo(dtype)
+        if type(num) is int and num:
+            for end in start, start + (num - 1) * step:
+                if not limits.min <= end <= limits.max:
+                    raise ValueError(f"the range reaches {end}, which {dtype} cannot hold")
+    elif not jnp.issubdtype(dtype, jnp.inexact):
+        raise TypeError(f"dtype must be an integer, float or complex type, got {dtype}")
+    return dict(start=start, stop=stop, step=step, dtype=dtype)
+
+
+def _range_length(start: Any, stop: Any, step: Any) -> Any:
+    if jax.export.is_symbolic_dim(stop):
+        return jax.core.max_dim(-((start - stop) // step), 0)
+    if step == 0 or (stop != start and (stop > start) != (step > 0)):
+        raise ValueError(f"a step of {step} never leads from {start} to {stop}")
+    num = math.ceil((Fraction(stop) - Fraction(start)) / Fraction(step))
+    # The last number can round up to `stop`, as 1 + 3 * 0.1 does to 1.3.
+    if 1 < num <= MOST_POINTS + 1 and (start + (num - 1) * step - stop) * step >= 0:
+        num -= 1
+    return _countable_points("the range's length", num)
+
+
+def _countable_points(name: str, num: Any) -> Any:
+    if type(count(name, num)) is int and num > MOST_POINTS:
+        raise ValueError(f"{name} is {num}, but at most {MOST_POINTS} points can be counted")
+    return num
 
 
 def _steps(stop: Any, num: Any, endpoint: bool) -> Any:

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import axes_of, axis_set, integer, one_axis
+from jaxops.core.attributes import axes_of, axis_set, distinct_axes, integer, integers, one_axis
 from jaxops.core.checks import Requirement
 from jaxops.core.errors import describe, first_element
 from jaxops.core.op import op
-from jaxops.core.types import Arguments, ArrayLike, Axes, Axis, Spec
+from jaxops.core.types import Arguments, ArrayLike, Axes, Axis, Ints, Spec
 from jaxops.ops.kernels.flip import flip_in_place
 
 
@@ -96,3 +96,59 @@ def _source_and_destination(axis: Any, start: Any, rank: int) -> tuple[int, int]
         raise ValueError(f"start is {start}, but an array of rank {rank} takes {-rank} to {rank}")
     before = start + rank if start < 0 else start
     return source, before - 1 if source < before else before
+
+
+@op(nd4j=("transpose", "permute"), tensorflow="Transpose", onnx="Transpose")
+def transpose(x: ArrayLike, axes: Ints | None = None) -> Array:
+    """Put the axes in the order `axes`, or by default in reverse.
+
+    >>> jo.transpose(jnp.zeros((2, 3, 4)), (1, 2, 0)).shape
+    (3, 4, 2)
+    """
+    return lax.transpose(x, _axis_order(axes, x.ndim))
+
+
+@transpose.backward
+def _transpose_backward(g: Array, axes: Any) -> Array:
+    return lax.transpose(g, np.argsort(_axis_order(axes, g.ndim)).tolist())
+
+
+def _axis_order(axes: Any, rank: int) -> tuple[int, ...]:
+    order = tuple(range(rank))[::-1] if axes is None else distinct_axes(axes, rank, "axes")
+    if len(order) != rank:
+        raise ValueError(f"axes must name each of the {rank} axes, got {list(order)}")
+    return order
+
+
+@op(arrays="x", traceable="shift", nd4j="roll", tensorflow="Roll")
+def roll(x: ArrayLike, shift: Ints | Array, axis: Axes = None) -> Array:
+    """Shift the elements along each axis, or along the flattened array, wrapping round.
+
+    `shift` is one number or one for each axis, and may be traced.
+
+    >>> jo.roll([1, 2, 3], 1)
+    Array([3, 1, 2], dtype=int32)
+    """
+    return _roll(x, shift, axis, 1)
+
+
+@roll.backward
+def _roll_backward(g: Array, shift: Any, axis: Any) -> Array:
+    return _roll(g, shift, axis, -1)
+
+
+def _roll(x: Array, shift: Any, axis: Any, direction: int) -> Array:
+    if axis is None:
+        return _roll(x.ravel(), shift, 0, direction).reshape(x.shape)
+    if isinstance(shift, Array) and (shift.ndim > 1 or shift.dtype.kind not in "iu"):
+        raise TypeError(f"shift must be an integer or a vector of them, got {describe(shift)}")
+    shifts = list(shift.ravel() if isinstance(shift, Array) else integers("shift", shift))
+    axes = [one_axis(each, x.ndim) for each in integers("axis", axis)]
+    if len(shifts) not in (1, len(axes)):
+        raise ValueError(f"there are {len(shifts)} shifts for {len(axes)} axes")
+    for each, by in zip(axes, shifts * len(axes), strict=False):
+        if (n := x.shape[each]) != 0:
+            if isinstance(by, Array):  # reduced before it is narrowed or negated, so it cannot wrap
+                by = ((by.astype(np.int32) if by.itemsize < 4 else by) % n).astype(np.int32)
+            x = jnp.roll(x, direction * by % n, each)
+    return x

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.attributes import one_axis
+from jaxops.core.attributes import axis_set, integers, one_axis
 from jaxops.core.op import op
-from jaxops.core.parameters import refuse_wrapping
-from jaxops.core.types import ArrayLike, Axis
+from jaxops.core.parameters import without_wrapping
+from jaxops.core.types import ArrayLike, Axes, Axis, Ints
 
 
 @op(arrays="x", staged_by="as_array", nd4j="size_at")
@@ -25,13 +25,80 @@ def size_at(x: ArrayLike, axis: Axis, *, as_array: bool = False) -> Any:
     Array([0, 1, 2], dtype=int32)
     """
     shape = np.shape(x)
-    size = shape[one_axis(axis, len(shape))]
-    if as_array:
-        refuse_wrapping("the size", size)
-        return jnp.asarray(size, int)
-    return size if jax.export.is_symbolic_dim(size) else np.int64(size)
+    return _answer(shape[one_axis(axis, len(shape))], as_array)
 
 
 @size_at.backward
 def _size_at_backward(g: Array, x: Array) -> Array:
     return jnp.zeros_like(x)
+
+
+@op(
+    differentiable=(),
+    staged_by="as_array",
+    nd4j=("shape_of", "shapes_of"),
+    tensorflow=("Shape", "ShapeN"),
+    onnx="Shape",
+)
+def shape_of(x: ArrayLike, *, as_array: bool = False) -> Any:
+    """Return the shape of `x` as an int64 vector, at trace time as `size_at` does.
+
+    >>> jo.get_op("shape_of")(jnp.zeros((2, 3)))
+    array([2, 3])
+    """
+    return _answer(np.shape(x), as_array)
+
+
+@op(differentiable=(), staged_by="as_array", nd4j="size", tensorflow="Size", onnx="Size")
+def size(x: ArrayLike, *, as_array: bool = False) -> Any:
+    """Return the number of elements in `x`, at trace time as `size_at` does.
+
+    >>> jo.get_op("size")(jnp.zeros((2, 3)))
+    np.int64(6)
+    """
+    return _answer(np.size(x), as_array)
+
+
+@op(differentiable=(), staged_by="as_array", nd4j="rank", tensorflow="Rank")
+def ndim(x: ArrayLike, *, as_array: bool = False) -> Any:
+    """Return the number of axes of `x`, at trace time as `size_at` does.
+
+    >>> jo.get_op("rank")(jnp.zeros((2, 3)))
+    np.int64(2)
+    """
+    return _answer(np.ndim(x), as_array)
+
+
+@op(arrays=(), staged_by="as_array", nd4j="broadcast_dynamic_shape", tensorflow="BroadcastArgs")
+def broadcast_shapes(a: Ints, b: Ints, *, as_array: bool = False) -> Any:
+    """Return the shape that two shapes broadcast to, at trace time as `size_at` does.
+
+    >>> jo.get_op("broadcast_dynamic_shape")([2, 1], [3])
+    array([2, 3])
+    """
+    shapes = integers("a", a, least=0), integers("b", b, least=0)
+    return _answer(jnp.broadcast_shapes(*shapes), as_array)
+
+
+@op(arrays=(), staged_by="as_array", nd4j="evaluate_reduction_shape")
+def reduced_shape(
+    shape: Ints, axis: Axes = None, *, keepdims: bool = False, as_array: bool = False
+) -> Any:
+    """Return the shape that is left after reducing `axis`, at trace time as `size_at` does.
+
+    >>> jo.get_op("evaluate_reduction_shape")([2, 3, 4], 1)
+    array([2, 4])
+    """
+    sizes = integers("shape", shape, least=0)
+    axes = axis_set(axis, len(sizes))
+    left = [1 if i in axes else n for i, n in enumerate(sizes) if keepdims or i not in axes]
+    return _answer(tuple(left), as_array)
+
+
+def _answer(sizes: Any, as_array: bool) -> Any:
+    """Return a size, or a tuple of them, as int64. Symbolic ones have no such form."""
+    if not any(map(jax.export.is_symbolic_dim, integers("sizes", sizes))):
+        sizes = np.array(sizes, np.int64)
+        if not as_array:
+            return sizes[()]
+    return jnp.asarray(without_wrapping("the size", sizes), int) if as_array else sizes

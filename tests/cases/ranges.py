@@ -15,6 +15,8 @@ CASES = [
     Case(jo.linspace, np.linspace, np.complex64(1 + 2j), floats(-3), 3),
     Case(jo.linspace, np.linspace, ints([0, 3]), ints(12), 5, dtype=np.int32),
     Case(jo.linspace, by_step, normal(2), num=4, step=floats(0.25)),
+    Case(jo.arange, np.arange, 3, -4, -2),
+    Case(jo.arange, np.arange, 0.5, 3, 0.25),
 ]
 
 zero, one = ints(0), ints(1)
@@ -32,4 +34,10 @@ REFUSALS = [
     BadValue(jo.linspace, "start is -129.0", floats(-129), one, 3, dtype=np.int8),
     BadValue(jo.linspace, "stop is nan", zero, floats(np.nan), 3, dtype=np.int32),
     BadValue(jo.linspace, "step is 1073741824", zero, num=3, step=ints(2**30), dtype=np.int32),
+    Refusal(jo.arange, ValueError, "holds fractions, which int32", 0, 3, 0.5, dtype=np.int32),
+    Refusal(jo.arange, ValueError, "a step of -1 never leads", 0, 3, -1),
+    Refusal(jo.arange, ValueError, "a step of 0 never leads", 0, 3, 0),
+    Refusal(jo.arange, ValueError, "reaches 199, which int8", 200, dtype=np.int8),
+    Refusal(jo.arange, ValueError, "length is 4294967296, but at most", 2**32),
+    Refusal(jo.arange, TypeError, "stop must be a finite number", 0, np.inf),
 ]

@@ -12,6 +12,9 @@ CASES = [
     Case(jo.reverse, np.flip, (normal(3) + 1j * normal(3, seed=1)).astype(np.complex64), 0),
     Case(jo.rollaxis, np.rollaxis, x, 2, 1),
     Case(jo.rollaxis, np.rollaxis, normal(3, 3, 3), 0, 3),
+    Case(jo.transpose, np.transpose, x, (1, -1, 0)),
+    Case(jo.roll, np.roll, x, (1, -5), (1, 2)),
+    Case(jo.roll, np.roll, normal(2, 3), 2),
 ]
 
 REFUSALS = [
@@ -23,4 +26,7 @@ REFUSALS = [
     Refusal(jo.rollaxis, ValueError, "axis is -4", x, -4),
     Refusal(jo.rollaxis, ValueError, "start is 4, .* -3 to 3", x, 0, 4),
     Refusal(jo.rollaxis, ValueError, "start is -4", x, 0, -4),
+    Refusal(jo.transpose, ValueError, "names an axis twice", x, (0, 1, 1)),
+    Refusal(jo.transpose, ValueError, "each of the 3 axes", x, (1, 0)),
+    Refusal(jo.roll, ValueError, "2 shifts for 1 axes", x, (1, 2), 0),
 ]

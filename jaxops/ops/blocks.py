@@ -1,0 +1,180 @@
+"""Moving blocks of pixels into the channels or the batch, and back."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.attributes import integers, option, pairs
+from jaxops.core.errors import describe
+from jaxops.core.op import op
+from jaxops.core.types import ArrayLike, Axis, Ints
+
+
+@op(arrays="x", nd4j="space_to_depth", tensorflow="SpaceToDepth", onnx="SpaceToDepth")
+def space_to_depth(
+    x: ArrayLike,
+    block: Axis,
+    *,
+    layout: Literal["NHWC", "NCHW"] = "NHWC",
+    order: Literal["DCR", "CRD"] = "DCR",
+) -> Array:
+    """Move each `block` x `block` square of pixels into the channels.
+
+    With `"DCR"`, as in TensorFlow, the old channel varies fastest in the new one. With `"CRD"`, as
+    in PyTorch's `pixel_unshuffle`, it varies slowest.
+
+    >>> jo.space_to_depth(jnp.zeros((1, 4, 6, 3)), 2).shape
+    (1, 2, 3, 12)
+    """
+    return _to_depth(x, block, layout, order)
+
+
+@op(arrays="x", nd4j="depth_to_space", tensorflow="DepthToSpace", onnx="DepthToSpace")
+def depth_to_space(
+    x: ArrayLike,
+    block: Axis,
+    *,
+    layout: Literal["NHWC", "NCHW"] = "NHWC",
+    order: Literal["DCR", "CRD"] = "DCR",
+) -> Array:
+    """Spread the channels over `block` x `block` squares of pixels: undo `space_to_depth`.
+
+    >>> jo.depth_to_space(jnp.zeros((1, 2, 3, 12)), 2).shape
+    (1, 4, 6, 3)
+    """
+    return _from_depth(x, block, layout, order)
+
+
+@space_to_depth.backward
+def _space_to_depth_backward(g: Array, block: int, layout: str, order: str) -> Array:
+    return _from_depth(g, block, layout, order)
+
+
+@depth_to_space.backward
+def _depth_to_space_backward(g: Array, block: int, layout: str, order: str) -> Array:
+    return _to_depth(g, block, layout, order)
+
+
+def _to_depth(x: Array, block: Any, layout: str, order: str) -> Array:
+    spread, deep = _patterns(x, block, layout, order)
+    return _regroup(x, spread, deep, block, layout)
+
+
+def _from_depth(x: Array, block: Any, layout: str, order: str) -> Array:
+    spread, deep = _patterns(x, block, layout, order)
+    return _regroup(x, deep, spread, block, layout)
+
+
+def _patterns(x: Array, block: Any, layout: str, order: str) -> tuple[list[str], list[str]]:
+    """Spell each axis as its factors: `i` and `j` are the row and the column within a block."""
+    option("layout", layout, "NHWC", "NCHW")
+    if x.ndim != 4 or type(block) is not int or block < 1:
+        raise ValueError(
+            f"takes an {layout} array and a block of at least 1, got {describe(x)}, {block}"
+        )
+    channels = "ijC" if option("order", order, "DCR", "CRD") == "DCR" else "Cij"
+    spread, deep = dict(H="Hi", W="Wj"), dict(C=channels)
+    return [spread.get(a, a) for a in layout], [deep.get(a, a) for a in layout]
+
+
+def _regroup(x: Array, before: list[str], after: list[str], block: int, layout: str) -> Array:
+    sizes = dict(i=block, j=block)
+    for letter, factors, n in zip(layout, before, x.shape, strict=True):
+        sizes[letter], rest = divmod(n, divisor := block ** (len(factors) - 1))
+        if rest:
+            raise ValueError(
+                f"{letter} is {n} in {layout} {describe(x)}, not a multiple of {divisor}"
+            )
+    old, new = "".join(before), "".join(after)
+    x = x.reshape([sizes[letter] for letter in old]).transpose(
+        [old.index(letter) for letter in new]
+    )
+    return x.reshape([math.prod(sizes[letter] for letter in factors) for factors in after])
+
+
+@op(
+    arrays="x",
+    nd4j=("space_to_batch_nd", "space_to_batch"),
+    tensorflow=("SpaceToBatchND", "SpaceToBatch"),
+)
+def space_to_batch(x: ArrayLike, block: Ints, widths: Ints | Sequence[Ints] = 0) -> Array:
+    """Pad the axes after the first with zeros, then deal the blocks' elements into the batch.
+
+    `block` has a size for each such axis; one integer means a square on two axes. `widths` is as
+    in `pad`, for those axes.
+
+    >>> jo.space_to_batch(jnp.zeros((1, 4, 5, 3)), 2, [(0, 0), (0, 1)]).shape
+    (4, 2, 3, 3)
+    """
+    return _to_batch(x, *_blocks(x, block, "widths", widths))
+
+
+@op(
+    arrays="x",
+    nd4j=("batch_to_space_nd", "batch_to_space"),
+    tensorflow=("BatchToSpaceND", "BatchToSpace"),
+)
+def batch_to_space(x: ArrayLike, block: Ints, crops: Ints | Sequence[Ints] = 0) -> Array:
+    """Interleave the batch into blocks, then crop: undo `space_to_batch`.
+
+    >>> jo.batch_to_space(jnp.zeros((4, 2, 3, 3)), 2, [(0, 0), (0, 1)]).shape
+    (1, 4, 5, 3)
+    """
+    return _from_batch(x, *_blocks(x, block, "crops", crops))
+
+
+@space_to_batch.backward
+def _space_to_batch_backward(g: Array, block: Any, widths: Any) -> Array:
+    return _from_batch(g, *_blocks(g, block, "widths", widths))
+
+
+@batch_to_space.backward
+def _batch_to_space_backward(g: Array, block: Any, crops: Any) -> Array:
+    return _to_batch(g, *_blocks(g, block, "crops", crops))
+
+
+def _blocks(x: Array, block: Any, name: str, margins: Any) -> tuple[tuple[int, ...], Any]:
+    block = integers("block", block if type(block) is tuple else (block, block), least=1)
+    if x.ndim <= len(block):
+        raise ValueError(f"{describe(x)} lacks a batch axis and {len(block)} more for the block")
+    return block, pairs(name, margins, len(block))
+
+
+def _to_batch(x: Array, block: tuple[int, ...], widths: Any) -> Array:
+    k, x = len(block), _resize(x, widths, 1)
+    batch, space, rest = x.shape[0], x.shape[1 : k + 1], x.shape[k + 1 :]
+    if any(n % size for n, size in zip(space, block, strict=True)):
+        raise ValueError(
+            f"the padded sizes {list(space)} are not multiples of the block {list(block)}"
+        )
+    grid = [n // size for n, size in zip(space, block, strict=True)]
+    x = x.reshape(batch, *(n for pair in zip(grid, block, strict=True) for n in pair), *rest)
+    return x.transpose(_block_axes_first(k, x.ndim)).reshape(math.prod(block) * batch, *grid, *rest)
+
+
+def _from_batch(x: Array, block: tuple[int, ...], crops: Any) -> Array:
+    k, (batch, left) = len(block), divmod(x.shape[0], math.prod(block))
+    grid, rest = x.shape[1 : k + 1], x.shape[k + 1 :]
+    space = [n * size for n, size in zip(grid, block, strict=True)]
+    if left:
+        raise ValueError(
+            f"the batch, {x.shape[0]}, is not a multiple of the block's {math.prod(block)}"
+        )
+    if any(sum(pair) > n for pair, n in zip(crops, space, strict=True)):
+        raise ValueError(f"crops {list(crops)} take more than the sizes {space}")
+    x = x.reshape(*block, batch, *grid, *rest)
+    x = x.transpose(np.argsort(_block_axes_first(k, x.ndim)).tolist())
+    return _resize(x.reshape(batch, *space, *rest), crops, -1)
+
+
+def _block_axes_first(k: int, rank: int) -> list[int]:
+    return [*range(2, 2 * k + 1, 2), 0, *range(1, 2 * k, 2), *range(2 * k + 1, rank)]
+
+
+def _resize(x: Array, margins: Any, sign: int) -> Array:
+    """Pad, or with a negative sign crop, the axes that follow the batch."""
+    margins = [(0, 0), *margins] + [(0, 0)] * (x.ndim - len(margins) - 1)
+    return lax.pad(x, np.zeros((), x.dtype), [(sign * a, sign * b, 0) for a, b in margins])

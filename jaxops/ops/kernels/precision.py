@@ -1,0 +1,28 @@
+"""Accumulating in more bits than the half types have."""
+
+import math
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+UNROLL_UP_TO = 8
+
+
+def widened(x: Array) -> Array:
+    """Return half-precision floats as float32: in bfloat16, 256 + 1 is 256."""
+    is_half = jnp.issubdtype(x.dtype, jnp.floating) and x.itemsize < 4
+    return x.astype(np.float32) if is_half else x
+
+
+def sum_copies(x: Array, axes: Sequence[int]) -> Array:
+    """Sum over axes that are usually short, where XLA's CPU reduction loses to adding slices."""
+    x = widened(x)
+    copies = math.prod(x.shape[axis] for axis in axes)
+    if type(copies) is not int or not 0 < copies <= UNROLL_UP_TO:
+        return x.sum(axes)
+    for axis in sorted(axes, reverse=True):
+        first, *rest = (lax.index_in_dim(x, i, axis, keepdims=False) for i in range(x.shape[axis]))
+        x = sum(rest, first)
+    return x

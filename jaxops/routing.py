@@ -1,0 +1,123 @@
+"""Sending tokens to groups, such as experts, and bringing the results back. Built from the ops."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.attributes import count, countable, integers
+from jaxops.core.checks import poison
+from jaxops.core.errors import blaming
+from jaxops.core.parameters import as_array, as_indices, freeze
+from jaxops.core.types import ArrayLike, Axis
+from jaxops.ops.gathering import gather, where
+from jaxops.ops.kernels.grouping import ranks_in_group
+from jaxops.ops.kernels.precision import widened
+from jaxops.ops.scattering import scatter_update, segment_sum
+
+
+class RoutingPlan(NamedTuple):
+    """Where each item goes. An item is one entry of the `ids` given to `group_by`.
+
+    Attributes:
+        sizes: How many items each group kept. Negative if a traced id was out of range.
+        kept: Whether each item was kept, in the shape of `ids`.
+        slots: Each item's row among all the dispatched rows, or -1 if it was dropped.
+        tokens: The token in each dispatched row, or -1 if the row is empty.
+    """
+
+    sizes: Array
+    kept: Array
+    slots: Array
+    tokens: Array
+
+
+def group_by(ids: ArrayLike, num_groups: Axis, *, capacity: Axis | None = None) -> RoutingPlan:
+    """Plan the routing of tokens to the groups that `ids`, `[tokens]` or `[tokens, k]`, names.
+
+    With a `capacity`, each group keeps that many items, earliest token first, and drops the rest.
+    An id out of range is refused.
+
+    >>> plan = jo.group_by([1, 0, 1, 1], 2, capacity=2)
+    >>> plan.sizes.tolist(), plan.kept.tolist()
+    ([1, 2], [True, True, True, False])
+    """
+    with blaming("group_by"):
+        ids = as_indices("ids", ids)
+        if ids.ndim not in (1, 2):
+            raise ValueError(f"ids must have shape [tokens] or [tokens, k], got {list(ids.shape)}")
+        groups = count("num_groups", freeze("num_groups", num_groups))
+        integers("num_groups", groups, least=1)
+        if capacity is not None:
+            _, capacity = countable(groups, count("capacity", freeze("capacity", capacity)))
+        asked = segment_sum(jnp.ones(ids.shape, np.int32), ids, groups)
+        return _plan(ids, asked, capacity)
+
+
+@jax.jit(static_argnames="capacity", inline=True)
+def _plan(ids: Array, asked: Array, capacity: Any) -> RoutingPlan:
+    ids, groups = ids.astype(np.int32), asked.size
+    rank = ranks_in_group(ids.ravel(), groups).reshape(ids.shape)
+    if capacity is None:
+        starts = asked.cumsum(dtype=np.int32) - asked
+        sizes, slots, shape = asked, gather(starts, ids, out_of_range="clip") + rank, [ids.size]
+    else:
+        sizes, shape = jnp.minimum(asked, capacity), [groups, capacity]
+        slots = where(rank < capacity, ids * capacity + rank, -1)
+    token = jax.lax.broadcasted_iota(np.int32, ids.shape, 0)
+    empty = jnp.full(shape, -1, np.int32).ravel()
+    tokens = scatter_update(empty, slots, token, out_of_range="zero").reshape(shape)
+    return RoutingPlan(sizes, slots >= 0, slots, tokens)
+
+
+def dispatch(x: ArrayLike, plan: RoutingPlan) -> Array:
+    """Copy each token, a row of `x`, to its groups.
+
+    With a capacity, the result is `[groups, capacity, ...]`, and empty rows are zeros. Without
+    one, it is `[items, ...]` ordered by group, as `lax.ragged_dot` takes it with `plan.sizes`.
+
+    >>> jo.dispatch([10, 20, 30, 40], jo.group_by([1, 0, 1, 1], 2, capacity=2))
+    Array([[20,  0],
+           [10, 30]], dtype=int32)
+    """
+    with blaming("dispatch"):
+        x = _with_rows("x", x, plan.slots.shape[:1])
+        return _if_valid(plan, gather(x, plan.tokens, out_of_range="zero"))
+
+
+def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -> Array:
+    """Bring dispatched rows back to their tokens, summing each token's with `weights`.
+
+    `weights` has the shape of the ids. A dropped item has zero value and zero gradient, and empty
+    rows of `y` are never read.
+
+    >>> plan = jo.group_by([1, 0, 1, 1], 2, capacity=2)
+    >>> jo.combine(jo.dispatch([10, 20, 30, 40], plan), plan)
+    Array([10, 20, 30,  0], dtype=int32)
+    """
+    with blaming("combine"):
+        y = _with_rows("y", y, plan.tokens.shape)
+        row = y.shape[plan.tokens.ndim :]
+        items = gather(y.reshape(plan.tokens.size, *row), plan.slots, out_of_range="zero")
+        dtype = items.dtype
+        if weights is not None:
+            if jnp.shape(weights := as_array("weights", weights)) != plan.slots.shape:
+                raise ValueError(f"weights must have the ids' shape, {list(plan.slots.shape)}")
+            weights = where(plan.kept, weights, 0).reshape(plan.slots.shape + (1,) * len(row))
+            dtype, items = jnp.result_type(items, weights), widened(items) * weights
+        return _if_valid(plan, (items.sum(1) if plan.slots.ndim == 2 else items).astype(dtype))
+
+
+def _with_rows(name: str, x: Any, shape: tuple[int, ...]) -> Any:
+    x = as_array(name, x)
+    if np.shape(x)[: len(shape)] != shape:
+        raise ValueError(
+            f"{name} has shape {list(np.shape(x))}, but the plan needs {list(shape)} first"
+        )
+    return x
+
+
+def _if_valid(plan: RoutingPlan, x: Array) -> Array:
+    return poison((plan.sizes >= 0).all(), x)

@@ -1,0 +1,139 @@
+"""Every ND4J name, called in ND4J's encoding, beside NumPy."""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxops as jo
+from tests.case import floats, ints
+from tests.cases import blocks, indexing
+from tests.helpers import counting
+
+x, cube, image = counting((2, 3)) + 1, counting((2, 3, 4)), counting((1, 2, 4, 4))
+rows, tuples, margins = ints([1, 1]), ints([[1, 2], [0, 0]]), ints([[1, 1], [0, 2]])
+batched = blocks.to_batch(image, (2, 2), margins)
+
+
+def call(name, inputs, expected, iargs=(), targs=(), bargs=()):
+    return pytest.param(name, inputs, (iargs, targs, bargs), expected, id=name)
+
+
+CALLS = [
+    call("reshape", [x], x.reshape(3, 2), [3, -1]),
+    call("reshape", [x], x.reshape(3, 2, order="F"), [-102, 3, 2]),
+    call("reshape", [x, ints([6])], x.ravel()),
+    call("reshapeas", [x, x.T], x.reshape(3, 2)),
+    call("flatten", [x, x[0]], np.r_[x.ravel("F"), x[0]], [102]),
+    call("flatten_2d", [cube], cube.reshape(6, 4), [-1]),
+    call("permute", [cube], cube.transpose(1, 2, 0), [1, 2, 0]),
+    call("transpose", [cube], cube.T),
+    call("expand_dims", [x], x[:, None], [1]),
+    call("squeeze", [image], image[0], [1, 0]),
+    call("broadcast_to", [x[0], ints([2, 3])], x[[0, 0]]),
+    call("tile", [x], np.tile(x, (2, 1)), [2, 1]),
+    call("tile_to_shape", [x], np.tile(x, (2, 1, 2)), [2, 2, 6]),
+    call("repeat", [x], x.repeat([1, 2], 0), [1, 2, 0]),
+    call("concat", [x, floats([]), x], np.c_[x, x], [1]),
+    call("concat", [floats(1), x[0], ints(0)], np.r_[floats(1), x[0]], bargs=[True]),
+    call("stack", [x, -x], np.stack([x, -x], 2), [2]),
+    call("parallel_stack", [x, -x], np.stack([x, -x])),
+    call("unstack", [x], list(x.T), [1]),
+    call("split", [cube], np.split(cube, 2, 2), [2, 2]),
+    call("split", [ints(1), x], np.split(x, 3, 1), [3]),
+    call("split_v", [cube, ints([1, -1]), ints(2)], np.split(cube, [1], 2)),
+    call("slice", [x], x[1:, :2], [1, 0, -1, 2]),
+    call("slice", [x, ints([0, 1]), ints([1, 2])], x[:1, 1:]),
+    call("strided_slice", [x], x[1, ::-2], [2, 0, 2, 0, 1, 1, 0, 2, 0, 1, -2]),
+    call(
+        "strided_slice",
+        [x, *ints([[0, 0, 1], [0, 0, 3], [1, 1, 1]])],
+        x[..., None, 1:],
+        [0, 1, 0, 2, 0],
+    ),
+    call("pad", [x, margins], np.pad(x, margins, constant_values=7), [0], [7.0]),
+    call("pad", [x, margins], np.pad(x, margins, "symmetric"), [2]),
+    call("mirror_pad", [x, margins], np.pad(x, margins, "reflect"), [0]),
+    call("reverse_sequence", [x, ints([2, 3])], floats([[2, 1, 3], [6, 5, 4]]), [1, 0]),
+    call("roll", [x], np.roll(x, 1), [1]),
+    call("roll", [x], np.roll(x, 1, (0, 1)), [1, 0, 1]),
+    call("roll", [x, ints([2]), ints([1])], np.roll(x, 2, 1)),
+    call("space_to_depth", [image], blocks.to_depth(image, 2), [2, 1]),
+    call("depth_to_space", [blocks.to_depth(image, 2, "NCHW")], image, [2, 0]),
+    call("space_to_batch", [image, margins], batched, [2]),
+    call("batch_to_space", [batched, margins], image, [2]),
+    call("space_to_batch_nd", [image, ints([2, 2]), margins], batched),
+    call("batch_to_space_nd", [batched, ints([2, 2]), margins], image),
+    call("gather", [x, rows], x[rows]),
+    call("gather", [x], x[:, [2, 0]], [1, 2, 0]),
+    call("gather", [x, rows, ints(1)], x[:, rows]),
+    call("gather_nd", [x, tuples], floats([6, 1])),
+    call("embedding_lookup", [x, rows], x[rows], [0]),
+    *(
+        call(op.name_in("nd4j"), [x, rows, x], indexing.writing(how)(x, rows, x))
+        for op, how in indexing.SCATTERS.items()
+    ),
+    *(
+        call(
+            op.name_in("nd4j"), [x, tuples, x[1, :2]], indexing.writing_nd(how)(x, tuples, x[1, :2])
+        )
+        for op, how in indexing.ND_SCATTERS.items()
+    ),
+    call("scatter_nd", [tuples, floats([8, 9]), ints([2, 3])], floats([[9, 0, 0], [0, 0, 8]])),
+    call("unsorted_segment_sum", [x, rows], floats([[0, 0, 0], [5, 7, 9]]), [2]),
+    call("dynamic_partition", [x, ints([1, 0])], [x[1:], x[:1]], [2]),
+    call("dynamic_stitch", [ints([1]), ints([0]), x[:1], x[1:]], x[::-1]),
+    call("onehot", [ints([1, -1])], floats([[2, 2], [5, 2]]), [0, 2], [5.0, 2.0]),
+    call("select", [np.array([True, False]), x, -x], x * floats([[1], [-1]])),
+    call("range", [], ints([1, 3]), [1, 5, 2]),
+    call("range", [], floats([0, 0.5]), targs=[0.0, 1.0, 0.5]),
+    call("range", [ints(3)], ints([0, 1, 2])),
+    call("eye", [], np.eye(2, 3, dtype=np.float32)[None], [-99, 2, 3, 1]),
+    call("tri", [], np.tri(2, 3, 1, np.float32), [2, 3, 1]),
+    call("fill", [ints([2]), ints(7)], ints([7, 7])),
+    call("fill", [ints([1])], floats([0.5]), targs=[0.5]),
+    call("fill_as", [rows], 3 * rows, targs=[3.0]),
+    call("zeros_as", [x], 0 * x),
+    call("ones_as", [x], x / x),
+    call("meshgrid", [x[0], x[:, 0]], list(np.meshgrid(x[0], x[:, 0]))),
+    call("sequence_mask", [ints([1, 2])], np.tri(2, dtype=bool), [1]),
+    call("shape_of", [x], np.array([2, 3])),
+    call("shapes_of", [x, rows], [np.array([2, 3]), np.array([2])]),
+    call("size", [x], np.int64(6)),
+    call("rank", [x], np.int64(2)),
+    call("broadcast_dynamic_shape", [ints([2, 1]), ints([3])], np.array([2, 3])),
+    call("evaluate_reduction_shape", [ints([2, 3]), ints([0])], np.array([1, 3]), bargs=[True]),
+]
+CORE = "invert_permutation InvertPermutation reverse reverse_v2 rollaxis size_at"
+CORE += " linspace lin_space linspace_random"
+
+
+@pytest.mark.parametrize(("name", "inputs", "arguments", "expected"), CALLS)
+def test_call(name, inputs, arguments, expected):
+    def check(actual, expected):
+        np.testing.assert_allclose(actual, expected, 1e-5, 1e-6, strict=True)
+
+    jax.tree.map(check, jo.nd4j.call(name, inputs, *arguments), expected)
+
+
+def test_every_name_is_called():
+    ours = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
+    names = {name for op in ours for name in op.names_in("nd4j")}
+    assert names - {each.id for each in CALLS} == set(CORE.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "iargs", "message"),
+    [
+        ("tile", [x], [2], "one count for each of the 2 axes"),
+        ("tile_to_shape", [x], [3, 3], "cannot fill"),
+        ("concat", [x, ints([[1, 2, 3]])], [0], "must share a dtype"),
+        ("split_v", [x, ints([1, 2])], [0], "do not add up"),
+        ("select", [x > 2, x, x[0]], [], "must share a shape"),
+        ("pad", [x, margins], [3], "mode must be 0"),
+        ("gather", [x, ints([2])], [], r"indices\[0\] is 2"),
+        ("zeros_as", [x], [1], "takes only inputs"),
+    ],
+)
+def test_refusals_name_the_nd4j_op(name, inputs, iargs, message):
+    with pytest.raises((TypeError, ValueError), match=f"^ND4J's {name}: .*{message}"):
+        jo.nd4j.call(name, inputs, iargs)
