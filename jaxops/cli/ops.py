@@ -4,6 +4,7 @@ import argparse
 import inspect
 from typing import Any
 
+import jaxops
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
 from jaxops.core.registry import FRAMEWORKS, list_ops, suggest
@@ -44,7 +45,9 @@ def _summary(op: Op[..., Any]) -> str:
 
 def _call(op: Op[..., Any]) -> str:
     bare = [p.replace(annotation=p.empty) for p in inspect.signature(op).parameters.values()]
-    return f"{op.name}{inspect.Signature(bare)}"
+    names = op.names_in("nd4j")
+    callee = op.name if op.name in jaxops.__all__ or not names else f"get_op({names[0]!r})"
+    return f"{callee}{inspect.Signature(bare)}"
 
 
 def _description(op: Op[..., Any]) -> str:
@@ -57,8 +60,7 @@ def _markdown() -> str:
     lines = [
         "# Ops",
         "",
-        "Made by `jaxops ops --markdown`. `jaxops ops NAME` and `help(jo.NAME)` describe one op in",
-        "full.",
+        "Made by `jaxops ops --markdown`. `jaxops ops NAME` and `help(op)` describe one op in full.",
     ]
     for module in sorted({op.__module__ for op in list_ops()}):
         lines += ["", f"## {module.rpartition('.')[2].replace('_', ' ').capitalize()}", ""]

@@ -13,6 +13,8 @@ import numpy as np
 from jax import Array
 from jax.core import Tracer
 
+from jaxops.core.sharding import call_sharded
+
 
 class Requirement(NamedTuple):
     """Something that must be true of the values in some operands.
@@ -50,6 +52,11 @@ def verify(requirement: Requirement) -> None:
     """Raise `ValueError` unless the concrete values meet the requirement."""
     if fault := requirement.fault(*map(np.asarray, requirement.values)):
         raise ValueError(fault)
+
+
+def verdict(requirement: Requirement) -> Array:
+    """Return whether the traced values meet the requirement."""
+    return call_sharded(requirement.holds, *jax.lax.stop_gradient(requirement.values))
 
 
 def poison(ok: Array, y: Array) -> Array:
@@ -102,12 +109,12 @@ def checked() -> Iterator[None]:
         raise ValueError(fault)
 
 
-def report(name: str, requirement: Requirement, ok: Array) -> None:
+def report(name: str, requirement: Requirement) -> None:
     """Inside `checked`, send the traced values to the host, where a fault can be described."""
     if _mailbox.value is not None:
         deliver = functools.partial(_deliver, _mailbox.value, name, requirement.fault)
         values = jax.lax.stop_gradient(requirement.values)
-        jax.debug.callback(deliver, *_worst_example(ok.all(), *values))
+        jax.debug.callback(deliver, *_worst_example(verdict(requirement).all(), *values))
 
 
 def _deliver(

@@ -35,6 +35,7 @@ class Definition:
     staged_by: str | None
     wide: bool
     backward: Hook | None = None
+    saves: tuple[tuple[str, Hook], ...] = ()
     prepare: Hook | None = None
     measure: Hook | None = None
     requires: Hook | None = None

@@ -10,7 +10,7 @@ from jax.extend.core import Var
 from jax.interpreters import ad
 from jax.tree import unflatten
 
-from jaxops.core.checks import poison
+from jaxops.core.checks import poison, verdict
 from jaxops.core.definition import Definition
 from jaxops.core.forward_mode import is_inexact, with_forward_mode
 from jaxops.core.sharding import call_sharded, vary_together
@@ -24,37 +24,49 @@ def apply_with_rule(
     forward: Callable[[Arguments], Any],
     operands: Arguments,
     attributes: Arguments,
-    ok: Array | None,
+    marks: bool,
 ) -> Any:
-    """Run `forward` under the op's rule. Results and gradients are poisoned where not `ok`."""
-    keyed, structure = jax.tree.flatten_with_path(vary_together((operands, ok)))
+    """Run `forward` under the op's rule. With `marks`, bad values poison results and gradients."""
+    keyed, structure = jax.tree.flatten_with_path(vary_together(operands))
+    places = [path for path, _ in keyed]  # an operand's name, then its position in a list
     arrays = [array for _, array in keyed]
     avals = [jax.typeof(array) for array in arrays]
-    places = [path[1:] for path, _ in keyed]  # an operand's name, then its position in a list
-    owners = [place[0].key if place else None for place in places]
+
+    def named(arrays: Sequence[Array]) -> Arguments:
+        return unflatten(structure, arrays) | attributes
+
+    def marked(arguments: Arguments, tree: Any) -> Any:
+        if not marks or not definition.requires:
+            return tree
+        # Asked again going backward: a rule reads its indices anyway, and XLA shares the work.
+        ok = verdict(definition.requires(arguments))
+        return jax.tree.map(lambda y: poison(ok, y), tree)
 
     def compute(*arrays: Array) -> Any:
-        operands, ok = unflatten(structure, arrays)
-        return _poison_all(ok, jax.tree.map(jnp.asarray, forward(operands | attributes)))
+        return marked(named(arrays), jax.tree.map(jnp.asarray, forward(named(arrays))))
+
+    def summarise(arrays: Sequence[Array], out: Any) -> Arguments:
+        return {name: hook({RESULT: out} | named(arrays)) for name, hook in definition.saves}
 
     def primal(*arrays: Array) -> Any:
         return call_sharded(compute, *arrays)
 
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
-        def pull_back(g: Any, arrays: Sequence[Array], out: Any) -> list[Array]:
-            operands, ok = unflatten(structure, arrays)
-            by_name = _run_rule(definition, g, operands | attributes, out)
+        def pull_back(g: Any, arrays: Sequence[Array], saved: Arguments) -> list[Array]:
+            by_name = _run_rule(definition, g, saved | named(arrays))
             fitted = [_fit(definition, by_name, places[i], avals[i]) for i in perturbed]
-            return _poison_all(ok, fitted)
+            return marked(named(arrays), fitted)
 
-        def sharded_pull_back(g: Any, arrays: Sequence[Array], out: Any) -> list[Array]:
+        def sharded_pull_back(g: Any, *residuals: Any) -> list[Array]:
             with definition.width():
-                return call_sharded(pull_back, g, arrays, out, like=[avals[i] for i in perturbed])
+                return call_sharded(pull_back, g, *residuals, like=[avals[i] for i in perturbed])
 
         def forward_pass(*arrays: Array) -> tuple[Any, Any]:
             # The op itself, not `primal`, so that higher derivatives use the rule as well.
             out = both_modes(*arrays)
-            return out, _keep_what_is_read(sharded_pull_back, arrays, out)
+            with definition.width():
+                saved = {RESULT: out} | call_sharded(summarise, arrays, out)
+            return out, _keep_what_is_read(sharded_pull_back, out, (arrays, saved))
 
         def backward_pass(rule: Callable[[Any], list[Array]], g: Any) -> tuple[Array | None, ...]:
             gradients = dict(zip(perturbed, rule(g), strict=True))
@@ -67,22 +79,16 @@ def apply_with_rule(
         return custom_vjp
 
     primal.__name__ = primal.__qualname__ = definition.name
-    both_modes: Callable[..., Any] = with_forward_mode(
-        custom_vjp_for,
-        [
-            i
-            for i, x in enumerate(avals)
-            if owners[i] in definition.differentiable and is_inexact(x)
-        ],
-    )
+    differentiable = [
+        i
+        for i, (place, aval) in enumerate(zip(places, avals, strict=True))
+        if place[0].key in definition.differentiable and is_inexact(aval)
+    ]
+    both_modes: Callable[..., Any] = with_forward_mode(custom_vjp_for, differentiable)
     return both_modes(*arrays)
 
 
-def _poison_all(ok: Array | None, tree: Any) -> Any:
-    return tree if ok is None else jax.tree.map(lambda y: poison(ok, y), tree)
-
-
-def _run_rule(definition: Definition, g: Any, arguments: Arguments, out: Any) -> Arguments:
+def _run_rule(definition: Definition, g: Any, arguments: Arguments) -> Arguments:
     """Return the rule's gradient for each differentiable operand, by name."""
     names = definition.differentiable
     if definition.backward is None:
@@ -90,7 +96,7 @@ def _run_rule(definition: Definition, g: Any, arguments: Arguments, out: Any) ->
             f"{definition.name} has no backward rule: add one with @{definition.name}.backward,"
             " or declare differentiable=()"
         )
-    gradients = definition.backward({RESULT: out} | arguments, g)
+    gradients = definition.backward(arguments, g)
     if len(names) == 1 and not isinstance(gradients, tuple):
         gradients = (gradients,)
     if not isinstance(gradients, tuple) or len(gradients) != len(names):
@@ -124,18 +130,18 @@ def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], ava
 
 
 def _keep_what_is_read(
-    pull_back: Callable[..., list[Array]], arrays: Sequence[Array], out: Any
+    pull_back: Callable[..., list[Array]], out: Any, residuals: tuple[Any, ...]
 ) -> Callable[[Any], list[Array]]:
     """Return `pull_back` as a pytree that holds only the arrays whose values it reads.
 
     The others come back as zeros, which serve for their shapes and which XLA never allocates.
     """
-    values, structure = jax.tree.flatten((arrays, out))
+    values, structure = jax.tree.flatten(residuals)
     avals = [jax.typeof(value) for value in values]
 
     def run(values: Sequence[Array | None], g: Any) -> list[Array]:
         filled = [
-            ad.zeros_like_aval(aval) if value is None else value
+            ad.zeros_like_aval(aval) if value is None else jnp.asarray(value)
             for value, aval in zip(values, avals, strict=True)
         ]
         return pull_back(g, *unflatten(structure, filled))

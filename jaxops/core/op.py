@@ -130,16 +130,25 @@ class Op(Generic[P, R]):
         """Call the op and donate `z`, which is dead afterwards, to the result."""
         return call(self._definition, args, kwargs, Reuse("z", as_array("z", z)))
 
-    # Declaring. Each of these is a decorator; see docs/writing-an-op.md.
+    # Declaring. See docs/writing-an-op.md.
 
     def backward(self, rule: F) -> F:
         """Declare the backward rule.
 
-        It takes the result's cotangent, then any of the op's parameters, or `out` for the result,
-        by name. It returns a gradient for each differentiable operand. Only the arrays whose
-        values it reads are kept from the forward pass.
+        It takes the result's cotangent, then by name any of the op's parameters, what the op
+        `saves`, or `out` for the result. It returns a gradient for each differentiable operand.
+        Only the arrays whose values it reads are kept from the forward pass.
         """
-        return self._declare("backward", rule, RESULT, skip=1)
+        return self._declare("backward", rule, RESULT, *dict(self._definition.saves), skip=1)
+
+    def saves(self, **summaries: Callable[..., Any]) -> None:
+        """Name functions of the parameters and `out` that the forward pass runs for the rule.
+
+        The rule can then keep something small, such as a mask, in place of the operands.
+        """
+        offered = (*self._definition.parameters.names, RESULT)
+        hooks = tuple((name, Hook(function, offered)) for name, function in summaries.items())
+        self._definition = dataclasses.replace(self._definition, saves=hooks)
 
     def prepare(self, function: F) -> F:
         """Declare a step that returns a dict of attributes to replace, before tracing.

@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.checks import report
+from jaxops.core.checks import report, verdict
 from jaxops.core.definition import Definition
 from jaxops.core.errors import describe
 from jaxops.core.gradients import apply_with_rule
-from jaxops.core.sharding import call_sharded
 from jaxops.core.types import Arguments
 
 
@@ -76,14 +75,12 @@ class Program:
 
         with definition.width():
             operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
-            apply = functools.partial(
-                apply_with_rule, definition, forward, operands, self.attributes
-            )
+            marks = guard is Guard.POISON
+            out = apply_with_rule(definition, forward, operands, self.attributes, marks)
             if guard is Guard.NOTHING or not definition.requires:
-                return apply(ok=None)
+                return out
             requirement = definition.requires(operands | self.attributes)
-            ok = call_sharded(requirement.holds, *jax.lax.stop_gradient(requirement.values))
             if guard is Guard.FLAG:
-                return apply(ok=None), ok.all()
-            report(definition.name, requirement, ok)
-            return apply(ok=ok)
+                return out, verdict(requirement).all()
+            report(definition.name, requirement)
+            return out

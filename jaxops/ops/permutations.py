@@ -41,7 +41,7 @@ def _invert_permutation_backward(g: Array, axis: int) -> Array:
     identity = jax.lax.broadcasted_iota(g.dtype, g.shape, axis)
     requirement = _permutation("gradient", jnp.where(unused, identity, g), axis)
     ok = requirement.holds(*requirement.values)
-    report("invert_permutation", requirement, ok)
+    report("invert_permutation", requirement)
     return poison(ok, jnp.where(unused, 0, _inverse(g, axis)).astype(g.dtype))
 
 

@@ -121,8 +121,11 @@ def arange(
     >>> jo.arange(0, 2, 0.5)
     Array([0. , 0.5, 1. , 1.5], dtype=float32)
     """
-    num = _range_length(start, stop, step)
-    return spacing.points(jnp.asarray(start), jnp.asarray(step), None, num, np.dtype(dtype))
+    num, dtype = _range_length(start, stop, step), np.dtype(dtype)
+    if jnp.issubdtype(dtype, jnp.integer):  # wrapping on the way does no harm, as the ends fit
+        first, stride = (np.array(n % 2**64, np.uint64).astype(dtype) for n in (start, step))
+        return jnp.arange(num, dtype=np.int32).astype(dtype) * stride + first
+    return spacing.points(jnp.asarray(start), jnp.asarray(step), None, num, dtype)
 
 
 @arange.prepare

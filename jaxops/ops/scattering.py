@@ -4,7 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.core.attributes import count
 from jaxops.core.checks import Requirement, all_of
@@ -120,13 +120,6 @@ def scatter_max(
     return scatter("max", x, indices, updates, out_of_range)
 
 
-@scatter_max.backward
-def _scatter_max_backward(
-    g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Array]:
-    return _to_the_winners("max", g, x, indices, updates, out_of_range)
-
-
 @op(indices="indices", nd4j="scatter_min", tensorflow="ScatterMin")
 def scatter_min(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
@@ -141,11 +134,22 @@ def scatter_min(
     return scatter("min", x, indices, updates, out_of_range)
 
 
+def _winners(x: Array, indices: Array, updates: Array, out: Array, out_of_range: str) -> Any:
+    return x == out, _spread(x, indices, updates) == rows.take(out, indices, out_of_range)
+
+
+scatter_max.saves(winners=_winners)
+scatter_min.saves(winners=_winners)
+
+
+@scatter_max.backward
 @scatter_min.backward
-def _scatter_min_backward(
-    g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
+def _share_among_winners(
+    g: Array, indices: Array, winners: tuple[Array, Array], out_of_range: str
 ) -> tuple[Array, Array]:
-    return _to_the_winners("min", g, x, indices, updates, out_of_range)
+    stays, wins = winners
+    share = g / rows.combine("add", stays.astype(g.dtype), indices, wins, out_of_range)
+    return share * stays, rows.take(share, indices, out_of_range) * wins
 
 
 @op(indices="indices", nd4j="scatter_upd", tensorflow="ScatterUpdate")
@@ -254,14 +258,3 @@ def _per_row(flags: Array, x: Array) -> Array:
 def _factors(x: Array, targets: Array, updates: Array) -> Array:
     # The op itself, because JAX cannot differentiate its own scatter-multiply with repeats.
     return scatter_mul(jnp.ones(x.shape, updates.dtype), targets, updates, out_of_range="zero")
-
-
-def _to_the_winners(
-    how: str, g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Array]:
-    x, updates = lax.stop_gradient((x, _spread(x, indices, updates)))
-    out = rows.combine(how, x, indices, updates, out_of_range)
-    stays, wins = x == out, updates == rows.take(out, indices, out_of_range)
-    winners = rows.combine("add", stays.astype(g.dtype), indices, wins, out_of_range)
-    share = g / winners
-    return share * stays, rows.take(share, indices, out_of_range) * wins
