@@ -60,7 +60,7 @@ def _markdown() -> str:
     lines = [
         "# Ops",
         "",
-        "Made by `jaxops ops --markdown`. `jaxops ops NAME` and `help(op)` describe one op in full.",
+        "Made by `jaxops ops --markdown`. `jaxops ops NAME` and `help(op)` describe one in full.",
     ]
     for module in sorted({op.__module__ for op in list_ops()}):
         lines += ["", f"## {module.rpartition('.')[2].replace('_', ' ').capitalize()}", ""]
