@@ -2,15 +2,17 @@ import argparse
 import re
 import sys
 
-from benchmarks import core_ops, indexing, layout
+from benchmarks import core_ops, indexing, layout, maths, networks
 from benchmarks.measuring import measure
 from benchmarks.report import Result, report
 
 SECTIONS = {
     "The five core ops": core_ops.ROWS,
-    "Tuned rules": [*indexing.TUNED, *layout.TUNED],
+    "Tuned rules": [*networks.TUNED, *maths.TUNED, *indexing.TUNED, *layout.TUNED],
+    "Large windows and other fallbacks": [*networks.FALLBACKS, *maths.FALLBACKS],
     "Layout and generators": layout.ROWS,
     "Indexing": indexing.ROWS,
+    "Maths and networks": [*maths.ROWS, *networks.ROWS],
 }
 
 

@@ -19,6 +19,7 @@ class Contender:
     run: Callable[[], Any]
     residual_bytes: int | None = None
     temporary_bytes: int | None = None
+    compile_seconds: float | None = None
     times: list[float] = dataclasses.field(default_factory=list)  # the best of each round
 
     def speedup_over(self, other: "Contender") -> float:
@@ -90,8 +91,10 @@ def _prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) ->
     residual_bytes = None
     if mode is Mode.BOTH:
         function, arrays, residual_bytes = _with_backward(function, arrays)
+    start = time.perf_counter()
     compiled = jax.jit(function).lower(*arrays).compile()
-    return Contender(lambda: compiled(*arrays), residual_bytes, _temporary_bytes(compiled))
+    seconds = time.perf_counter() - start
+    return Contender(lambda: compiled(*arrays), residual_bytes, _temporary_bytes(compiled), seconds)
 
 
 def _with_backward(

@@ -14,7 +14,17 @@ from benchmarks.rows import Row
 
 Result = tuple[Row, Sequence[Contender]]
 
-_COLUMNS = "Work", "Mode", "Against", "Ratio", "Target", "Time", "Residuals", "Temporaries"
+_COLUMNS = (
+    "Work",
+    "Mode",
+    "Against",
+    "Ratio",
+    "Target",
+    "Time",
+    "Residuals",
+    "Temporaries",
+    "Compile",
+)
 
 
 def report(sections: dict[str, list[Result]], rounds: int) -> str:
@@ -50,6 +60,7 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
                 f"{_time(ours.times)} / {_time(theirs.times)}",
                 _memory(ours.residual_bytes, theirs.residual_bytes),
                 _memory(ours.temporary_bytes, theirs.temporary_bytes),
+                _compile_times(ours.compile_seconds, theirs.compile_seconds),
             )
         )
     return table
@@ -58,6 +69,10 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
 def _time(times: list[float]) -> str:
     seconds = np.median(times)
     return f"{seconds * 1e6:.0f} us" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
+
+
+def _compile_times(ours: float | None, theirs: float | None) -> str:
+    return f"{ours:.2f} / {theirs:.2f} s" if ours and theirs else ""
 
 
 def _memory(*pair: int | None) -> str:

@@ -5,16 +5,49 @@ from jaxops.core.checks import Requirement, checked
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op, op
 from jaxops.core.registry import get_op, list_ops
+from jaxops.ops.activations import log_softmax, relu, sigmoid, softmax, tanh
+from jaxops.ops.arithmetic import (
+    add,
+    divide,
+    floor_divide,
+    maximum,
+    minimum,
+    mod,
+    multiply,
+    power,
+    squared_difference,
+    subtract,
+)
 from jaxops.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
+from jaxops.ops.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.copies import repeat, tile
+from jaxops.ops.elementary import abs, exp, log, log1p, negative, reciprocal, rsqrt, sqrt, square
 from jaxops.ops.fills import eye, full, meshgrid, tri
 from jaxops.ops.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.joining import concatenate, split, stack, unstack
+from jaxops.ops.linear import bias_add, matmul
+from jaxops.ops.logic import (
+    equal,
+    greater,
+    greater_equal,
+    isfinite,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    not_equal,
+)
+from jaxops.ops.losses import log_loss, softmax_cross_entropy, sparse_softmax_cross_entropy
 from jaxops.ops.padding import pad
 from jaxops.ops.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.permutations import apply_permutation, invert_permutation, is_permutation
+from jaxops.ops.plumbing import astype, bitcast, ensure, stop_gradient
+from jaxops.ops.pooling import avg_pool, max_pool
 from jaxops.ops.ranges import arange, linspace
+from jaxops.ops.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
 from jaxops.ops.reordering import reverse, roll, rollaxis, transpose
+from jaxops.ops.scans import cumprod, cumsum
 from jaxops.ops.scattering import (
     scatter_add,
     scatter_max,
@@ -24,6 +57,7 @@ from jaxops.ops.scattering import (
     segment_sum,
 )
 from jaxops.ops.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
+from jaxops.ops.selection import top_k
 from jaxops.ops.sequences import reverse_sequence, sequence_mask
 from jaxops.ops.shape_queries import size_at
 from jaxops.ops.shaping import broadcast_to, expand_dims, reshape, squeeze
@@ -35,39 +69,87 @@ __all__ = [
     "Op",
     "Requirement",
     "RoutingPlan",
+    "abs",
+    "add",
+    "all",
+    "any",
     "apply_permutation",
     "arange",
+    "argmax",
+    "argmin",
+    "astype",
+    "avg_pool",
     "batch_to_space",
+    "bias_add",
+    "bitcast",
     "broadcast_to",
     "checked",
     "combine",
     "concatenate",
+    "conv",
+    "conv_transpose",
+    "cumprod",
+    "cumsum",
     "depth_to_space",
+    "depthwise_conv",
     "dispatch",
+    "divide",
     "dynamic_partition",
     "dynamic_stitch",
+    "ensure",
+    "equal",
+    "exp",
     "expand_dims",
     "eye",
+    "floor_divide",
     "full",
     "gather",
     "gather_nd",
     "get_op",
+    "greater",
+    "greater_equal",
     "group_by",
     "invert_permutation",
     "is_permutation",
+    "isfinite",
+    "less",
+    "less_equal",
     "linspace",
     "list_ops",
+    "log",
+    "log1p",
+    "log_loss",
+    "log_softmax",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "matmul",
+    "max",
+    "max_pool",
+    "maximum",
+    "mean",
     "meshgrid",
+    "min",
+    "minimum",
+    "mod",
+    "multiply",
     "nd4j",
+    "negative",
+    "not_equal",
     "one_hot",
     "op",
     "pad",
+    "power",
+    "prod",
+    "reciprocal",
+    "relu",
     "repeat",
     "reshape",
     "reverse",
     "reverse_sequence",
     "roll",
     "rollaxis",
+    "rsqrt",
     "scatter_add",
     "scatter_max",
     "scatter_min",
@@ -78,16 +160,28 @@ __all__ = [
     "scatter_update",
     "segment_sum",
     "sequence_mask",
+    "sigmoid",
     "size_at",
     "slice",
+    "softmax",
+    "softmax_cross_entropy",
     "space_to_batch",
     "space_to_depth",
+    "sparse_softmax_cross_entropy",
     "split",
+    "sqrt",
+    "square",
+    "squared_difference",
     "squeeze",
     "stack",
+    "stop_gradient",
     "strided_slice",
+    "subtract",
+    "sum",
+    "tanh",
     "testing",
     "tile",
+    "top_k",
     "transpose",
     "tri",
     "unstack",

@@ -3,15 +3,24 @@
 import jax
 import numpy as np
 import pytest
+from scipy import special
 
 import jaxops as jo
 from tests.case import floats, ints
-from tests.cases import blocks, indexing
+from tests.cases import blocks, indexing, networks
 from tests.helpers import counting
 
 x, cube, image = counting((2, 3)) + 1, counting((2, 3, 4)), counting((1, 2, 4, 4))
 rows, tuples, margins = ints([1, 1]), ints([[1, 2], [0, 0]]), ints([[1, 1], [0, 2]])
 batched = blocks.to_batch(image, (2, 2), margins)
+
+# A 2 x 2 window, strides of 1 and 2, and one row of padding.
+WINDOW, VOLUME = [2, 2, 1, 2, 1, 0, 1, 1, 0], [1, 2, 2, 1, 1, 2, 0, 1, 0, 1, 1, 1, 0]
+placed = dict(strides=(1, 2), padding=[(1, 1), (0, 0)], layout="NCHW")
+kernel = counting((2, 2, 2, 3))
+convolved = networks.conv(image, kernel, **placed)
+by_channel = networks.depthwise_conv(image, kernel, **placed)
+pooled = networks.max_pool(image, 2, **placed)
 
 
 def call(name, inputs, expected, iargs=(), targs=(), bargs=()):
@@ -102,7 +111,78 @@ CALLS = [
     call("rank", [x], np.int64(2)),
     call("broadcast_dynamic_shape", [ints([2, 1]), ints([3])], np.array([2, 3])),
     call("evaluate_reduction_shape", [ints([2, 3]), ints([0])], np.array([1, 3]), bargs=[True]),
-]
+    *(
+        call(nd4j, [x, x[::-1]], getattr(np, name)(x, x[::-1]))
+        for nd4j, name in dict(
+            add="add", subtract="subtract", multiply="multiply", realdiv="divide", divide="divide",
+            maximum="maximum", minimum="minimum", Pow="power", floordiv="floor_divide",
+            floormod="mod", equals="equal", not_equals="not_equal", greater="greater", less="less",
+            greater_equal="greater_equal", less_equal="less_equal", boolean_and="logical_and",
+            boolean_or="logical_or",
+        ).items()
+    ),
+    *(
+        call(nd4j, [x], getattr(np, name)(x))
+        for nd4j, name in dict(
+            abs="abs", neg="negative", square="square", sqrt="sqrt", exp="exp", log="log",
+            log1p="log1p", Reciprocal="reciprocal", boolean_not="logical_not", isfinite="isfinite",
+            identity="copy", stop_gradient="copy", tanh="tanh",
+        ).items()
+    ),
+    call("divide", [ints([-7]), ints([2])], ints([-3])),
+    call("truncatediv", [floats([-7]), floats([2])], floats([-3])),
+    call("squaredsubtract", [x, x[0]], (x - x[0]) ** 2),
+    call("rsqrt", [x], x**-0.5),
+    call("cast", [x], x.astype(np.int8), [7]),
+    call("bitcast", [x], x.view(np.int32), [9]),
+    call("Assert", [x > 0], floats(0)),
+    call("reduce_sum", [x.astype(np.int8)], np.int8(21)),
+    call("reduce_mean", [x, ints([1])], x.mean(1, keepdims=True), bargs=[True]),
+    call("reduce_prod", [x], x.prod(0), [0]),
+    call("reduce_max", [x], x.max(), [2**31 - 1]),
+    call("reduce_min", [x], x.min(1, keepdims=True), [-1], [1.0]),
+    call("all", [x > 1], (x > 1).all(1), [1]),
+    call("any", [x > 5], np.True_),
+    call("argmax", [x], ints([2, 2]), [1]),
+    call("argmin", [-x], ints(5)),
+    call("cumsum", [cube], cube.reshape(2, 12).cumsum(1).reshape(cube.shape), [0, 0, 1, 2]),
+    call("cumprod", [x, ints(1)], floats([[6, 3, 1], [30, 6, 1]]), [1, 1]),
+    call("top_k", [x[0]], [floats([3, 2]), ints([2, 1])], [2], bargs=[True]),
+    call("top_k", [x[0], ints(2)], [floats([2, 3]), ints([1, 2])], bargs=[False]),
+    call("matmul", [x, x[:1]], 2 * x[:1] @ x.T, [0, 1, 1], [2.0, 0.0]),
+    call("mmul", [x, x.T], x @ x.T),
+    call("biasadd", [image, x[:, 0]], image + x[:, :1, None], bargs=[True]),
+    call("relu", [x], x.clip(2), targs=[2.0]),
+    call("sigmoid", [x], special.expit(x)),
+    call("softmax", [x], special.softmax(x, 0), [0]),
+    call("log_softmax", [x], special.log_softmax(x, 1)),
+    call("conv2d", [image, kernel, x[0]], convolved + x[0, :, None, None], WINDOW),
+    call("conv2d", [image, kernel.transpose(3, 2, 0, 1)], convolved, [*WINDOW, 0, 1]),
+    call("conv3dnew", [image[:, :, None], kernel[None]], convolved[:, :, None], VOLUME),
+    call("depthwise_conv2d", [image, kernel], by_channel, WINDOW),
+    call(
+        "deconv2d_tf",
+        [ints(image.shape), kernel, convolved],
+        floats(networks.conv_transpose(convolved, kernel, image.shape, **placed)),
+        WINDOW,
+    ),
+    call("maxpool2d", [image], pooled, WINDOW),
+    call("maxpool3dnew", [image[:, :, None]], pooled[:, :, None], VOLUME),
+    call("avgpool2d", [image], networks.avg_pool(image, 2, **placed), WINDOW),
+    call(
+        "avgpool3dnew",
+        [image[:, :, None]],
+        networks.avg_pool(image, 2, count_padding=True, **placed)[:, :, None],
+        [*VOLUME, 1],
+    ),
+    call("softmax_cross_entropy_loss_with_logits", [x, x], networks.cross_entropy(x, x, 0), [0]),
+    call(
+        "sparse_softmax_cross_entropy_loss_with_logits",
+        [rows, x],
+        floats(networks.sparse_cross_entropy(x, rows)),
+    ),
+    call("log_loss", [x / 7, x, x / 9], networks.log_loss(x / 7, x / 9, x, 0.1, "sum"), [1], [0.1]),
+]  # fmt: skip
 CORE = "invert_permutation InvertPermutation reverse reverse_v2 rollaxis size_at"
 CORE += " linspace lin_space linspace_random"
 

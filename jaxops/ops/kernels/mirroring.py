@@ -3,7 +3,6 @@
 `skipped` is how much of the edge the mirror leaves out.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +10,6 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.sharding import on_one_device
-from jaxops.core.types import Shape
 from jaxops.ops.kernels import rows
 from jaxops.ops.kernels.precision import widened
 
@@ -19,7 +17,7 @@ from jaxops.ops.kernels.precision import widened
 def mirror(x: Array, widths: Any, skipped: int) -> Array:
     first, end = _span(x, widths)
     sources = [_sources(x.shape[axis], widths[axis], skipped) for axis in range(first, end)]
-    numbers = _row_numbers(sources, x.shape[first:end])
+    numbers = rows.row_numbers(sources, x.shape[first:end])
     return rows.take(lax.collapse(x, first, end), numbers, "clip", first)
 
 
@@ -34,9 +32,9 @@ def fold(g: Array, widths: Any, skipped: int) -> Array:
         # Each slab is the border on one axis, less what the slabs before it have covered.
         head, middle, tail = lax.split(places[axis], [before, sizes[axis], after])
         places[axis] = jnp.concatenate([head, tail])
-        origins.append(_row_numbers(places, g.shape[first:end]).ravel())
+        origins.append(rows.row_numbers(places, g.shape[first:end]).ravel())
         mirrored = [rows.take(s, p, "clip") for s, p in zip(sources, places, strict=True)]
-        targets.append(_row_numbers(mirrored, sizes).ravel())
+        targets.append(rows.row_numbers(mirrored, sizes).ravel())
         places[axis] = middle
     border = rows.take(lax.collapse(g, first, end), jnp.concatenate(origins), "clip", first)
     table = widened(lax.collapse(inner, first, end))
@@ -53,10 +51,3 @@ def _span(x: Array, widths: Any) -> tuple[int, int]:
 def _sources(n: int, widths: tuple[int, int], skipped: int) -> Array:
     i = jnp.arange(n + sum(widths)) - widths[0]
     return jnp.where(i < 0, skipped - 1 - i, jnp.where(i >= n, 2 * n - 1 - skipped - i, i))
-
-
-def _row_numbers(coordinates: Sequence[Array], shape: Shape) -> Array:
-    numbers = jnp.zeros((), int)
-    for each, n in zip(coordinates, shape, strict=True):
-        numbers = numbers[..., None] * n + each
-    return numbers

@@ -26,3 +26,8 @@ def sum_copies(x: Array, axes: Sequence[int]) -> Array:
         first, *rest = (lax.index_in_dim(x, i, axis, keepdims=False) for i in range(x.shape[axis]))
         x = sum(rest, first)
     return x
+
+
+def as_float(x: Array) -> Array:
+    """Return integers and booleans as the floats that `jnp` would promote them to."""
+    return x if jnp.issubdtype(x.dtype, jnp.inexact) else x / 1

@@ -5,7 +5,7 @@ counts from the end.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -52,6 +52,14 @@ def as_table(x: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]
         valid &= inside(indices[..., axis], size)
     table = x.reshape(math.prod(sizes), *x.shape[len(sizes) :])
     return table, jnp.where(valid, number, -1) if out_of_range == "zero" else number
+
+
+def row_numbers(coordinates: Sequence[Any], shape: Shape) -> Array:
+    """Return the row-major number of every combination of coordinates, one vector for each axis."""
+    numbers = jnp.zeros((), int)
+    for each, n in zip(coordinates, shape, strict=True):
+        numbers = numbers[..., None] * n + each
+    return numbers
 
 
 def take(x: Array, indices: Array, out_of_range: str, axis: int = 0, batch_dims: int = 0) -> Array:

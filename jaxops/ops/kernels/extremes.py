@@ -1,0 +1,90 @@
+"""Finding the largest elements. NaN is the largest of all, and the first wins a tie."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.ops.kernels.platforms import by_platform
+from jaxops.ops.kernels.precision import widened
+
+REPEAT_UP_TO = 3  # values of k for which a pass for each beats XLA's CPU top-k
+SHORT_ROW = 256  # the longest for which it does
+LONGEST_ROW = 2**24  # whose positions float32 counts
+
+
+def lowest(dtype: Any) -> Any:
+    if jnp.issubdtype(dtype, jnp.floating):
+        return np.array(-np.inf, dtype)
+    return np.array(False if dtype == np.bool_ else jnp.iinfo(dtype).min, dtype)
+
+
+def highest(dtype: Any) -> Any:
+    return -lowest(dtype) if jnp.issubdtype(dtype, jnp.floating) else ~lowest(dtype)
+
+
+def larger(x: Array, y: Array) -> Array:
+    """On a CPU, JAX 0.10's own maximum skips NaN when it is fused with a large sum."""
+    return jnp.where((x > y) | (x != x), x, y)
+
+
+def smaller(x: Array, y: Array) -> Array:
+    return jnp.where((x < y) | (x != x), x, y)
+
+
+def keeping_nan(extreme: Array, x: Array, axes: tuple[int, ...]) -> Array:
+    """Mend a maximum or minimum over `axes`, which there skips NaN in any large array."""
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return extreme
+    return jnp.where(jnp.isnan(abs(x).sum(axes).reshape(extreme.shape)), jnp.nan, extreme)
+
+
+def attains(x: Array, extreme: Array) -> Array:
+    return (x == extreme) | (x != x)
+
+
+def positions(shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
+    """Number the elements along `axes` in row-major order, broadcasting along the others."""
+    sizes = [n if axis in axes else 1 for axis, n in enumerate(shape)]
+    return jnp.arange(math.prod(sizes)).reshape(sizes)
+
+
+def first(x: Array, extreme: Array, axes: tuple[int, ...], eligible: Any = True) -> Array:
+    """Return the position of the first NaN along `axes`, or else of the first `extreme`."""
+    places = positions(x.shape, axes)
+    n = places.size
+    # XLA's CPU reductions are quickest on floats, and many times quicker than its argmax.
+    places = places.astype(np.float32) if type(n) is int and n < LONGEST_ROW else places
+    # Selecting keeps JAX 0.10 from writing out the broadcast of a reduction in full.
+    extreme = jnp.where(extreme != extreme, highest(x.dtype), extreme)
+    ranks = jnp.where(x != x, places - n, jnp.where(x == extreme, places, n))
+    best = jnp.where(eligible, ranks, n).min(axes, keepdims=True, initial=n).astype(int)
+    return jnp.where(best < 0, best + n, best)
+
+
+def top_indices(x: Array, k: int) -> Array:
+    """Return the positions of the `k` largest elements along the last axis, largest first."""
+    x = widened(x)
+
+    def by_top_k() -> Array:
+        # XLA orders floats by their bits, which would part the two zeros and the two NaNs.
+        keys = x if x.dtype.kind != "f" else jnp.where(x == 0, 0, jnp.where(x != x, jnp.nan, x))
+        # Without the barrier, a slice of the results turns XLA's top-k into a full sort.
+        return lax.optimization_barrier(lax.top_k(keys, k))[1]
+
+    n = x.shape[-1]
+    if x.dtype.kind != "f" or not 0 < k <= REPEAT_UP_TO or type(n) is not int or n > SHORT_ROW:
+        return by_top_k()
+    return by_platform(x, one_cpu=lambda: _by_repeating(x, k), default=by_top_k)
+
+
+def _by_repeating(x: Array, k: int) -> Array:
+    axes, found = (x.ndim - 1,), []
+    left = jnp.ones(x.shape, bool)
+    for _ in range(k):
+        best = jnp.where(left, x, -jnp.inf).max(axes, keepdims=True)
+        found.append(first(x, best, axes, left))
+        left &= positions(x.shape, axes) != found[-1]
+    return jnp.concatenate(found, -1).astype(np.int32)

@@ -1,0 +1,107 @@
+"""Comparisons and logic. They broadcast, give booleans, and have no gradient."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.core.op import op
+from jaxops.core.types import ArrayLike
+
+
+@op(differentiable=(), nd4j="equals", tensorflow="Equal", onnx="Equal")
+def equal(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x == y`. NaN equals nothing, and 0.0 equals -0.0.
+
+    >>> jo.equal([1, 2], 2)
+    Array([False,  True], dtype=bool)
+    """
+    return x == y
+
+
+@op(differentiable=(), nd4j="not_equals", tensorflow="NotEqual")
+def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x != y`, which is true for NaN.
+
+    >>> jo.not_equal([1, 2], 2)
+    Array([ True, False], dtype=bool)
+    """
+    return x != y
+
+
+@op(differentiable=(), nd4j="greater", tensorflow="Greater", onnx="Greater")
+def greater(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x > y`, which is false for NaN.
+
+    >>> jo.greater([2, 3], 2)
+    Array([False,  True], dtype=bool)
+    """
+    return x > y
+
+
+@op(differentiable=(), nd4j="greater_equal", tensorflow="GreaterEqual", onnx="GreaterOrEqual")
+def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x >= y`, which is false for NaN.
+
+    >>> jo.greater_equal([1, 2], 2)
+    Array([False,  True], dtype=bool)
+    """
+    return x >= y
+
+
+@op(differentiable=(), nd4j="less", tensorflow="Less", onnx="Less")
+def less(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x < y`, which is false for NaN.
+
+    >>> jo.less([1, 2], 2)
+    Array([ True, False], dtype=bool)
+    """
+    return x < y
+
+
+@op(differentiable=(), nd4j="less_equal", tensorflow="LessEqual", onnx="LessOrEqual")
+def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x <= y`, which is false for NaN.
+
+    >>> jo.less_equal([2, 3], 2)
+    Array([ True, False], dtype=bool)
+    """
+    return x <= y
+
+
+@op(differentiable=(), nd4j="boolean_and", tensorflow="LogicalAnd", onnx="And")
+def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
+    """Say where both `x` and `y` are nonzero.
+
+    >>> jo.logical_and([True, False], True)
+    Array([ True, False], dtype=bool)
+    """
+    return jnp.logical_and(x, y)
+
+
+@op(differentiable=(), nd4j="boolean_or", tensorflow="LogicalOr", onnx="Or")
+def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
+    """Say where `x` or `y` is nonzero.
+
+    >>> jo.logical_or([True, False], False)
+    Array([ True, False], dtype=bool)
+    """
+    return jnp.logical_or(x, y)
+
+
+@op(differentiable=(), nd4j="boolean_not", tensorflow="LogicalNot", onnx="Not")
+def logical_not(x: ArrayLike) -> Array:
+    """Say where `x` is zero.
+
+    >>> jo.logical_not([True, False])
+    Array([False,  True], dtype=bool)
+    """
+    return jnp.logical_not(x)
+
+
+@op(differentiable=(), nd4j="isfinite", tensorflow="IsFinite")
+def isfinite(x: ArrayLike) -> Array:
+    """Say where `x` is neither infinite nor NaN.
+
+    >>> jo.isfinite([1.0, np.inf])
+    Array([ True, False], dtype=bool)
+    """
+    return jnp.isfinite(x)

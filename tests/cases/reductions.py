@@ -1,0 +1,56 @@
+import jax.numpy as jnp
+import numpy as np
+
+import jaxops as jo
+from tests.case import Case, Refusal, normal
+
+x = normal(4, 3, 2)
+
+
+def running(function, identity):
+    def reference(x, axis, exclusive=False, reverse=False):
+        rows = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+        totals = [
+            function(rows[: i + 1 - exclusive], 0, initial=identity) for i in range(len(rows))
+        ]
+        return np.moveaxis(np.array(totals[:: -1 if reverse else 1]), 0, axis)
+
+    return reference
+
+
+def top_k(x, k):
+    order = np.argsort(-x, kind="stable")[..., :k]
+    return np.take_along_axis(x, order, -1), order
+
+
+sums, products = running(np.sum, 0), running(np.prod, 1)
+
+CASES = [
+    Case(jo.sum, np.sum, x, (1, -1)),
+    Case(jo.mean, np.mean, x, 1, keepdims=True),
+    Case(jo.prod, np.prod, x, 1),
+    Case(jo.prod, np.prod, normal(3, 2, 3), (0, 2), keepdims=True),
+    Case(jo.max, np.max, x, (1, 2)),
+    Case(jo.min, np.min, x, -1, keepdims=True),
+    Case(jo.min, np.min, normal(3, 2, dtype=jnp.bfloat16)),
+    Case(jo.all, np.all, x > -1, 1),
+    Case(jo.any, np.any, x > 1, (1, 2), keepdims=True),
+    Case(jo.argmax, np.argmax, x, 1),
+    Case(jo.argmin, np.argmin, x, -1, keepdims=True),
+    Case(jo.argmin, np.argmin, x),
+    Case(jo.cumsum, sums, x, 1),
+    Case(jo.cumsum, sums, x, 0, exclusive=True, reverse=True),
+    Case(jo.cumprod, products, x, 1, exclusive=True),
+    Case(jo.cumprod, products, normal(4), -1, reverse=True),
+    Case(jo.top_k, top_k, normal(4, 5), 2),
+    Case(jo.top_k, top_k, normal(2, 6), 5),
+]
+
+REFUSALS = [
+    Refusal(jo.sum, ValueError, r"axis\[1\] is 3", x, (0, 3)),
+    Refusal(jo.max, TypeError, "complex64 has no order", x.astype(np.complex64)),
+    Refusal(jo.argmax, ValueError, "an empty axis", normal(2, 0), 1),
+    Refusal(jo.cumsum, TypeError, "axis must be an integer, got None", x, None),
+    Refusal(jo.top_k, ValueError, "cannot pick 3", x, 3),
+    Refusal(jo.top_k, ValueError, "k must be at least 0", x, -1),
+]
