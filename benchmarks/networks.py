@@ -147,7 +147,7 @@ ROWS = [
     *beside_jax("`bias_add`", jo.bias_add, "jnp.add", jnp.add, lambda n: [normal(n, n), normal(n)]),
     *(
         row
-        for c in (16, 64)
+        for c in (3, 64)
         for row in beside_jax(
             f"`conv` 3x3, {c} channels", jo.conv, "conv_general_dilated", _conv, _images(c)
         )

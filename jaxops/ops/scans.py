@@ -64,4 +64,5 @@ def _accumulating(x: Array, scan: Callable[[Array], Array]) -> Array:
 
 
 def _products(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    return running.products(running.shifted(x, 1, axis, reverse) if exclusive else x, axis, reverse)
+    inclusive = running.products(x, axis, reverse)
+    return running.shifted(inclusive, 1, axis, reverse) if exclusive else inclusive

@@ -188,16 +188,18 @@ def test_an_infinity_stays_in_its_own_windows(taps):
 
 
 @pytest.mark.parametrize(
-    "shape",
+    ("n", "taps", "channels", "outputs"),
     [
-        (2, 9, dense.FEW_CHANNELS),
-        (2, 9, dense.FEW_CHANNELS + 1),
-        (1, dense.MOST_PATCH_ELEMENTS // 64, 16),
-        (1, dense.MOST_PATCH_ELEMENTS // 64 + 1, 16),
+        (9, 4, dense.FEW_CHANNELS, 2),
+        (9, 4, dense.FEW_CHANNELS + 1, 2),
+        (90, dense.MANY_TAPS, 4, 2 * dense.LANES + 1),
+        (90, dense.MANY_TAPS - 1, 4, 2 * dense.LANES + 1),
+        (dense.MOST_PATCH_ELEMENTS // 32, 16, 2, 1),
+        (dense.MOST_PATCH_ELEMENTS // 32 + 1, 16, 2, 1),
     ],
 )
-def test_conv_matches_lax(shape):
-    x, kernel = normal(*shape), normal(4, shape[-1], 2)
+def test_conv_matches_lax(n, taps, channels, outputs):
+    x, kernel = normal(1, n, channels), normal(taps, channels, outputs)
     x[0, 4, 0] = inf
     numbers = "NWC", "WIO", "NWC"
     theirs = partial(lax.conv_general_dilated, window_strides=[1], dimension_numbers=numbers)

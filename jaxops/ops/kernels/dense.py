@@ -1,5 +1,6 @@
-"""A convolution and its two transposes. On a CPU, few channels go faster as one matrix product."""
+"""A convolution and its two transposes, tuned for XLA's CPU backend."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -10,33 +11,43 @@ from jax import Array, lax
 from jaxops.ops.kernels.platforms import by_platform
 from jaxops.ops.kernels.windows import Windows
 
-FEW_CHANNELS = 24
-MOST_PATCH_ELEMENTS = 2**23  # patches hold the input once for each tap
-LANES = 16  # XLA's CPU matrix product takes twice as long with a ragged last block of columns
+# Copying out the patches, for one matrix product, pays for very few channels or for many taps.
+FEW_CHANNELS, MANY_TAPS = 3, 25
+MOST_PATCH_ELEMENTS = 2**22  # patches hold the input once for each tap
+NATIVE_IS_SLOW = jax.__version_info__ < (0, 12)  # since then, only the input's gradient is
+LANES = 16  # a ragged last block of output channels can double the time
 
 
 def convolve(x: Array, kernel: Array, windows: Windows) -> Array:
-    def by_patches() -> Array:
-        padded = jnp.pad(_as_matrix(kernel), [(0, 0), (0, -kernel.shape[-1] % LANES)])
-        return (windows.patches(x) @ padded)[..., : kernel.shape[-1]]
+    outputs = kernel.shape[-1]
 
-    return _choose(x, windows, by_patches, lambda: native(x, kernel, windows))
+    def tuned() -> Array:
+        if NATIVE_IS_SLOW and _suits_patches(x, windows) and x.shape[-1] > FEW_CHANNELS:
+            return (windows.patches(x) @ _as_matrix(_whole_lanes(kernel)))[..., :outputs]
+        return native(x, _whole_lanes(kernel), windows)[..., :outputs]
+
+    return _choose(x, windows, tuned, lambda: native(x, kernel, windows))
 
 
 def to_input(g: Array, kernel: Array, windows: Windows) -> Array:
-    def by_patches() -> Array:
-        return _transposed(windows.patches, windows.shape, g @ _as_matrix(kernel).T)
+    def plain() -> Array:
+        return native_to_input(g, kernel, windows)
 
-    return _choose(g, windows, by_patches, lambda: native_to_input(g, kernel, windows))
+    def tuned() -> Array:
+        return windows.from_patches(g @ _as_matrix(kernel).T)
+
+    return _choose(g, windows, tuned, plain) if _suits_patches(g, windows) else plain()
 
 
 def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
-    def by_patches() -> Array:
+    def tuned() -> Array:
+        if not (NATIVE_IS_SLOW and _suits_patches(x, windows)):
+            return native_to_kernel(_whole_lanes(g), x, windows)[..., : g.shape[-1]]
         # The barrier keeps the operands in this order, which is the quicker one.
         transposed = lax.optimization_barrier(_as_matrix(g).T @ _as_matrix(windows.patches(x)))
         return transposed.T.reshape(*windows.spatial(windows.size), x.shape[-1], g.shape[-1])
 
-    return _choose(g, windows, by_patches, lambda: native_to_kernel(g, x, windows))
+    return _choose(g, windows, tuned, lambda: native_to_kernel(g, x, windows))
 
 
 def native(x: Array, kernel: Array, windows: Windows, groups: int = 1) -> Array:
@@ -71,16 +82,23 @@ def _as_matrix(x: Array) -> Array:
     return lax.collapse(x, 0, -1)
 
 
-def _choose(
-    x: Array, windows: Windows, by_patches: Callable[[], Array], natively: Callable[[], Array]
-) -> Array:
-    suits = (
-        x.dtype in (np.float32, np.float64)
-        and windows.channel_axis != 1
-        and type(windows.shape[0]) is int
-        and 0 < np.prod(windows.count) * windows.num_taps <= MOST_PATCH_ELEMENTS
-        and windows.shape[-1] <= FEW_CHANNELS
+def _whole_lanes(x: Array) -> Array:
+    spare = -x.shape[-1] % LANES if x.shape[-1] > 2 * LANES else 0
+    return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, spare)])
+
+
+def _suits_patches(x: Array, windows: Windows) -> bool:
+    return (
+        type(x.size) is int
+        and 0 < math.prod(windows.count) * windows.num_taps <= MOST_PATCH_ELEMENTS
+        and (windows.shape[-1] <= FEW_CHANNELS or windows.num_taps >= MANY_TAPS)
         and windows.dilation[-2] == 1
-        and windows.num_taps > 1
     )
-    return by_platform(x, one_cpu=by_patches, default=natively) if suits else natively()
+
+
+def _choose(
+    x: Array, windows: Windows, tuned: Callable[[], Array], plain: Callable[[], Array]
+) -> Array:
+    if x.dtype not in (np.float32, np.float64) or windows.channel_axis == 1:
+        return plain()
+    return by_platform(x, one_cpu=tuned, default=plain)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -36,7 +37,7 @@ def smaller(x: Array, y: Array) -> Array:
 
 def keeping_nan(extreme: Array, x: Array, axes: tuple[int, ...]) -> Array:
     """Mend a maximum or minimum over `axes`, which there skips NaN in any large array."""
-    if not jnp.issubdtype(x.dtype, jnp.floating):
+    if not jnp.issubdtype(x.dtype, jnp.floating) or jax.__version_info__ >= (0, 12, 1):
         return extreme
     return jnp.where(jnp.isnan(abs(x).sum(axes).reshape(extreme.shape)), jnp.nan, extreme)
 

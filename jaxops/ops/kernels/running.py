@@ -79,7 +79,10 @@ def _scan(combine: Callable[..., Any], xs: Any, start: Any, axis: int, reverse: 
         return jax.tree.map(lambda y: jnp.moveaxis(y, 0, axis), ys)
 
     x = jax.tree.leaves(xs)[0]
-    return by_platform(x, one_cpu=by_loop, default=by_tree) if _suits_a_loop(x, axis) else by_tree()
+    # Unlike a sum, a product gains enough from the loop to pay for a transpose.
+    if not _suits_a_loop(jax.eval_shape(lambda x: jnp.moveaxis(x, axis, 0), x), 0):
+        return by_tree()
+    return by_platform(x, one_cpu=by_loop, default=by_tree)
 
 
 def _suits_a_loop(x: Array, axis: int) -> bool:

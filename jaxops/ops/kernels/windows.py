@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from jaxops.core.attributes import integers, option, pairs
 from jaxops.core.types import Ints, Shape
+from jaxops.ops.kernels.platforms import unfused
 from jaxops.ops.kernels.rows import row_numbers
 
 Layout: TypeAlias = Literal["NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"]
@@ -154,19 +155,28 @@ class Windows:
         return lax.map(at, jnp.arange(self.num_taps))
 
     def patches(self, x: Array) -> Array:
-        """Return each window's contents as one vector. The last two axes must be contiguous."""
+        """Return each window's contents as a vector. Takes channels last, undilated in width."""
         x = _padded(x, 0, self.padding)
-        axes = zip(self.count[:-1], self.strides, strict=False)
-        corners = [jnp.arange(n) * stride for n, stride in axes]
-        axes = zip(self.size[:-2], self.dilation, strict=False)
-        offsets = [np.arange(n) * dilation for n, dilation in axes] + [np.zeros(1, int)]
-        corner, offset = (row_numbers(each, x.shape[:-1]) for each in (corners, offsets))
-        starts = (corner[..., None] + offset.ravel()) * x.shape[-1]
-        by_row = lax.GatherDimensionNumbers((starts.ndim,), (), (0,))
-        run = self.size[-2] * x.shape[-1]
-        return lax.collapse(
-            lax.gather(x.ravel(), starts[..., None], by_row, (run,), mode="clip"), -2
-        )
+        starts, run = self._row_starts(x), self.size[-2] * x.shape[-1]
+        by_row = lax.GatherDimensionNumbers((1,), (), (0,))
+        rows = unfused(lambda: lax.gather(x.ravel(), starts, by_row, (run,), mode="clip"), x)
+        return rows.reshape(*self.count[:-1], -1)
+
+    def from_patches(self, patches: Array) -> Array:
+        """Add each patch onto its window: the transpose of `patches`."""
+        x = jnp.pad(jnp.zeros_like(patches, shape=self.shape), self.padding)
+        starts, by_row = self._row_starts(x), lax.ScatterDimensionNumbers((1,), (), (0,))
+        rows = patches.reshape(len(starts), -1)
+        x = lax.scatter_add(x.ravel(), starts, rows, by_row, mode="clip").reshape(x.shape)
+        return lax.pad(x, np.zeros((), x.dtype), [(-a, -b, 0) for a, b in self.padding])
+
+    def _row_starts(self, padded: Array) -> Array:
+        """Return where each row of each window starts in the flattened array, as a column."""
+        corners = [jnp.arange(n) * s for n, s in zip(self.count, self.strides, strict=True)][:-1]
+        offsets = [np.arange(n) * d for n, d in zip(self.size, self.dilation, strict=True)][:-1]
+        corner, offset = (row_numbers(each, padded.shape[:-1]) for each in (corners, offsets))
+        rows = offset[..., 0].ravel()
+        return unfused(lambda: (corner[..., None] + rows) * padded.shape[-1], padded).reshape(-1, 1)
 
     def spread_along(self, g: Array, axis: int) -> Array:
         """Add each window's value onto its taps along one axis, without unrolling the window."""
