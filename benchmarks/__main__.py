@@ -1,9 +1,13 @@
 import argparse
 import re
 import sys
+from pathlib import Path
 
-from benchmarks import core_ops, indexing, layout, maths, networks
+import jax
+
+from benchmarks import chart, core_ops, indexing, layout, maths, networks
 from benchmarks.measuring import measure
+from benchmarks.peers import work
 from benchmarks.report import Result, report
 
 SECTIONS = {
@@ -13,6 +17,7 @@ SECTIONS = {
     "Layout and generators": layout.ROWS,
     "Indexing": indexing.ROWS,
     "Maths and networks": [*maths.ROWS, *networks.ROWS],
+    "Beside other libraries": work.ROWS,
 }
 
 
@@ -22,6 +27,7 @@ def main(argv: list[str] | None = None) -> None:
     )
     parser.add_argument("pattern", nargs="?", default="", help="run the rows that match this regex")
     parser.add_argument("--rounds", type=int, default=15, help="turns for each contender")
+    parser.add_argument("--chart", type=Path, help="draw the tuned rules here; needs matplotlib")
     options = parser.parse_args(argv)
     chosen = [
         (title, row)
@@ -37,6 +43,8 @@ def main(argv: list[str] | None = None) -> None:
         print(f"[{number}/{len(chosen)}] {row.work}, {row.mode.value}", file=sys.stderr)
         sections.setdefault(title, []).append((row, measure(row, options.rounds)))
     print(report(sections, options.rounds))
+    if options.chart and (tuned := sections.get("Tuned rules")):
+        chart.draw(tuned, f"Forward + backward, JAX {jax.__version__}", options.chart)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ ROWS = [
         _probabilities,
     ),
     *_like(jnp, "negative abs square sqrt reciprocal exp log log1p tanh", 1),
-    *_like(lax, "rsqrt stop_gradient", 1),
+    *_like(lax, "rsqrt erf stop_gradient", 1),
     *_like(jax.nn, "relu sigmoid softmax log_softmax", 1),
     *_like(jnp, _COMPARISONS, 2, Mode.FORWARD),
     *_like(jnp, "logical_not isfinite", 1, Mode.FORWARD),

@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from benchmarks.rows import Mode, Row, normal
+from benchmarks.rows import Mode, Rival, Row, normal
 
 BURST_SECONDS = 0.02
+SETTLING_SECONDS = 0.05  # for the idle threads of another library to stop spinning
 
 
 @dataclasses.dataclass
@@ -20,6 +21,7 @@ class Contender:
     residual_bytes: int | None = None
     temporary_bytes: int | None = None
     compile_seconds: float | None = None
+    overhead: float = 0  # seconds of each call that are not the work
     times: list[float] = dataclasses.field(default_factory=list)  # the best of each round
 
     def speedup_over(self, other: "Contender") -> float:
@@ -27,20 +29,38 @@ class Contender:
         return float(np.median(np.divide(other.times, self.times)))
 
 
-def measure(row: Row, rounds: int) -> list[Contender]:
-    """Return jaxops and then each rival, with its times."""
+def measure(row: Row, rounds: int) -> list[Any]:
+    """Return jaxops and then each rival, with its times; `None` for a peer that lacks the op."""
     inputs = row.inputs()
     contenders = [_prepare(row.ours, row.mode, inputs)]
     ours = jax.tree.map(np.array, contenders[0].run())
     for rival in row.rivals:
-        contenders.append(_prepare(rival.function, rival.mode or row.mode, inputs))
-        theirs = contenders[-1].run()
-        if rival.same_result:
+        if rival.mode is Mode.PEER:
+            contender, theirs = _prepare_peer(
+                rival, inputs, ours[0][0] if row.mode is Mode.BOTH else None
+            )
+        else:
+            contender = _prepare(rival.function, rival.mode or row.mode, inputs)
+            theirs = contender.run()
+        contenders.append(contender)
+        if contender and rival.same_result:
             _compare(ours, theirs, f"{row.work}: jaxops and {rival.label} disagree")
     for _ in range(rounds):
-        for contender in contenders:
+        for contender in filter(None, contenders):
+            time.sleep(SETTLING_SECONDS * (row.rivals[0].mode is Mode.PEER))
             _time_a_burst(contender)
     return contenders
+
+
+def _prepare_peer(rival: Rival, inputs: Sequence[Any], result: Any) -> tuple[Any, Any]:
+    if not (prepared := rival.function(inputs, None if result is None else _cotangent(result))):
+        return None, None
+    run, to_numpy, *overhead = prepared
+    return Contender(run, overhead=sum(overhead)), to_numpy(run())
+
+
+def _cotangent(y: Any) -> np.ndarray:
+    return normal(*y.shape, dtype=y.dtype, seed=7)
 
 
 def _time_a_burst(contender: Contender) -> None:
@@ -48,14 +68,14 @@ def _time_a_burst(contender: Contender) -> None:
     while (start := time.perf_counter()) < end or len(times) < 2:
         _wait_for(contender.run())
         times.append(time.perf_counter() - start)
-    contender.times.append(min(times))
+    contender.times.append(min(times) - contender.overhead)
 
 
 def _wait_for(result: Any) -> None:
     # jax.block_until_ready alone would add a third to the smallest calls.
     if hasattr(result, "block_until_ready"):
         result.block_until_ready()
-    elif not isinstance(result, np.ndarray | np.generic | int):
+    elif isinstance(result, list | tuple | dict):
         jax.block_until_ready(result)
 
 
@@ -117,7 +137,7 @@ def _with_backward(
         return results, pullback(cotangents)
 
     results, pullback = jax.eval_shape(vjp, leaves)
-    cotangents = [jnp.asarray(normal(*y.shape, dtype=y.dtype, seed=7)) for y in results]
+    cotangents = [jnp.asarray(_cotangent(y)) for y in results]
     kept = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(pullback))
     return both, [leaves, cotangents], kept
 

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from benchmarks.measuring import Contender
-from benchmarks.rows import Row
+from benchmarks.rows import LEVEL, Mode, Row
 
 Result = tuple[Row, Sequence[Contender]]
 
@@ -36,12 +37,45 @@ def report(sections: dict[str, list[Result]], rounds: int) -> str:
         "A ratio is their time over ours, so above 1 jaxops is faster. Pairs are ours / theirs.",
     ]
     for title, results in sections.items():
-        table = [_COLUMNS, *(cells for result in results for cells in _cells(*result))]
+        has_peers = results[0][0].rivals[0].mode is Mode.PEER
+        table = _peer_table(results) if has_peers else _table(results)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         table.insert(1, tuple("-" * width for width in widths))
         lines += ["", f"## {title}", ""]
         lines += [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table]
     return "\n".join(lines)
+
+
+def _table(results: list[Result]) -> list[tuple[str, ...]]:
+    return [_COLUMNS, *(cells for result in results for cells in _cells(*result))]
+
+
+def _peer_table(results: list[Result]) -> list[tuple[str, ...]]:
+    """Give each peer a column of ratios."""
+    table = [
+        (
+            "Work",
+            "Mode",
+            "jaxops",
+            *(rival.label for rival in results[0][0].rivals),
+            "Against the fastest",
+        )
+    ]
+    ratios = np.array(
+        [[ours.speedup_over(p) if p else np.nan for p in peers] for _, (ours, *peers) in results]
+    )
+    for (row, (ours, *_)), each in zip(results, ratios, strict=True):
+        verdict = "MISSED" if (each < LEVEL).any() else "level or ahead"
+        table.append((row.work, row.mode.value, _time(ours.times), *map(_ratio, each), verdict))
+    means = [
+        statistics.geometric_mean(known) if (known := [*c[~np.isnan(c)]]) else np.nan
+        for c in ratios.T
+    ]
+    return [*table, ("Geometric mean", "", "", *map(_ratio, means), "")]
+
+
+def _ratio(ratio: float) -> str:
+    return "-" if np.isnan(ratio) else f"{ratio:.2f}"
 
 
 def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:

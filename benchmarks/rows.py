@@ -15,6 +15,7 @@ class Mode(enum.Enum):
     BOTH = "forward + backward"
     IN_PLACE = "in place"
     NUMPY = "NumPy"
+    PEER = "another library"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,10 +1,15 @@
 """ND4J's differentiable op layer, on JAX. Examples assume `import jaxops as jo`."""
 
-from jaxops import nd4j, testing
+from jaxops import graphdef, nd4j, testing
 from jaxops.core.checks import Requirement, checked
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op, op
 from jaxops.core.registry import get_op, list_ops
+from jaxops.graph.model import Graph
+from jaxops.graph.support import UnsupportedOpError
+from jaxops.graphdef.reader import load_graphdef
+from jaxops.nd4j.arrays import read_nd4j_array
+from jaxops.nd4j.samediff import load_samediff
 from jaxops.ops.activations import log_softmax, relu, sigmoid, softmax, tanh
 from jaxops.ops.arithmetic import (
     add,
@@ -21,7 +26,18 @@ from jaxops.ops.arithmetic import (
 from jaxops.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from jaxops.ops.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.copies import repeat, tile
-from jaxops.ops.elementary import abs, exp, log, log1p, negative, reciprocal, rsqrt, sqrt, square
+from jaxops.ops.elementary import (
+    abs,
+    erf,
+    exp,
+    log,
+    log1p,
+    negative,
+    reciprocal,
+    rsqrt,
+    sqrt,
+    square,
+)
 from jaxops.ops.fills import eye, full, meshgrid, tri
 from jaxops.ops.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.joining import concatenate, split, stack, unstack
@@ -65,10 +81,12 @@ from jaxops.ops.slicing import slice, strided_slice
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 __all__ = [
+    "Graph",
     "NoOpNameFoundError",
     "Op",
     "Requirement",
     "RoutingPlan",
+    "UnsupportedOpError",
     "abs",
     "add",
     "all",
@@ -98,6 +116,7 @@ __all__ = [
     "dynamic_stitch",
     "ensure",
     "equal",
+    "erf",
     "exp",
     "expand_dims",
     "eye",
@@ -106,6 +125,7 @@ __all__ = [
     "gather",
     "gather_nd",
     "get_op",
+    "graphdef",
     "greater",
     "greater_equal",
     "group_by",
@@ -116,6 +136,8 @@ __all__ = [
     "less_equal",
     "linspace",
     "list_ops",
+    "load_graphdef",
+    "load_samediff",
     "log",
     "log1p",
     "log_loss",
@@ -141,6 +163,7 @@ __all__ = [
     "pad",
     "power",
     "prod",
+    "read_nd4j_array",
     "reciprocal",
     "relu",
     "repeat",

@@ -15,7 +15,7 @@ def row(mode, rival):
 
 
 def test_the_command_prints_progress_and_a_table(capsys):
-    main(["`reverse`, 64", "--rounds", "1"])
+    main(["core ops: `reverse`, 64", "--rounds", "1"])
     out, err = capsys.readouterr()
     assert "[2/2]" in err
     assert "forward + backward | `jnp.flip`" in out

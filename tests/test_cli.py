@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,3 +83,52 @@ def test_ops_suggests_a_near_name(capsys):
     status, _, err = run(capsys, "ops", "rolaxis")
     assert status == 1
     assert "did you mean 'rollaxis'" in err
+
+
+MODEL = Path(__file__).parent.parent / "notebooks/digits.fb"
+
+
+def test_inspect(capsys):
+    assert main(["inspect", str(MODEL)]) == 0
+    out = capsys.readouterr().out
+    for part in (
+        "in: float32[?, 64]",
+        "outputs\n  out\n",
+        "(810 values)",
+        "conv2d: 1",
+        "rted\n  none",
+    ):
+        assert part in out
+
+
+def test_run_reads_either_kind_of_array(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = jo.read_nd4j_array(MODEL.with_suffix(".bin"))
+    np.save("x=1.npy", np.asfortranarray(x, ">f8"))
+    graph = jo.load_samediff(MODEL)
+    expected = graph.function("out")(graph.params, {"in": x})["out"]
+    for file in MODEL.with_suffix(".bin"), "x=1.npy":
+        assert main(["run", str(MODEL), "--feed", f"in={file}", "--output", "out"]) == 0
+        with np.load("outputs.npz") as saved:
+            np.testing.assert_allclose(saved["out"], expected, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "feeds lacks 'in'"),
+        (["--feed", "in"], "NAME=FILE"),
+        (["--feed", "inn=x.npy"], "did you mean 'in'"),
+        (["--feed", "in=gone.npy"], "gone.npy"),
+        (["--feed", "in=objects.npy"], "objects.npy: "),
+        (["--feed", "in=x.npy", "--save", "x.npy"], "would overwrite"),
+        (["--feed", "in=x.npy"], "node 'reshape' (reshape)"),
+    ],
+)
+def test_run_gives_one_clear_error(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", np.zeros(3))
+    np.save("objects.npy", np.array([{}]))
+    assert main(["run", str(MODEL), *arguments]) == 1
+    assert message in capsys.readouterr().err
+    assert not Path("outputs.npz").exists()

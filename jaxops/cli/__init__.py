@@ -4,8 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jaxops.cli import demo, ops
+from jaxops.cli import demo, inspect, ops, run
 from jaxops.core.errors import NoOpNameFoundError
+from jaxops.graph.support import UnsupportedOpError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,13 +14,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="jaxops", description="ND4J's differentiable op layer, on JAX."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in dict(demo=demo, ops=ops).items():
+    for name, module in dict(demo=demo, ops=ops, inspect=inspect, run=run).items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     options = parser.parse_args(argv)
     try:
         return options.run(options)
-    except (NoOpNameFoundError, OSError, ValueError) as error:
+    except (
+        ImportError,
+        NoOpNameFoundError,
+        OSError,
+        TypeError,
+        UnsupportedOpError,
+        ValueError,
+    ) as error:
         print(f"jaxops: {error}", file=sys.stderr)
         return 1

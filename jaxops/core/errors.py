@@ -11,6 +11,10 @@ class NoOpNameFoundError(LookupError):
     """An op has no name in a framework, or no op has the name asked for."""
 
 
+class NotStaticError(TypeError):
+    """A value that decides a shape or a formulation is traced."""
+
+
 def blame(name: str, error: Exception) -> None:
     """Put `name` in front of the message of `error`, keeping its type and traceback."""
     error.args = (f"{name}: {error}",)

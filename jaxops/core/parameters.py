@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
 
-from jaxops.core.errors import first_element
+from jaxops.core.errors import NotStaticError, first_element
 from jaxops.core.types import Arguments
 
 _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
@@ -209,7 +209,7 @@ def freeze(name: str, value: Any) -> Any:
     if type(value) is slice:
         return Slice(*freeze(name, (value.start, value.stop, value.step)))
     if isinstance(value, Tracer):
-        raise TypeError(
+        raise NotStaticError(
             f"{name} must be known when tracing, but it is traced. Pass a Python value: close over"
             " it, or name it in jax.jit(..., static_argnames=...)"
         )
@@ -220,3 +220,14 @@ def freeze(name: str, value: Any) -> Any:
     except TypeError:
         raise TypeError(f"{name} must be hashable, got {value!r}") from None
     return value
+
+
+def constant(name: str, value: Any) -> tuple[Any, ...]:
+    """Return, as a flat tuple, the values of an input that the op needs at trace time."""
+    return tuple(jax.tree.leaves(freeze(name, value)))
+
+
+def scalar(name: str, value: Any) -> Any:
+    if len(values := constant(name, value)) != 1:
+        raise ValueError(f"{name} must be one number, got {list(values)}")
+    return values[0]

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from jaxops.core.errors import NoOpNameFoundError
 
 if TYPE_CHECKING:
     from jaxops.core.op import Op
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 FRAMEWORKS = ("nd4j", "tensorflow", "onnx")
 
@@ -32,10 +36,32 @@ def register(op: Op[..., Any]) -> None:
                 raise ValueError(f"the {framework} name {name!r} already belongs to {owner.name}")
     if op.__module__.startswith("jaxops.") or any(map(op.names_in, FRAMEWORKS)):
         _ops[place] = op
+        _named_in.cache_clear()
 
 
+def translating(table: dict[str, Any], names: tuple[str, ...]) -> Callable[[F], F]:
+    """Return a decorator that files a function under `names`, which no other may have."""
+
+    def place(function: Any) -> tuple[str, str | None]:
+        return function.__module__, getattr(function, "__qualname__", None)
+
+    def file(function: F) -> F:
+        for name in names:
+            if place(table.get(name, function)) != place(function):
+                raise ValueError(f"{name} has a translation already")
+            table[name] = function
+        return function
+
+    return file
+
+
+@functools.cache
 def _named_in(framework: str) -> dict[str, Op[..., Any]]:
     return {name: op for op in _ops.values() for name in op.names_in(framework)}
+
+
+def find_op(name: str, framework: str) -> Op[..., Any] | None:
+    return _named_in(framework).get(name)
 
 
 def list_ops() -> list[Op[..., Any]]:

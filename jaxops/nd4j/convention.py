@@ -8,7 +8,8 @@ import jax
 
 from jaxops.core.errors import blaming
 from jaxops.core.parameters import as_array, freeze
-from jaxops.core.registry import get_op
+from jaxops.core.registry import find_op, get_op, translating
+from jaxops.ops.plumbing import in_dtype
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Call:
     iargs: tuple[int, ...]
     targs: tuple[float, ...]
     bargs: tuple[bool, ...]
+    dargs: tuple[int, ...]
 
     def take(self, kind: str, names: str, *defaults: Any) -> tuple[Any, ...]:
         """Return the `kind` arguments that `names` lists; the last ones may have defaults."""
@@ -34,16 +36,9 @@ class Call:
         """Return the one integer argument."""
         return self.take("iargs", name, *default)[0]
 
-
-def constant(name: str, value: Any) -> tuple[Any, ...]:
-    """Return, as a flat tuple, the values of an input that the op needs at trace time."""
-    return tuple(jax.tree.leaves(freeze(name, value)))
-
-
-def scalar(name: str, value: Any) -> Any:
-    if len(values := constant(name, value)) != 1:
-        raise ValueError(f"{name} must be one number, got {list(values)}")
-    return values[0]
+    def dtype(self, default: Any) -> Any:
+        """Return the dtype that is asked of the result."""
+        return jax.dtypes.canonicalize_dtype(dtype_of(self.dargs[0])) if self.dargs else default
 
 
 def number_for(x: Any, value: Any) -> Any:
@@ -55,12 +50,12 @@ def number_for(x: Any, value: Any) -> Any:
 
 def dtype_of(code: int) -> Any:
     """Return the dtype that ND4J numbers `code`."""
-    if code not in _DTYPES:
+    if code not in DTYPES:
         raise ValueError(f"{code} is not the number of a dtype that JAX has")
-    return _DTYPES[code]
+    return DTYPES[code]
 
 
-_DTYPES = {
+DTYPES = {
     1: "bool", 3: "float16", 5: "float32", 6: "float64", 7: "int8", 8: "int16", 9: "int32",
     10: "int64", 11: "uint8", 12: "uint16", 13: "uint32", 14: "uint64", 17: "bfloat16",
 }  # fmt: skip
@@ -71,15 +66,18 @@ _translations: dict[str, Translation] = {}
 
 
 def translates(*names: str) -> Callable[[Translation], Translation]:
-    """Register a function that runs the ND4J ops `names`."""
+    """Register a function of a `Call` that runs the ND4J ops `names`, in graphs too.
 
-    def register(translation: Translation) -> Translation:
-        for name in names:
-            if _translations.setdefault(name, translation) is not translation:
-                raise ValueError(f"{name} has a translation already")
-        return translation
+    >>> @jo.nd4j.translates("softshrink")
+    ... def softshrink(call):
+    ...     (x,), (margin,) = call.inputs, call.targs
+    ...     return jo.relu(x - margin) - jo.relu(-x - margin)
+    """
+    return translating(_translations, names)
 
-    return register
+
+def can_call(name: str) -> bool:
+    return name in _translations or find_op(name, "nd4j") is not None
 
 
 def call(
@@ -88,17 +86,19 @@ def call(
     iargs: Sequence[int] = (),
     targs: Sequence[float] = (),
     bargs: Sequence[bool] = (),
+    *,
+    dargs: Sequence[int] = (),
 ) -> Any:
     """Run the op that ND4J calls `name`, on arguments encoded as ND4J encodes them.
 
-    An op with several results returns a list of them.
+    An op with several results returns a list of them. `dargs` gives the result's dtype.
 
     >>> jo.nd4j.call("reverse", [jnp.arange(3)], iargs=[0])
     Array([2, 1, 0], dtype=int32)
     >>> jo.nd4j.call("reverse", [jnp.arange(3)])  # in ND4J, no axes means no change
     Array([0, 1, 2], dtype=int32)
     """
-    op = get_op(name)
+    op: Any = None if name in _translations else get_op(name)
     with blaming(f"ND4J's {name}"):
         if not isinstance(inputs, list | tuple):
             raise TypeError(f"inputs must be a list of arrays, got {type(inputs).__name__}")
@@ -108,9 +108,9 @@ def call(
             freeze("iargs", list(iargs)),
             tuple(targs),
             freeze("bargs", list(bargs)),
+            freeze("dargs", list(dargs)),
         )
-        if name in _translations:
-            return _translations[name](arguments)
-        if arguments.iargs or arguments.targs or arguments.bargs:
+        if op and (arguments.iargs or arguments.targs or arguments.bargs):
             raise TypeError("takes only inputs, no iargs, targs or bargs")
-        return op(*inputs)
+        y = op(*inputs) if op else _translations[name](arguments)
+        return in_dtype(y, arguments.dtype(None)) if dargs and hasattr(y, "dtype") else y

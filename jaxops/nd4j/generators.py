@@ -7,8 +7,8 @@ import numpy as np
 from jax import Array
 from jax.core import Tracer
 
-from jaxops.core.parameters import as_array
-from jaxops.nd4j.convention import Call, constant, dtype_of, number_for, scalar, translates
+from jaxops.core.parameters import as_array, constant, scalar
+from jaxops.nd4j.convention import Call, dtype_of, number_for, translates
 from jaxops.ops.fills import eye, full, meshgrid, tri
 from jaxops.ops.ranges import arange, linspace
 from jaxops.ops.sequences import sequence_mask
@@ -26,6 +26,7 @@ def _lin_space(call: Call) -> Array:
         (start, second), (num,) = call.take("targs", "start step"), call.take("iargs", "num")
         dtype = np.dtype(np.float32)
     (is_stop,) = call.take("bargs", "second_is_stop", bool(call.inputs))
+    dtype = call.dtype(dtype)
     if is_stop:
         return linspace(start, second, num, dtype=dtype)
     return linspace(start, num=num, step=second, dtype=dtype)
@@ -39,7 +40,7 @@ def _linspace_random(call: Call) -> Array:
         call.take("targs", "start stop step", 0),
         call.take("iargs", "num"),
     )
-    return linspace(start, num=num, step=step) if step else linspace(start, stop, num)
+    return linspace(start, None if step else stop, num, step=step or None, dtype=call.dtype(None))
 
 
 @translates("range")
@@ -48,7 +49,9 @@ def _range(call: Call) -> Array:
     start, stop, step = call.take(kind, "start stop step", None, 1)
     dtype = jnp.result_type(start) if call.inputs else int if call.iargs else float
     start, step = scalar("start", start), scalar("step", step)
-    return arange(start, None if stop is None else scalar("stop", stop), step, dtype=dtype)
+    return arange(
+        start, None if stop is None else scalar("stop", stop), step, dtype=call.dtype(dtype)
+    )
 
 
 @translates("eye")
@@ -75,7 +78,8 @@ def _fill_value(call: Call) -> Any:
 @translates("fill")
 def _fill(call: Call) -> Array:
     shape, value = call.take("inputs", "shape value", None)
-    return full(constant("shape", shape), _fill_value(call) if value is None else value)
+    value = _fill_value(call) if value is None else value
+    return full(constant("shape", shape), value)
 
 
 @translates("fill_as")

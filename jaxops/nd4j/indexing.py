@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 from jax import Array
 
+from jaxops.core.parameters import scalar
 from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, scalar, translates
-from jaxops.ops.gathering import gather, gather_nd, one_hot, where
+from jaxops.nd4j.convention import Call, translates
+from jaxops.ops.gathering import gather, gather_nd, one_hot, select
 from jaxops.ops.joining import stack
 from jaxops.ops.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.scattering import segment_sum
 from jaxops.ops.scattering_nd import scatter_nd
-from jaxops.ops.shaping import reshape
 
 
 @translates("gather")
@@ -78,12 +77,4 @@ def _onehot(call: Call) -> Array:
 
 @translates("select")
 def _select(call: Call) -> Array:
-    condition, x, y = call.take("inputs", "condition x y")
-    shape = np.shape(x)
-    if np.shape(y) != shape or np.shape(condition) not in (shape, shape[:1], ()):
-        raise ValueError(
-            "x and y must share a shape, and the condition have that shape or one flag for each"
-            f" row; got {', '.join(str(list(np.shape(each))) for each in call.inputs)}"
-        )
-    by_row = np.shape(condition) + (1,) * (len(shape) - np.ndim(condition))
-    return where(reshape(condition, by_row), x, y)
+    return select(*call.take("inputs", "condition x y"))

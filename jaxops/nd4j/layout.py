@@ -9,10 +9,11 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import one_axis
+from jaxops.core.parameters import constant, scalar
 from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, constant, number_for, scalar, translates
+from jaxops.nd4j.convention import Call, number_for, translates
 from jaxops.ops.copies import repeat, tile
-from jaxops.ops.joining import concatenate, split, stack, unstack
+from jaxops.ops.joining import concatenate, cuts_for, split, stack, unstack
 from jaxops.ops.padding import pad
 from jaxops.ops.reordering import reverse, roll, rollaxis, transpose
 from jaxops.ops.sequences import reverse_sequence
@@ -146,11 +147,7 @@ def _split(call: Call) -> list[Array]:
 def _split_v(call: Call) -> list[Array]:
     x, given, axis = call.take("inputs", "x sizes axis", 0)
     axis, sizes = scalar("axis", call.iargs[:1] or axis), constant("sizes", given)
-    length = np.shape(x)[one_axis(axis, np.ndim(x))]
-    filled = [length - sum(sizes) - 1 if size == -1 else size for size in sizes]
-    if sum(filled) != length or min(filled, default=-1) < 0 or sizes.count(-1) > 1:
-        raise ValueError(f"sizes {list(sizes)} do not add up to the axis' length, {length}")
-    return split(x, list(itertools.accumulate(filled[:-1])), axis)
+    return split(x, cuts_for(sizes, np.shape(x)[one_axis(axis, np.ndim(x))]), axis)
 
 
 @translates("slice")
@@ -207,4 +204,5 @@ def _between_space_and_depth(call: Call) -> Array:
 @translates("space_to_batch", "batch_to_space")
 def _between_space_and_batch(call: Call) -> Array:
     x, margins = call.take("inputs", "x margins")
-    return get_op(call.name)(x, call.iarg("block"), margins)
+    block, *_ = call.take("iargs", "block block_again", None)
+    return get_op(call.name)(x, block, margins)

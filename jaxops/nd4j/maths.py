@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set
+from jaxops.core.parameters import constant, scalar
 from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, constant, dtype_of, scalar, translates
-from jaxops.ops.arithmetic import divide, truncate_divide
+from jaxops.nd4j.convention import Call, dtype_of, translates
+from jaxops.ops.arithmetic import divide_as_in_c
 from jaxops.ops.gathering import gather
-from jaxops.ops.plumbing import astype, ensure
+from jaxops.ops.plumbing import ensure, in_dtype
 from jaxops.ops.reordering import reverse, transpose
 from jaxops.ops.selection import top_k
 from jaxops.ops.shaping import reshape
@@ -21,9 +21,7 @@ _ALL_AXES = 2**31 - 1
 
 @translates("divide")
 def _divide(call: Call) -> Array:
-    x, y = call.take("inputs", "x y")
-    are_floats = jnp.issubdtype(jnp.result_type(*map(jnp.asarray, (x, y))), jnp.inexact)
-    return divide(x, y) if are_floats else truncate_divide(x, y)
+    return divide_as_in_c(*call.take("inputs", "x y"))
 
 
 @translates("cast", "bitcast")
@@ -54,7 +52,7 @@ def _reduce(call: Call) -> Array:
     x, axes = _input_and_axes(call, call.iargs)
     y = get_op(call.name)(x, axes, keepdims=bool(keepdims))
     keeps_dtype = call.name in ("reduce_sum", "reduce_prod") and hasattr(x, "dtype")
-    return astype(y, jnp.result_type(x)) if keeps_dtype and x.dtype.kind in "iu" else y
+    return in_dtype(y, x.dtype) if keeps_dtype and x.dtype.kind in "iu" else y
 
 
 @translates("cumsum", "cumprod")

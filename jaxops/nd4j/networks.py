@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from jaxops.core.parameters import constant
 from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, constant, translates
+from jaxops.nd4j.convention import Call, translates
 from jaxops.ops.activations import relu
 from jaxops.ops.arithmetic import multiply
 from jaxops.ops.convolution import conv_transpose

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from jaxops.nd4j.convention import Call, constant, dtype_of, translates
+from jaxops.core.parameters import constant
+from jaxops.nd4j.convention import Call, dtype_of, translates
 from jaxops.ops.shape_queries import reduced_shape, shape_of, size_at
 
 

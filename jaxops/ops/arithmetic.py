@@ -8,6 +8,7 @@ from jax import Array
 from jaxops.core.checks import Requirement
 from jaxops.core.errors import first_element
 from jaxops.core.op import op
+from jaxops.core.parameters import as_array
 from jaxops.core.types import ArrayLike
 from jaxops.ops.kernels import extremes
 
@@ -130,8 +131,7 @@ def _share_between_winners(g: Array, winners: tuple[Array, Array]) -> tuple[Arra
 def power(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x ** y`. An integer to a negative integer power is refused.
 
-    The gradient for `x` is 0 where `y` is 0. That for `y` is 0 where a real `x` is not positive,
-    as in ND4J.
+    The gradient for `x` is 0 where `y` is 0. That for `y` is 0 where a real `x` is not positive.
 
     >>> jo.power([2, 3], 2)
     Array([4, 9], dtype=int32)
@@ -171,6 +171,12 @@ def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
     """
     floor, rest = jnp.divmod(x, y)
     return floor + ((floor < 0) & (rest != 0))
+
+
+def divide_as_in_c(x: Any, y: Any) -> Array:
+    """Divide floats, and truncate the quotient of integers, as ND4J and TensorFlow do."""
+    dtype = jnp.result_type(as_array("x", x), as_array("y", y))
+    return divide(x, y) if jnp.issubdtype(dtype, jnp.inexact) else truncate_divide(x, y)
 
 
 @floor_divide.backward

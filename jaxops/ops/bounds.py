@@ -9,7 +9,7 @@ from jax.core import Tracer
 
 from jaxops.core.attributes import option
 from jaxops.core.checks import Requirement
-from jaxops.core.errors import describe, first_element
+from jaxops.core.errors import NotStaticError, describe, first_element
 from jaxops.core.types import Shape, Spec
 from jaxops.ops.kernels import rows
 
@@ -51,7 +51,7 @@ def traced_if_symbolic(value: Any, sizes: Shape) -> Any:
 def concrete(name: str, value: Any, size_name: str) -> np.ndarray:
     """Return the values that decide a result's shape."""
     if isinstance(value, Tracer):
-        raise TypeError(
+        raise NotStaticError(
             f"the result's shape depends on the values in {name}, which are traced; give a static"
             f" {size_name}"
         )

@@ -45,7 +45,11 @@ def _conv_backward(
     return dense.to_input(g, kernel, windows), dense.to_kernel(g, x, windows)
 
 
-@op(arrays=("x", "kernel"), nd4j="deconv2d_tf", tensorflow="Conv2DBackpropInput")
+@op(
+    arrays=("x", "kernel"),
+    nd4j="deconv2d_tf",
+    tensorflow=("Conv2DBackpropInput", "Conv3DBackpropInputV2"),
+)
 def conv_transpose(
     x: ArrayLike,
     kernel: ArrayLike,

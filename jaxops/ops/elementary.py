@@ -1,5 +1,7 @@
 """Elementary functions of one array."""
 
+import math
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -141,3 +143,33 @@ def log1p(x: ArrayLike) -> Array:
 @log1p.backward
 def _log1p_backward(g: Array, x: Array) -> Array:
     return g / (1 + x)
+
+
+@op(nd4j="erf", tensorflow="Erf", onnx="Erf")
+def erf(x: ArrayLike) -> Array:
+    """Return the error function of `x`.
+
+    >>> jo.erf([0, np.inf])
+    Array([0., 1.], dtype=float32)
+    """
+    return lax.erf(as_float(x))
+
+
+@erf.backward
+def _erf_backward(g: Array, x: Array) -> Array:
+    return g * (2 / math.sqrt(math.pi) * jnp.exp(-(x**2)))
+
+
+@op(nd4j="erfc", tensorflow="Erfc")
+def erfc(x: ArrayLike) -> Array:
+    """Return `1 - erf(x)`, accurately for a large `x`.
+
+    >>> jo.get_op("erfc")([0, np.inf])
+    Array([1., 0.], dtype=float32)
+    """
+    return lax.erfc(as_float(x))
+
+
+@erfc.backward
+def _erfc_backward(g: Array, x: Array) -> Array:
+    return -_erf_backward(g, x)

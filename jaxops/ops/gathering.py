@@ -15,6 +15,7 @@ from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.bounds import OutOfRange, in_range, tuples_exist
 from jaxops.ops.fitting import cast_to, representable
 from jaxops.ops.kernels import rows
+from jaxops.ops.shaping import reshape
 
 
 @op(
@@ -107,6 +108,17 @@ def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
 @where.backward
 def _where_backward(g: Array, condition: Array) -> tuple[Array, Array]:
     return jnp.where(condition, g, 0), jnp.where(condition, 0, g)
+
+
+def select(condition: Any, x: Any, y: Any) -> Array:
+    """`where` as ND4J and TensorFlow 1 have it: no broadcasting, but a vector picks whole rows."""
+    flags, shape = np.shape(condition), np.shape(x)
+    if np.shape(y) != shape or flags not in (shape, shape[:1], ()):
+        raise ValueError(
+            "x and y must share a shape, and the condition have that shape or one flag for each"
+            f" row; got {list(flags)}, {list(shape)}, {list(np.shape(y))}"
+        )
+    return where(reshape(condition, flags + (1,) * (len(shape) - len(flags))), x, y)
 
 
 @op(arrays=("indices", "on", "off"), indices="indices", nd4j="onehot", tensorflow="OneHot")

@@ -1,5 +1,7 @@
 """Ops that pass values on: unchanged, in another dtype, or on a condition."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -43,6 +45,14 @@ def astype(x: ArrayLike, dtype: DTypeLike) -> Array:
     Array([  1,  -1, 127], dtype=int8)
     """
     return x.astype(dtype)
+
+
+def in_dtype(x: Any, dtype: Any) -> Any:
+    """Give a translated op's result the dtype that its framework would, as far as JAX has it."""
+    if isinstance(x, np.ndarray | np.generic):  # answered at trace time, and staying so
+        return np.asarray(x).astype(dtype)
+    dtype = jax.dtypes.canonicalize_dtype(dtype)
+    return x if jnp.result_type(x) == dtype else astype(x, dtype)
 
 
 @op(arrays="x", differentiable=(), nd4j="bitcast", tensorflow="Bitcast")

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
-from jaxops.core.errors import describe
+from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.op import op
 from jaxops.core.parameters import Slice
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
@@ -44,7 +44,7 @@ def _fit_the_box(x: Spec, begin: Any, size: Any) -> Arguments:
     if traced and (begin.ndim > 1 or begin.dtype.kind not in "iu"):
         raise TypeError(f"begin must be a vector of integers, got {describe(begin)}")
     if traced and -1 in size:
-        raise TypeError("a size of -1 needs a static begin")
+        raise NotStaticError("a size of -1 needs a static begin")
     corner = (0,) * begin.size if traced else integers("begin", begin, least=0)
     if not len(corner) == len(size) == x.ndim:
         raise ValueError(f"begin and size must each have one entry for each axis of {describe(x)}")

@@ -32,6 +32,8 @@ CASES = [
     *like_numpy("sqrt reciprocal log log1p", positive),
     Case(jo.abs, np.abs, z),
     Case(jo.rsqrt, lambda x: x**-0.5, positive),
+    Case(jo.erf, special.erf, x),
+    Case(jo.get_op("erfc"), special.erfc, x),
     Case(jo.relu, lambda x: x.clip(0), x),
     Case(jo.sigmoid, special.expit, x),
     Case(jo.softmax, special.softmax, x, -1),

@@ -117,18 +117,20 @@ CALLS = [
             add="add", subtract="subtract", multiply="multiply", realdiv="divide", divide="divide",
             maximum="maximum", minimum="minimum", Pow="power", floordiv="floor_divide",
             floormod="mod", equals="equal", not_equals="not_equal", greater="greater", less="less",
-            greater_equal="greater_equal", less_equal="less_equal", boolean_and="logical_and",
-            boolean_or="logical_or",
+            greater_equal="greater_equal", less_equal="less_equal",
         ).items()
     ),
     *(
         call(nd4j, [x], getattr(np, name)(x))
         for nd4j, name in dict(
             abs="abs", neg="negative", square="square", sqrt="sqrt", exp="exp", log="log",
-            log1p="log1p", Reciprocal="reciprocal", boolean_not="logical_not", isfinite="isfinite",
+            log1p="log1p", Reciprocal="reciprocal", isfinite="isfinite",
             identity="copy", stop_gradient="copy", tanh="tanh",
         ).items()
     ),
+    call("boolean_and", [x > 2, x < 5], (x > 2) & (x < 5)),
+    call("boolean_or", [x > 5, x < 2], (x > 5) | (x < 2)),
+    call("boolean_not", [x > 2], x <= 2),
     call("divide", [ints([-7]), ints([2])], ints([-3])),
     call("truncatediv", [floats([-7]), floats([2])], floats([-3])),
     call("squaredsubtract", [x, x[0]], (x - x[0]) ** 2),
@@ -153,6 +155,8 @@ CALLS = [
     call("mmul", [x, x.T], x @ x.T),
     call("biasadd", [image, x[:, 0]], image + x[:, :1, None], bargs=[True]),
     call("relu", [x], x.clip(2), targs=[2.0]),
+    call("erf", [x], special.erf(x)),
+    call("erfc", [x], special.erfc(x)),
     call("sigmoid", [x], special.expit(x)),
     call("softmax", [x], special.softmax(x, 0), [0]),
     call("log_softmax", [x], special.log_softmax(x, 1)),

@@ -1,0 +1,1 @@
+"""Other libraries, for the benchmark and for recording what they answer."""

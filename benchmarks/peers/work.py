@@ -1,0 +1,88 @@
+"""The rows that are run beside ND4J, TensorFlow and PyTorch, where those are installed.
+
+A peer's module has `prepare(work, inputs, cotangent)`. It returns `None` if the library cannot do
+the work, or else a function to time and one that turns its result into NumPy arrays.
+"""
+
+import dataclasses
+import importlib
+import importlib.util
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxops as jo
+from benchmarks import core_ops, indexing, layout, maths, networks
+from benchmarks.rows import Mode, Rival, Row, integers, normal
+
+_MODULES = {
+    "ND4J": ("jpype", "with_nd4j"),
+    "TensorFlow": ("tensorflow", "with_tensorflow"),
+    "PyTorch": ("torch", "with_torch"),
+}
+PEERS = [name for name, (library, _) in _MODULES.items() if importlib.util.find_spec(library)]
+LENET = Path(os.environ.get("JAXOPS_CONFORMANCE_DATA", ""), "samediff/LenetMnistSD/model.fb")
+
+
+def _prepare(peer: str, work: str, *arrays: Any) -> Any:
+    return importlib.import_module(f"benchmarks.peers.{_MODULES[peer][1]}").prepare(work, *arrays)
+
+
+def _beside_peers(work: str, row: Row) -> Row:
+    rivals = [Rival(peer, partial(_prepare, peer, work), mode=Mode.PEER) for peer in PEERS]
+    return dataclasses.replace(row, rivals=rivals)
+
+
+def _find(start: str) -> Row:
+    rows = *core_ops.ROWS, *networks.TUNED, *maths.TUNED, *indexing.TUNED, *layout.TUNED
+    return next(row for row in rows if row.work.replace("`", "").startswith(start))
+
+
+def _lenet_inputs() -> list[Any]:
+    labels = np.eye(10, dtype=np.float32)[integers(10, 64)]
+    return [
+        jax.device_get(jo.load_samediff(LENET).params),
+        {"in": abs(normal(64, 784)) / 4, "label": labels},
+    ]
+
+
+def _predict(params: Any, feeds: Any) -> Any:
+    return jo.load_samediff(LENET).function("out")(params, feeds)["out"]
+
+
+def _gradients(params: Any, feeds: Any) -> Any:
+    f = jo.load_samediff(LENET).function("loss")
+    return jax.grad(lambda params: f(params, feeds)["loss"])(params)
+
+
+_WORK = dict(
+    invert="invert_permutation, 1,000,000",
+    invert_batch="invert_permutation, 1,000 x",
+    reverse="reverse, 64",
+    rollaxis="rollaxis, 64",
+    linspace="linspace, 1,000,000",
+    size_at="size_at",
+    max_pool_2="max_pool 2x2",
+    max_pool_3="max_pool 3x3",
+    avg_pool="avg_pool",
+    depthwise="depthwise_conv",
+    prod="prod",
+    cumsum="cumsum",
+    top_k="top_k",
+    reverse_sequence="reverse_sequence",
+    permute="apply_permutation",
+    pad="reflect pad",
+    repeat="repeat",
+)
+ROWS = [_beside_peers(work, _find(start)) for work, start in _WORK.items() if PEERS]
+if "ND4J" in PEERS and LENET.exists():
+    ROWS += [
+        _beside_peers(
+            work, Row(f"LeNet file, {work}, batch 64", Mode.FORWARD, _lenet_inputs, ours, [])
+        )
+        for work, ours in dict(inference=_predict, gradients=_gradients).items()
+    ]

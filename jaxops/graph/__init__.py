@@ -1,0 +1,1 @@
+"""Graphs of named nodes in no particular file format, and their evaluation as pure functions."""

@@ -1,0 +1,62 @@
+"""Saying what a graph needs that jaxops lacks."""
+
+import re
+from collections.abc import Iterable
+
+from jaxops.core.registry import find_op
+from jaxops.graph.nodes import Node, Translation
+
+# Ops that people will meet most, and why they are missing.
+_KINDS = {
+    "control flow": r"(ref)?(switch|merge|enter|exit|next_?iteration)|loop_?cond"
+    r"|(stateless)?(if|while|case)",
+    "tensor arrays": r"tensor(array|list).*|.*_list",
+    "recurrent cells": r".*(lstm|gru|rnn).*",
+    "random numbers": r".*(random|dropout|multinomial|truncatednormal).*",
+    "a variable; freeze the graph": r"var(iable(v2)?|handleop)|readvariableop",
+}
+
+# The families whose ops only move, pick or count integers.
+_SAFE_FAMILIES = (
+    "blocks copies fills gathering joining logic padding partitions permutations reordering"
+    " selection sequences shape_queries shaping slicing"
+)
+_SAFE_OPS = "argmax argmin max min maximum minimum identity stop_gradient floor_divide mod"
+
+
+class UnsupportedOpError(NotImplementedError):
+    """A graph needs ops, attribute values or dtypes that jaxops lacks. All of them are listed."""
+
+
+def missing_from(nodes: Iterable[Node], translations: Iterable[Translation]) -> list[str]:
+    """Describe each thing that is missing once, with the first node that needs it."""
+    users: dict[str, list[str]] = {}
+    for node, translation in zip(nodes, translations, strict=True):
+        for what in translation.missing:
+            users.setdefault(what, []).append(node.name)
+    return [
+        f"{what}, in node {names[0]!r}" + (f" and {len(names) - 1} more" if names[1:] else "")
+        for what, names in sorted(users.items())
+    ]
+
+
+def translated(node: Node) -> Translation:
+    if node.translate:
+        return node.translate()
+    return Translation(
+        None, () if node.type.dtype else ("a dtype that JAX lacks, such as strings",)
+    )
+
+
+def missing_op(op: str) -> str:
+    kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, op.lower()))
+    return f"the op {op} ({kind})" if (kind := next(kinds, None)) else f"the op {op}"
+
+
+def may_overflow(name: str, framework: str) -> bool:
+    if not (op := find_op(name, framework)):
+        return True
+    return (
+        op.__module__.rpartition(".")[2] not in _SAFE_FAMILIES.split()
+        and op.name not in _SAFE_OPS.split()
+    )

@@ -1,0 +1,111 @@
+"""Decoding a GraphDef into plain Python and NumPy values."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops.core.errors import blaming
+from jaxops.graph.files import Budget, optional
+from jaxops.graphdef.schema import DATA_TYPES, graph_def
+
+EXPECTED = "a frozen GraphDef, binary or in a .pbtxt file"
+
+
+class ForeignType(str):
+    """The name of a dtype that JAX lacks."""
+
+
+class NodeDef(NamedTuple):
+    name: str
+    op: str
+    inputs: list[str]
+    attributes: dict[str, Any]
+
+
+def decode(data: bytes, is_text: bool, budget: Budget) -> list[NodeDef]:
+    nodes = []
+    for node in _parse(data, is_text).node:
+        with blaming(f"node {node.name!r} ({node.op})"):
+            # A leading underscore marks a hint to TensorFlow's runtime.
+            given = {a.key: _attribute(a.value, budget) for a in node.attr if a.key[:1] != "_"}
+            nodes.append(NodeDef(node.name, node.op, list(node.input), given))
+    if not nodes:
+        raise ValueError(f"the file holds no nodes; expected {EXPECTED}")
+    return nodes
+
+
+def _parse(data: bytes, is_text: bool) -> Any:
+    graph = graph_def()()
+    message, text = (
+        optional(f"google.protobuf.{m}", "graphdef") for m in ("message", "text_format")
+    )
+    try:
+        if not is_text:
+            return graph.FromString(data)
+        source = data.decode("utf-8-sig")
+        try:
+            return text.Parse(source, graph)
+        except text.ParseError as error:
+            if '"Unread" has no field' not in str(error):  # anywhere else, that is a misspelling
+                raise
+            return text.Parse(source, graph_def()(), allow_unknown_field=True)
+    except (message.DecodeError, text.ParseError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(
+            f"the file is truncated or corrupt ({str(error)[:200]}); expected {EXPECTED}"
+        ) from None
+
+
+def _attribute(value: Any, budget: Budget) -> Any:
+    def item(kind: str, content: Any) -> Any:
+        match kind:
+            case "s":
+                return content.decode(errors="replace")
+            case "type":
+                return _dtype(content)
+            case "shape":
+                sizes = tuple(None if dim.size < 0 else dim.size for dim in content.dim)
+                return None if content.unknown_rank else sizes
+            case "tensor":
+                return _tensor(content, budget)
+            case "func":
+                return "a function"
+        return content
+
+    if (kind := value.WhichOneof("value")) in (None, "list"):
+        return tuple(item(f.name, each) for f, items in value.list.ListFields() for each in items)
+    return item(kind, getattr(value, kind))
+
+
+def _dtype(number: int) -> Any:
+    name, *ours = DATA_TYPES.get(number % 100, (str(number),))
+    return jnp.dtype(ours[0]) if ours else ForeignType(name.lower())
+
+
+def _tensor(tensor: Any, budget: Budget) -> Any:
+    if isinstance(dtype := _dtype(tensor.dtype), ForeignType):
+        return dtype
+    shape = [dim.size for dim in tensor.tensor_shape.dim]
+    budget.spend(shape, dtype)
+    size, field = math.prod(shape), DATA_TYPES[tensor.dtype % 100][2]
+    if content := tensor.tensor_content:
+        if len(content) != size * dtype.itemsize:
+            raise ValueError(f"{len(content)} bytes cannot fill {dtype}{shape}")
+        return (
+            np.frombuffer(content, "u1" if dtype.kind == "b" else dtype)
+            .astype(dtype)
+            .reshape(shape)
+        )
+    listed = np.array(getattr(tensor, field), np.uint64 if dtype == np.uint64 else None)
+    if field == "half_val":  # the bits
+        values = listed.astype(np.uint16).view(dtype)
+    elif dtype.kind == "c":  # real and imaginary parts in turn
+        values = listed.astype(np.finfo(dtype).dtype).view(dtype)
+    else:
+        values = listed.astype(dtype)
+    if values.size > size:
+        raise ValueError(f"{values.size} values do not fit {dtype}{shape}")
+    if values.size <= 1:  # the last value fills the rest, and none means zeros
+        return np.broadcast_to(values.reshape(()) if values.size else np.zeros((), dtype), shape)
+    return np.pad(values, (0, size - values.size), "edge").reshape(shape)

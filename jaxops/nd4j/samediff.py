@@ -1,0 +1,124 @@
+"""Turning SameDiff's variables and nodes into a graph."""
+
+import functools
+import os
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops.graph.files import MAX_BYTES, Budget, FilePath, reading
+from jaxops.graph.model import Graph
+from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
+from jaxops.graph.support import may_overflow, missing_op
+from jaxops.nd4j.convention import DTYPES, call, can_call
+from jaxops.nd4j.flatgraph import EXPECTED, FlatGraph, FlatNode, FlatVariable, decode
+from jaxops.ops.plumbing import in_dtype
+
+_TRAINABLE, _CONSTANT, _RESULT, _PLACEHOLDER = range(4)
+_REDUCTIONS, _SCALAR_OPS = (5, 6, 7, 8, 9), (10, 11)
+
+
+def load_samediff(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Graph:
+    """Read a graph that SameDiff saved as a FlatBuffer. Its trainable variables become `params`.
+
+    `max_bytes` is the most that the file's arrays may take together, or any one result.
+    """
+    with reading(path, EXPECTED) as data:
+        flat = decode(data, Budget(max_bytes))
+        if not flat.variables:
+            raise ValueError(f"the file holds no variables; expected {EXPECTED}")
+        return Graph(
+            os.fspath(path),
+            *_nodes_and_names(flat),
+            trainable=[v.name for v in flat.variables if v.kind == _TRAINABLE],
+            losses=flat.losses,
+            max_bytes=max_bytes,
+            holds_to_shapes=False,  # nor does ND4J, and saved models rely on it
+        )
+
+
+def _nodes_and_names(flat: FlatGraph) -> tuple[list[Node], dict[str, Tensor]]:
+    variables = {variable.name: variable for variable in flat.variables}
+    sources = [variable for variable in flat.variables if variable.kind != _RESULT]
+    named = [(variable.name, Tensor(i)) for i, variable in enumerate(sources)]
+    for i, node in enumerate(flat.nodes, len(sources)):
+        named += [(name, Tensor(i, position)) for position, name in enumerate(node.outputs)]
+    names = dict(named)
+    by_id = {v.id: names[v.name] for v in flat.variables if v.name in names}
+    if len(names) < len(named) or len({v.id for v in flat.variables}) < len(flat.variables):
+        raise ValueError("two variables share a name or an id")
+    places = {name: tensor.node for name, tensor in named}
+    places |= {node.name: i for i, node in enumerate(flat.nodes, len(sources))}
+
+    def find(table: dict[Any, Any], keys: list[Any], owner: str) -> tuple[Any, ...]:
+        for key in keys:
+            if key not in table:
+                raise ValueError(f"node {owner!r} refers to {key!r}, which does not exist")
+        return tuple(table[key] for key in keys)
+
+    def operation(node: FlatNode) -> Node:
+        results = find(variables, node.outputs, node.name)
+        return Node(
+            node.name,
+            node.op,
+            find(by_id, node.inputs, node.name),
+            find(places, node.after + [name for v in results for name in v.after], node.name),
+            functools.partial(_translate, node, [v.dtype for v in results]),
+            type=TensorType(None, _dtype(results[0].dtype) if results else None),
+            is_check=node.op == "Assert",
+            closes_loop=node.op == "next_iteration",
+            may_overflow=may_overflow(node.op, "nd4j"),
+        )
+
+    stored = [_source(v, find(places, v.after, v.name)) for v in sources]
+    return stored + [operation(node) for node in flat.nodes], names
+
+
+def _source(variable: FlatVariable, after: tuple[int, ...]) -> Node:
+    dtype, value = _dtype(variable.dtype), variable.value
+    if variable.kind == _PLACEHOLDER:  # a value stored with one is only the last that was fed
+        sizes = tuple(None if n < 0 else n for n in variable.shape or ())
+        return Node(
+            variable.name, INPUT, type=TensorType(None if variable.shape is None else sizes, dtype)
+        )
+    if value is None:
+        if dtype and variable.kind in (_TRAINABLE, _CONSTANT):
+            raise ValueError(f"variable {variable.name!r} has no value")
+        return Node(variable.name, "constant", after=after)
+    value = value if value.size or not dtype else value.astype(dtype)  # empty ones can disagree
+    return Node(
+        variable.name, "constant", (), after, None, value, TensorType(value.shape, value.dtype)
+    )
+
+
+def _dtype(code: int) -> np.dtype[Any] | None:
+    return jnp.dtype(DTYPES[code]) if code in DTYPES else None
+
+
+def _translate(node: FlatNode, result_types: list[int]) -> Translation:
+    if not can_call(node.op):
+        return Translation(None, (missing_op(node.op),))
+    if foreign := [code for code in result_types + node.dtypes if code and code not in DTYPES]:
+        return Translation(None, (f"ND4J's dtype number {foreign[0]}",))
+    iargs, targs, bargs = node.iargs, node.targs, node.bargs
+    if node.family in _REDUCTIONS:
+        iargs, bargs = node.axes, bargs[:1]
+    elif node.family in _SCALAR_OPS and node.scalar is not None:
+        targs = node.scalar.ravel().tolist()
+    elif node.op == "linspace_random":
+        if not node.length:
+            return Translation(None, ("linspace_random without its length",))
+        iargs = node.length
+
+    def run(*inputs: Any) -> list[Any]:
+        results = call(node.op, inputs, iargs, targs, bargs, dargs=node.dtypes)
+        results = results if isinstance(results, list | tuple) else [results]
+        # Operands can differ in dtype, and the file says what comes of it.
+        codes = [0] if node.op == "Assert" else result_types
+        return [
+            in_dtype(y, DTYPES[code]) if code else y
+            for y, code in zip(results, codes, strict=False)
+        ]
+
+    return Translation(run)

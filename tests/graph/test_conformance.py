@@ -1,0 +1,129 @@
+"""Real SameDiff models and TensorFlow graphs, beside what ND4J and TensorFlow recorded for them."""
+
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops as jo
+from tests.helpers import assert_same
+
+pytestmark = [
+    pytest.mark.conformance,
+    pytest.mark.skipif(
+        "JAXOPS_CONFORMANCE_DATA" not in os.environ, reason="JAXOPS_CONFORMANCE_DATA is not set"
+    ),
+]
+
+DATA = Path(os.environ.get("JAXOPS_CONFORMANCE_DATA", ""))
+MODELS = "MLPMoonSD MLPMnistSD LenetMnistSD Cnn3dSynthetic"
+SMALL = (
+    "assert_type_rank2_int64 avg_pooling3d channels_last_b1_k2_s1_d1_SAME_crelu identity_n_2"
+    " non2d_0A non2d_1 pad_1D reduce_all_rank2_d0_keep scatter_nd_update"
+)
+TOLERANCES = dict(
+    float64=(1e-6, 1e-7), float32=(1e-4, 1e-5), float16=(1e-2, 1e-3), bfloat16=(2e-2, 1e-2)
+)
+RIGHT_AT_LEAST = 920
+
+
+def arrays(folder, references):
+    pairs = {name: reference.split(":") for name, reference in references.items()}
+    return {name: np.load(folder / file)[key] for name, (file, key) in pairs.items()}
+
+
+@pytest.mark.parametrize("name", [*MODELS.split(), *SMALL.split()])
+def test_samediff_predictions_and_gradients(name):
+    folder = DATA / "samediff" / name
+    graph = jo.load_samediff(folder / "model.fb")
+    for check in json.loads((folder / "case.json").read_text())["checks"]:
+        feeds, expected = (arrays(folder, check[part]) for part in ("feeds", "expected"))
+        if check["kind"] == "forward":
+            with jax.enable_x64(name == "assert_type_rank2_int64"):
+                f = graph.function(expected)
+                # Integer feeds decide a shape here, so they are closed over.
+                fixed = {k: v for k, v in feeds.items() if v.dtype.kind == "i"}
+                actual = jax.jit(lambda p, x, f=f, fixed=fixed: f(p, x | fixed))(
+                    graph.params, feeds
+                )
+            for key, y in expected.items():
+                np.testing.assert_allclose(
+                    actual[key], y, check["rtol"], check["atol"], strict=True
+                )
+        elif check["kind"] == "gradient":
+            f = graph.function([loss := check["loss"]])
+            actual = jax.jit(jax.grad(lambda p, x, f=f, loss=loss: f(p, x)[loss]))(
+                graph.params, feeds
+            )
+            for key, y in expected.items():
+                assert abs(actual[key] - y).max() <= check["tol"] * abs(y).max(), key
+
+
+def test_the_other_samediff_graphs_are_refused_by_name():
+    others = [
+        p
+        for p in DATA.glob("samediff/*/model.fb")
+        if p.parent.name not in f"{MODELS} {SMALL}".split()
+    ]
+    assert len(others) == 12
+    for path in others:
+        (check, *_) = json.loads(path.with_name("case.json").read_text())["checks"]
+        graph = jo.load_samediff(path)
+        assert graph.unsupported
+        with pytest.raises(jo.UnsupportedOpError, match=r"control flow|tensor arrays|recurrent"):
+            graph.function(check["expected"])
+
+
+def test_array_files_of_four_generations():
+    folder = DATA / "samediff/nd4j_arrays"
+    files = json.loads((folder / "case.json").read_text())["files"]
+    for name, y in arrays(
+        folder, {name: about["expected"] for name, about in files.items()}
+    ).items():
+        assert_same(jo.read_nd4j_array(next(folder.rglob(name))), y)
+
+
+def run_case(archive, case, path, traced):
+    """Return whether the graph is right, or else refused. Anything else raises."""
+    path.write_bytes(archive.read(f"cases/{case['name']}/graph.pb"))
+    stored = np.load(io.BytesIO(archive.read(f"cases/{case['name']}/case.npz")))
+    feeds = {name: stored[f"feed_{i}"] for i, name in enumerate(case["feeds"])}
+    try:
+        graph = jo.load_graphdef(path, trainable=lambda _: traced)
+        f = graph.function(case["outputs"])
+        fixed = {name: x for name, x in feeds.items() if x.dtype.kind != "f"}
+        run = jax.jit(lambda params, feeds: f(params, feeds | fixed)) if traced else f
+        results = run(graph.params, feeds)
+    except jo.UnsupportedOpError:
+        return False
+    for i, (name, dtype) in enumerate(zip(case["outputs"], case["output_dtypes"], strict=True)):
+        actual, expected = results[name], stored[f"output_{i}"]
+        assert (actual.shape, actual.dtype) == (expected.shape, jnp.dtype(dtype))
+        if dtype in TOLERANCES:
+            np.testing.assert_allclose(np.float64(actual), np.float64(expected), *TOLERANCES[dtype])
+        else:
+            np.testing.assert_array_equal(actual, expected)
+    return True
+
+
+@pytest.mark.parametrize("traced", [False, True], ids=["as they are", "float constants traced"])
+def test_tensorflow_graphs_are_right_or_refused(traced, tmp_path, x64):
+    right, wrong = 0, {}
+    with zipfile.ZipFile(DATA / "graphdef_cases.zip") as archive:
+        cases = json.loads(archive.read("index.json"))
+        for i, case in enumerate(cases):
+            try:
+                right += run_case(archive, case, tmp_path / "graph.pb", traced)
+            except Exception as error:
+                wrong[case["name"]] = " ".join(repr(error).split())[:300]
+            if i % 200 == 0:
+                jax.clear_caches()  # thousands of live executables exhaust the memory map
+    print(f"{right} of {len(cases)} right, {len(wrong)} wrong, the rest refused")
+    assert not wrong, "\n".join(f"{name}: {why}" for name, why in wrong.items())
+    assert right >= RIGHT_AT_LEAST

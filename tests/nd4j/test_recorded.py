@@ -1,0 +1,153 @@
+"""jaxops beside recordings of the real ND4J. Every difference is listed here and in the docs."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxops as jo
+from tests.recording.store import RECORDED, load
+
+pytestmark = pytest.mark.nd4j
+
+ROOT = Path(__file__).parents[2]
+CALLS, GRAPHS, ARRAYS, DIGITS = (
+    load(RECORDED / f"nd4j-1.0.0-M2.1/{part}.npz")
+    for part in ("calls", "graphs", "arrays", "digits")
+)
+
+# Our values for these are held to NumPy or to the docstrings in other tests.
+OTHER_VALUES = {
+    "reshape with [[2, 3]] [-102, 3, 2]",
+    "strided_slice with [[2, 3]] [2, 0, 2, 0, 1, 1, 0, 2, 0, 1, -2]",
+    "roll with [[2, 3], [1], [1]] []",
+    "Assert with [[2, 3]] []",
+    "invert_permutation of a fraction",
+    "lin_space from inputs by a step",
+    "lin_space from arguments",
+    "size_at far below zero",
+    "reduce_max of NaN and infinities",
+    "reduce_min of NaN and infinities",
+    "argmax of NaN and infinities",
+    "maximum of NaN",
+    "floordiv of integers",
+    "top_k of ties",
+}
+OTHER_GRADIENTS = set(
+    """core_ops_composed linspace pad_REFLECT pad_SYMMETRIC
+    scatterMul_repeated scatterDiv_repeated
+    scatterMax_tie meshgrid max min max_tie min_tie floorMod pow_of_zero prod_of_zeros cumprod
+    cumsum_exclusive_reversed cumprod_exclusive_reversed cumprod_of_zeros softmax_cross_entropy
+    sparseSoftmaxCrossEntropy logLoss_NONE logLoss_SUM logLoss_MEAN_BY_WEIGHT
+    logLoss_MEAN_BY_NONZERO_WEIGHT_COUNT""".split()  # noqa: SIM905
+)
+# Aliases, and ops that this ND4J lacks or cannot run.
+NOT_IN_THIS_ND4J = {"tile_to_shape", "rollaxis", "InvertPermutation", "linspace", "mmul"}
+
+
+def agree(ours, theirs, tolerance=1e-4):
+    return len(ours) == len(theirs) and all(
+        (np.shape(a), a.dtype.kind) == (b.shape, b.dtype.kind)
+        and np.allclose(a, b, tolerance, tolerance / 10, equal_nan=True)
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def loaded(data, folder):
+    data.tofile(path := folder / "file")
+    return path
+
+
+@pytest.mark.parametrize("name", [name for name, record in CALLS.items() if "values" in record])
+def test_values(name):
+    record = CALLS[name]
+    try:
+        ours = jo.nd4j.call(
+            record["name"], record.get("inputs", []), *json.loads(record["arguments"])
+        )
+    except ValueError:
+        ours = []
+    assert agree(jax.tree.leaves(ours), record["values"]) == (name not in OTHER_VALUES)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "invert_permutation of a repeat",
+        "invert_permutation out of range",
+        "invert_permutation of a matrix",
+        "reverse on a missing axis",
+        "size_at on a missing axis",
+        "gather out of range",
+        "range away from its limit",
+        "pad reflecting twice",
+        "reverse_sequence too long",
+    ],
+)
+def test_both_refuse(name):
+    record = CALLS[name]
+    assert record["error"]
+    with pytest.raises(ValueError):
+        jo.nd4j.call(record["name"], record.get("inputs", []), *json.loads(record["arguments"]))
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
+    record = GRAPHS[name]
+    graph = jo.load_samediff(loaded(record["model"], tmp_path))
+    f = graph.function(record["outputs"])
+
+    def loss(params):
+        ys = [f(params, {})[output] for output in record["outputs"]]
+        pairs = zip(ys, record.get("cotangents", []), strict=False)
+        return sum(((y * g).sum() for y, g in pairs), 0.0), ys
+
+    gradients, values = jax.jit(jax.grad(loss, has_aux=True))(graph.params)
+    assert agree(values, record["values"])
+    if "gradients" in record:
+        ours = jax.tree.leaves(gradients)
+        assert agree(ours, record["gradients"]) == (name not in OTHER_GRADIENTS)
+        if name in OTHER_GRADIENTS:
+            differences = central_differences(jax.jit(lambda p: loss(p)[0]), graph.params)
+            assert agree(ours, differences, 0.05)
+            assert not agree(record["gradients"], differences, 0.05)
+
+
+def central_differences(function, params, step=2**-9):
+    def slope(name, i):
+        ahead, behind = (params | {name: params[name].at[i].add(h)} for h in (step, -step))
+        return (function(ahead) - function(behind)) / (2 * step)
+
+    return [
+        np.reshape([slope(name, i) for i in np.ndindex(x.shape)], x.shape)
+        for name, x in sorted(params.items())
+    ]
+
+
+def test_every_op_was_compared(tmp_path):
+    compared = {record["name"] for record in CALLS.values() if "values" in record}
+    for record in GRAPHS.values():
+        compared |= set(jo.load_samediff(loaded(record["model"], tmp_path)).op_counts)
+    ours = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
+    assert {name for op in ours for name in op.names_in("nd4j")} - compared <= NOT_IN_THIS_ND4J
+
+
+@pytest.mark.parametrize("name", ARRAYS)
+def test_saved_arrays(name, tmp_path, x64):
+    record = ARRAYS[name]
+    graph = jo.load_samediff(loaded(record["model"], tmp_path))
+    alone = jo.read_nd4j_array(loaded(record["file"], tmp_path))
+    for x in alone, graph.function("x")({}, {})["x"]:
+        assert (x.dtype.name, x.tolist()) == (record["dtype"], json.loads(record["text"]))
+
+
+def test_the_network_that_nd4j_trained():
+    record, graph = DIGITS["digits"], jo.load_samediff(ROOT / "notebooks/digits.fb")
+    feeds = {"in": jo.read_nd4j_array(ROOT / "notebooks/digits.bin"), "label": record["label"]}
+    f = graph.function(["out", "loss"])
+    out = jax.jit(f)(graph.params, feeds)["out"]
+    gradients = jax.jit(jax.grad(lambda params: f(params, feeds)["loss"]))(graph.params)
+    assert agree([out, *jax.tree.leaves(gradients)], [record["out"], *record["gradients"]])
+    assert (out.argmax(1) == record["label"].argmax(1)).mean() > 0.8
