@@ -1,15 +1,12 @@
 """ND4J's differentiable op layer, on JAX. Examples assume `import jaxops as jo`."""
 
-from jaxops import graphdef, nd4j, testing
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from jaxops.core.checks import Requirement, checked
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op, op
 from jaxops.core.registry import get_op, list_ops
-from jaxops.graph.model import Graph
-from jaxops.graph.support import UnsupportedOpError
-from jaxops.graphdef.reader import load_graphdef
-from jaxops.nd4j.arrays import read_nd4j_array
-from jaxops.nd4j.samediff import load_samediff
 from jaxops.ops.activations import log_softmax, relu, sigmoid, softmax, tanh
 from jaxops.ops.arithmetic import (
     add,
@@ -79,6 +76,33 @@ from jaxops.ops.shape_queries import size_at
 from jaxops.ops.shaping import broadcast_to, expand_dims, reshape, squeeze
 from jaxops.ops.slicing import slice, strided_slice
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
+
+if TYPE_CHECKING:
+    from jaxops import graphdef, nd4j, testing
+    from jaxops.graph.model import Graph
+    from jaxops.graph.support import UnsupportedOpError
+    from jaxops.graphdef.reader import load_graphdef
+    from jaxops.nd4j.arrays import read_nd4j_array
+    from jaxops.nd4j.samediff import load_samediff
+else:
+    # These load on first use, which keeps `import jaxops` quick.
+    _HOMES = dict(
+        Graph="graph.model",
+        UnsupportedOpError="graph.support",
+        load_graphdef="graphdef.reader",
+        load_samediff="nd4j.samediff",
+        read_nd4j_array="nd4j.arrays",
+    )
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'jaxops' has no attribute {name!r}")
+        module = importlib.import_module(f"jaxops.{_HOMES.get(name, name)}")
+        return getattr(module, name) if name in _HOMES else module
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Graph",

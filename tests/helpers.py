@@ -50,3 +50,30 @@ def compilations():
         yield events
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def mesh_of(axis_type, size=4):
+    return jax.sharding.Mesh(jax.devices("cpu")[:size], ("d",), axis_types=(axis_type,))
+
+
+def value_and_gradient(function):
+    def both(arrays):
+        def loss(arrays):
+            out = function(arrays)
+            smooth = [y for y in jax.tree.leaves(out) if jnp.issubdtype(y.dtype, jnp.floating)]
+            return sum((jnp.sin(y).sum() for y in smooth), 0.0), out
+
+        gradient, out = jax.grad(loss, has_aux=True, allow_int=True)(arrays)
+        return out, [g for g in jax.tree.leaves(gradient) if g.dtype != jax.float0]
+
+    return jax.jit(both)
+
+
+def assert_close(actual, expected):
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(
+            a, b, 1e-4, 1e-4 * np.max(np.float64(np.abs(b)), initial=0.1)
+        ),
+        actual,
+        expected,
+    )

@@ -50,11 +50,12 @@ def longs(values: Sequence[int]) -> Any:
 
 def to_nd4j(x: Any) -> Any:
     x = np.asarray(x)
+    own_type = data_type(x.dtype)
     if not x.size:
-        return nd4j().create(data_type(x.dtype), longs(x.shape))
+        return nd4j().create(own_type, longs(x.shape))
     is_float = jnp.issubdtype(x.dtype, jnp.floating)
     flat = jpype.JArray.of(x.astype(np.float64 if is_float else np.int64).ravel())
-    return nd4j().createFromArray(flat).castTo(data_type(x.dtype)).reshape(longs(x.shape))
+    return nd4j().createFromArray(flat).castTo(own_type).reshape(longs(x.shape))
 
 
 def to_numpy(x: Any) -> np.ndarray:

@@ -11,11 +11,10 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.tree import unflatten
 
-from jaxops.core.primitive import call_with_jvp
+from jaxops.core.primitive import Primitive, call_with_jvp
 
 # From the residuals and a cotangent for each result, to a gradient for each perturbed operand.
 Pullback: TypeAlias = Callable[[Sequence[Array], list[Array]], list[Array]]

@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import Var
 from jax.interpreters import ad
 from jax.tree import unflatten
 
@@ -54,7 +53,7 @@ def apply_with_rule(
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
         def pull_back(g: Any, arrays: Sequence[Array], saved: Arguments) -> list[Array]:
             by_name = _run_rule(definition, g, saved | named(arrays))
-            fitted = [_fit(definition, by_name, places[i], avals[i]) for i in perturbed]
+            fitted = [_fit(definition, by_name, places[i], arrays[i]) for i in perturbed]
             return marked(named(arrays), fitted)
 
         def sharded_pull_back(g: Any, *residuals: Any) -> list[Array]:
@@ -107,26 +106,26 @@ def _run_rule(definition: Definition, g: Any, arguments: Arguments) -> Arguments
     return dict(zip(names, gradients, strict=True))
 
 
-def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], aval: Any) -> Array:
+def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], x: Array) -> Array:
     """Pick one array's gradient and undo broadcasting and promotion, as `custom_vjp` does not."""
     name, gradient = place[0].key, gradients[place[0].key]
     if gradient is not None and len(place) > 1:
         gradient = gradient[place[1].idx]
     if gradient is None:
-        return jnp.zeros(aval.shape, aval.dtype)
-    added = gradient.ndim - aval.ndim
-    sizes = list(zip(aval.shape, gradient.shape[added:], strict=False))
+        return jnp.zeros_like(x)
+    added = gradient.ndim - x.ndim
+    sizes = list(zip(x.shape, gradient.shape[added:], strict=False))
     if added < 0 or any(own not in (1, given) for own, given in sizes):
         raise TypeError(
             f"{definition.name}: the backward rule gave a gradient of shape {gradient.shape}"
-            f" for {name}, which has shape {aval.shape}"
+            f" for {name}, which has shape {x.shape}"
         )
     stretched = [added + i for i, (own, given) in enumerate(sizes) if own != given]
     if added or stretched:
-        gradient = gradient.sum([*range(added), *stretched]).reshape(aval.shape)
-    if jnp.issubdtype(aval.dtype, jnp.floating):
+        gradient = gradient.sum([*range(added), *stretched]).reshape(x.shape)
+    if jnp.issubdtype(x.dtype, jnp.floating):
         gradient = gradient.real
-    return gradient.astype(aval.dtype)
+    return gradient.astype(x.dtype)
 
 
 def _keep_what_is_read(
@@ -147,9 +146,9 @@ def _keep_what_is_read(
         return pull_back(g, *unflatten(structure, filled))
 
     jaxpr = jax.make_jaxpr(run)(values, out).jaxpr
-    read = {var for var in jaxpr.outvars if isinstance(var, Var)}
+    read = set(map(id, jaxpr.outvars))
     for equation in reversed(jaxpr.eqns):
-        if equation.effects or not read.isdisjoint(equation.outvars):
-            read.update(var for var in equation.invars if isinstance(var, Var))
-    kept = [x if var in read else None for x, var in zip(values, jaxpr.invars, strict=False)]
+        if equation.effects or not read.isdisjoint(map(id, equation.outvars)):
+            read.update(map(id, equation.invars))
+    kept = [x if id(var) in read else None for x, var in zip(values, jaxpr.invars, strict=False)]
     return jax.tree_util.Partial(run, kept)

@@ -5,13 +5,16 @@ Hessian meets the bare `custom_vjp` inside; and under `vmap` it trusts the rule 
 axis where the function does. One primitive has neither fault.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import jax
 from jax import Array
-from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
+
+# This is `jax.extend.core.Primitive`, whose package takes longer to import than all of jaxops.
+Primitive = type(jax.lax.add_p)
 
 # From arrays and their tangents, to results and theirs. A tangent that is zero is None.
 Jvp: TypeAlias = Callable[[list[Array], list[Array | None]], tuple[list[Array], list[Array | None]]]
@@ -24,12 +27,12 @@ def call_with_jvp(function: Callable[..., Any], jvp: Jvp, arrays: Sequence[Array
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
-def _evaluate(*arrays: Array, jaxpr: ClosedJaxpr, jvp: Jvp) -> list[Array]:
-    return jaxpr_as_fun(jaxpr)(*arrays)
+def _evaluate(*arrays: Array, jaxpr: Any, jvp: Jvp) -> list[Array]:
+    return jax.core.eval_jaxpr(jaxpr.jaxpr, jaxpr.consts, *arrays)
 
 
 def _differentiate(
-    arrays: Sequence[Array], tangents: Sequence[Any], *, jaxpr: ClosedJaxpr, jvp: Jvp
+    arrays: Sequence[Array], tangents: Sequence[Any], *, jaxpr: Any, jvp: Jvp
 ) -> tuple[list[Array], list[Any]]:
     ys, dys = jvp(list(arrays), [None if isinstance(t, ad.Zero) else t for t in tangents])
     zeros = [ad.Zero(aval.to_tangent_aval()) for aval in jaxpr.out_avals]
@@ -37,9 +40,9 @@ def _differentiate(
 
 
 def _batch(
-    arrays: Sequence[Array], axes: Sequence[int | None], *, jaxpr: ClosedJaxpr, jvp: Jvp
+    arrays: Sequence[Array], axes: Sequence[int | None], *, jaxpr: Any, jvp: Jvp
 ) -> tuple[list[Array], list[int]]:
-    function = jax.vmap(jaxpr_as_fun(jaxpr), tuple(axes))
+    function = jax.vmap(functools.partial(_evaluate, jaxpr=jaxpr, jvp=jvp), tuple(axes))
     results = call_with_jvp(function, jax.vmap(jvp, (list(axes), list(axes))), arrays)
     return results, [0] * len(results)
 

@@ -14,6 +14,7 @@ from jaxops.core.errors import describe, first_element
 from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.kernels import rows
+from jaxops.ops.kernels.platforms import by_platform
 
 
 @op(nd4j=("invert_permutation", "InvertPermutation"), tensorflow="InvertPermutation")
@@ -168,12 +169,24 @@ def _inverse(p: Array, axis: int) -> Array:
     if p.itemsize > 4:  # JAX would wrap the indices to 32 bits
         p = jnp.where((p >= 0) & (p < n), p, n)
 
-    def invert(row: Array) -> Array:
-        places = jnp.full_like(row, -1).at[row]
-        return places.set(jnp.arange(n, dtype=row.dtype), mode="drop", wrap_negative_indices=False)
-
     last = jnp.moveaxis(p.astype(np.int32), axis, -1)
-    return jnp.moveaxis(jnp.vectorize(invert, signature="(n)->(n)")(last), -1, axis)
+    order = jax.lax.broadcasted_iota(np.int32, last.shape, last.ndim - 1)
+
+    def write(places: Array, values: Array) -> Array:
+        slots = jnp.full_like(places, -1).at[places]
+        return slots.set(values, mode="drop", wrap_negative_indices=False)
+
+    def row_by_row() -> Array:
+        return jnp.vectorize(write, signature="(n),(n)->(n)")(last, order)
+
+    def all_at_once() -> Array:
+        starts = jnp.arange(last.size, dtype=np.int32).reshape(last.shape) - order
+        places = jnp.where((last >= 0) & (last < n), starts + last, -1)
+        return write(places.ravel(), order.ravel()).reshape(last.shape)
+
+    if p.ndim == 1 or type(p.size) is not int or p.size >= 2**31:
+        return jnp.moveaxis(row_by_row(), -1, axis)
+    return jnp.moveaxis(by_platform(p, one_cpu=all_at_once, default=row_by_row), -1, axis)
 
 
 def _permutation(name: str, p: Array, axis: int) -> Requirement:

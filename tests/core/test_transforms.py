@@ -57,6 +57,7 @@ def assert_agree(transform):
 
 
 @pytest.mark.parametrize(("outer", "inner"), list(itertools.product(TRANSFORMS, repeat=2)))
+@pytest.mark.thorough
 def test_pairs_of_transforms(outer, inner):
     assert_agree(lambda f: TRANSFORMS[outer](TRANSFORMS[inner](f)))
 
@@ -68,6 +69,7 @@ def test_jacobians(transform):
 
 @pytest.mark.parametrize("control", ["scan", "cond", "checkpoint"])
 @pytest.mark.parametrize("outer", [jax.jacfwd, jax.jacrev])
+@pytest.mark.thorough
 def test_second_derivatives_through_control_flow(outer, control):
     assert_agree(lambda f: outer(TRANSFORMS["grad"](TRANSFORMS[control](f))))
 

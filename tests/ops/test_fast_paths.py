@@ -209,6 +209,7 @@ def test_conv_matches_lax(n, taps, channels, outputs):
 
 @settings(max_examples=16)
 @given(st.data(), st.integers(1, 3), st.sampled_from(["NHWC", "NCHW"]))
+@pytest.mark.thorough
 def test_every_geometry(data, rank, layout):
     def each_axis(low, high):
         return data.draw(st.tuples(*[st.integers(low, high)] * rank))

@@ -53,6 +53,7 @@ def test_a_bad_traced_axis():
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4), st.data())
+@pytest.mark.thorough
 def test_flipping_by_blocks_matches_numpy(shape, data):
     x, axes = counting(shape), data.draw(st.sets(st.integers(0, len(shape) - 1), min_size=1))
     with pytest.MonkeyPatch.context() as patch:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.sharding import on_one_device
 from jaxops.ops.kernels.platforms import by_platform
 from jaxops.ops.kernels.precision import widened
 
@@ -69,14 +70,20 @@ def top_indices(x: Array, k: int) -> Array:
     """Return the positions of the `k` largest elements along the last axis, largest first."""
     x = widened(x)
 
+    n, axis = x.shape[-1], x.ndim - 1
+    is_short = x.dtype.kind == "f" and 0 < k <= REPEAT_UP_TO and type(n) is int and n <= SHORT_ROW
+    # XLA orders floats by their bits, which would part the two zeros and the two NaNs.
+    keys = x if x.dtype.kind != "f" else jnp.where(x == 0, 0, jnp.where(x != x, jnp.nan, x))
+
     def by_top_k() -> Array:
-        # XLA orders floats by their bits, which would part the two zeros and the two NaNs.
-        keys = x if x.dtype.kind != "f" else jnp.where(x == 0, 0, jnp.where(x != x, jnp.nan, x))
         # Without the barrier, a slice of the results turns XLA's top-k into a full sort.
         return lax.optimization_barrier(lax.top_k(keys, k))[1]
 
-    n = x.shape[-1]
-    if x.dtype.kind != "f" or not 0 < k <= REPEAT_UP_TO or type(n) is not int or n > SHORT_ROW:
+    if not on_one_device(x):  # XLA's top-k would gather the whole batch onto each device
+        if is_short:
+            return _by_repeating(x, k)
+        return jnp.argsort(keys, axis, descending=True)[..., :k].astype(np.int32)
+    if not is_short:
         return by_top_k()
     return by_platform(x, one_cpu=lambda: _by_repeating(x, k), default=by_top_k)
 

@@ -1,0 +1,126 @@
+"""Every op on a mesh of four CPU devices, and lowered for accelerators."""
+
+import re
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import AxisType, NamedSharding
+
+import jaxops as jo
+from tests.case import Call, ints, normal
+from tests.cases import FIRST_CASES
+from tests.helpers import assert_close, mesh_of, value_and_gradient
+
+pytestmark = pytest.mark.thorough
+
+P = jax.P
+BATCH = 4  # in a first case, a leading axis of this length is the batch
+
+# In their first cases, these ops move values along the batch, or read a table that lies along it.
+ACROSS_THE_BATCH = set(
+    """apply_permutation batch_to_space space_to_batch broadcast_to tile full meshgrid linspace
+    gather_nd segment_sum dynamic_partition dynamic_stitch scatter_add scatter_sub scatter_mul
+    scatter_div scatter_max scatter_min scatter_update scatter_nd scatter_nd_add scatter_nd_sub
+    scatter_nd_update""".split()  # noqa: SIM905
+)
+
+image, matrix = normal(BATCH, 32, 32, 8), normal(BATCH, 64, 128)
+frame = [(0, 0), (2, 2), (2, 2), (0, 0)]
+perms = np.argsort(normal(BATCH, 64)).astype(np.int32)
+
+# Large enough to take the formulations that are tuned for one CPU.
+TUNED = [
+    Call(jo.max_pool, image, 3, 2, padding="SAME"),
+    Call(jo.max_pool, image, 8),
+    Call(jo.avg_pool, image, 3, 2),
+    Call(jo.avg_pool, image, 8),
+    Call(jo.conv, image, normal(5, 5, 8, 33)),
+    Call(jo.depthwise_conv, image, normal(3, 3, 8, 1)),
+    Call(jo.pad, image, frame, mode="reflect"),
+    Call(jo.prod, 1 + matrix / 9, 2),
+    Call(jo.cumsum, matrix / 9, 1),
+    Call(jo.cumprod, 1 + matrix / 99, 1),
+    Call(jo.top_k, matrix, 2),
+    Call(jo.top_k, matrix, 8),
+    Call(jo.max, matrix, 1),
+    Call(jo.gather, matrix, perms, 1, batch_dims=1),
+    Call(jo.reverse_sequence, matrix, ints([64, 0, 5, 9])),
+    Call(jo.apply_permutation, matrix, perms, 1),
+    Call(jo.invert_permutation, perms, 1),
+]
+
+
+def each(calls):
+    return pytest.mark.parametrize("call", calls, ids=lambda call: call.op.name)
+
+
+def sharded(arrays, mesh):
+    def put(x):
+        return jax.device_put(
+            x, NamedSharding(mesh, P("d") if np.shape(x)[:1] == (BATCH,) else P())
+        )
+
+    return jax.tree.map(put, arrays)
+
+
+@each(FIRST_CASES + TUNED)
+def test_automatic_and_explicit_sharding(call):
+    function, arrays = call.split()
+    expected = value_and_gradient(function)(arrays)
+    for mesh in map(mesh_of, (AxisType.Auto, AxisType.Explicit)):
+        with jax.set_mesh(mesh):
+            compiled = value_and_gradient(function).lower(sharded(arrays, mesh)).compile()
+            assert_close(compiled(sharded(arrays, mesh)), expected)
+        if call in TUNED or call.op.name not in ACROSS_THE_BATCH:
+            assert not re.findall(r"all-gather|all-to-all|collective-permute", compiled.as_text())
+
+
+@each([call for call in FIRST_CASES + TUNED if call.op.arrays])
+def test_shard_map(call):
+    """Each device has its own copy of the first array, and the others are replicated."""
+    function, arrays = call.split()
+    own = next(name for name in call.op.arrays if name in arrays)
+    arrays[own] = jax.tree.map(lambda x: np.stack([x, x[::-1] if x.ndim else x] * 2), arrays[own])
+
+    def local(arrays):
+        results = function(arrays | {own: jax.tree.map(lambda x: x[0], arrays[own])})
+        return jax.tree.map(lambda y: y[None], results)
+
+    specs = {name: P("d") if name == own else P() for name in arrays}
+    mapped = jax.shard_map(local, mesh=mesh_of(AxisType.Auto), in_specs=(specs,), out_specs=P("d"))
+    one_device = jax.vmap(function, ({name: 0 if name == own else None for name in arrays},))
+    assert_close(value_and_gradient(mapped)(arrays), value_and_gradient(one_device)(arrays))
+
+
+def lowered(function, platform, *args):
+    return function.trace(*args).lower(lowering_platforms=(platform,)).as_text()
+
+
+@each(FIRST_CASES + TUNED)
+def test_lowering_for_each_platform(call):
+    function, arrays = call.split()
+    both = value_and_gradient(function)
+    assert jax.export.export(both, platforms=["cpu", "cuda", "tpu"])(arrays).mlir_module_serialized
+    for platform in "cuda", "tpu":
+        assert not re.findall(r"stablehlo\.(while|rng)\b", lowered(both, platform, arrays))
+
+
+def test_the_other_cpu_loops_stay_on_the_cpu():
+    flip, big = jax.jit(jo.reverse.inplace), jax.ShapeDtypeStruct((2**20,), np.float32)
+    for function, x in (flip, big), (jax.jit(partial(jo.group_by, num_groups=64)), perms):
+        loops = ["stablehlo.while" in lowered(function, p, x) for p in ("cpu", "cuda", "tpu")]
+        assert loops == [True, False, False]
+
+
+def test_two_processes_train_as_one_does():
+    script = Path(__file__).parent.parent / "docs/examples/two_processes.py"
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr
+    one, two = (np.array(line.split(":")[1].split(), float) for line in done.stdout.splitlines())
+    np.testing.assert_allclose(two, one, 1e-4)
+    assert one[-1] < 0.8 * one[0]
