@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from benchmarks.measuring import Contender
+from benchmarks.peers import work as peers
 from benchmarks.rows import LEVEL, Mode, Row
 
 Result = tuple[Row, Sequence[Contender]]
@@ -36,6 +37,8 @@ def report(sections: dict[str, list[Result]], rounds: int) -> str:
         f" and NumPy {np.__version__}, in {rounds} rounds.",
         "A ratio is their time over ours, so above 1 jaxops is faster. Pairs are ours / theirs.",
     ]
+    if versions := peers.versions():
+        lines.append(f"The other libraries are {versions}.")
     for title, results in sections.items():
         has_peers = results[0][0].rivals[0].mode is Mode.PEER
         table = _peer_table(results) if has_peers else _table(results)

@@ -24,6 +24,13 @@ def test_every_op_has_a_case():
     assert {op.name for op in OPS} - {case.op.name for case in CASES} == set()
 
 
+@each("case", FIRST_CASES)
+def test_op_keeps_the_contract_to_first_order(case):
+    order = min(case.derivatives, 1)
+    jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference, order=order)
+
+
+@pytest.mark.thorough
 @each("case", CASES)
 def test_op_keeps_the_contract(case):
     jo.testing.check_op(

@@ -28,6 +28,15 @@ PEERS = [name for name, (library, _) in _MODULES.items() if importlib.util.find_
 LENET = Path(os.environ.get("JAXOPS_CONFORMANCE_DATA", ""), "samediff/LenetMnistSD/model.fb")
 
 
+def versions() -> str:
+    def version(peer: str) -> str:
+        if peer == "ND4J":
+            return importlib.import_module("benchmarks.peers.jvm").VERSION
+        return importlib.import_module(_MODULES[peer][0]).__version__
+
+    return ", ".join(f"{peer} {version(peer)}" for peer in PEERS)
+
+
 def _prepare(peer: str, work: str, *arrays: Any) -> Any:
     return importlib.import_module(f"benchmarks.peers.{_MODULES[peer][1]}").prepare(work, *arrays)
 

@@ -18,6 +18,7 @@ NOT_RECORDED = set(
 )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", GRAPHS)
 def test_values_and_gradients(name, tmp_path):
     record = GRAPHS[name]
