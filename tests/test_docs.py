@@ -12,7 +12,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @each_page
-def test_examples_run_and_print_what_they_show(page, doctest_namespace):
+def test_examples_run_and_print_what_they_show(page, doctest_namespace, monkeypatch):
+    monkeypatch.chdir(ROOT)
     text = page.read_text()
     names = {"__name__": "example"} | ({} if page.name == "README.md" else doctest_namespace)
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
