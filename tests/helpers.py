@@ -1,10 +1,14 @@
 import contextlib
+import re
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+
+import jaxops as jo
 
 INT32_MARKER = np.iinfo(np.int32).min
 
@@ -77,3 +81,16 @@ def assert_close(actual, expected):
         actual,
         expected,
     )
+
+
+PINNED = Path(__file__).with_name("public_signatures.txt").read_text().splitlines()
+
+
+def promised_ops():
+    """Return the ops whose signatures are pinned."""
+    names = {re.match(r"[\w.]+(\('\w+'\))?", line)[0] for line in PINNED}
+    return [
+        op
+        for op in jo.list_ops()
+        if names & {f"jaxops.{op.name}", *(f"get_op({n!r})" for n in op.names_in("nd4j"))}
+    ]

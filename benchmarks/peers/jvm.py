@@ -33,6 +33,8 @@ def java(name: str) -> Any:
         os.environ.setdefault("OMP_NUM_THREADS", str(os.cpu_count()))
         crash_log = f"-XX:ErrorFile={tempfile.gettempdir()}/nd4j_crash_%p.log"
         jpype.startJVM(crash_log, classpath=[f"{JARS}/*"], convertStrings=True)
+        system = jpype.JClass("java.lang.System")
+        system.setOut(system.err)  # ND4J prints as it differentiates
     return jpype.JClass(f"org.nd4j.{name}")
 
 

@@ -58,6 +58,13 @@ def countable(*shape: Any) -> tuple[Any, ...]:
     return shape
 
 
+def number_of_results(name: str, value: Any) -> int:
+    """Return how many arrays an op is to return. Each is traced by itself."""
+    if not 1 <= integer(name, value) <= 2**16:
+        raise ValueError(f"{name} must be from 1 to {2**16}, got {value}")
+    return value
+
+
 def option(name: str, value: Any, *choices: str) -> Any:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")

@@ -14,6 +14,7 @@ from jaxops.core.errors import NotStaticError, first_element
 from jaxops.core.types import Arguments
 
 _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
+_LONGEST_ATTRIBUTE = 2**22  # values, each of which becomes a Python number
 _SIMPLE = frozenset({bool, int, str, type(None)})
 
 # All that is known of a call before its operands' values are: `(name, value, spelling)` for each
@@ -214,6 +215,8 @@ def freeze(name: str, value: Any) -> Any:
             " it, or name it in jax.jit(..., static_argnames=...)"
         )
     if isinstance(value, np.ndarray | np.generic | jax.Array):
+        if value.size > _LONGEST_ATTRIBUTE:
+            raise ValueError(f"{name} has {value.size} values; the limit is {_LONGEST_ATTRIBUTE}")
         return freeze(name, value.tolist())
     try:
         hash(value)

@@ -97,17 +97,21 @@ def _require_room(what: str, dtype: Any) -> None:
         raise UnsupportedOpError(f"{what} holds {dtype}, which JAX would round; {_TURN_ON}")
 
 
+def _require_no_loss(node: Node, operands: list[Any]) -> None:
+    """Refuse to trace in 32 bits what the file computes in 64, unless the result is the same."""
+    for dtype in node.type.dtype, *(x.dtype for x in operands):
+        _require_room(str(node), dtype)
+    if _is_narrowed(dtype := node.type.dtype) and node.may_overflow:
+        narrow = jax.dtypes.canonicalize_dtype(dtype)
+        if not (node.op.lower() == "cast" and np.can_cast(operands[0].dtype, narrow)):
+            raise UnsupportedOpError(f"{node} is {dtype}, which JAX would wrap; {_TURN_ON}")
+
+
 def _call(node: Node, function: Callable[..., Any], operands: list[Any], limit: int) -> list[Any]:
     try:
         if not holds_tracer(operands):
             return _fold(node, function, operands, limit)
-        for dtype in node.type.dtype, *(x.dtype for x in operands):
-            _require_room(str(node), dtype)
-        widens = operands and node.op.lower() == "cast" and operands[0].dtype.kind in "biu"
-        if _is_narrowed(node.type.dtype) and node.may_overflow and not widens:
-            raise UnsupportedOpError(
-                f"{node} is {node.type.dtype}, which JAX would wrap; {_TURN_ON}"
-            )
+        _require_no_loss(node, operands)
         return _within(limit, _as_list(function(*operands)))
     except NotStaticError as error:
         raise UnsupportedOpError(
@@ -118,10 +122,10 @@ def _call(node: Node, function: Callable[..., Any], operands: list[Any], limit: 
         raise
     except NotImplementedError as error:
         raise UnsupportedOpError(f"{node} needs what jaxops lacks: {error}") from error
-    except (TypeError, ValueError, IndexError, ArithmeticError) as error:
-        raise (TypeError if isinstance(error, TypeError) else ValueError)(
-            f"{node}: {error}"
-        ) from error
+    except TypeError as error:
+        raise TypeError(f"{node}: {error}") from error
+    except (ValueError, LookupError, ArithmeticError, AttributeError) as error:
+        raise ValueError(f"{node}: {error}") from error  # a damaged attribute can be anything
 
 
 def _fold(node: Node, function: Callable[..., Any], operands: list[Any], limit: int) -> list[Any]:

@@ -25,11 +25,14 @@ class NodeDef(NamedTuple):
 
 
 def decode(data: bytes, is_text: bool, budget: Budget) -> list[NodeDef]:
-    nodes = []
-    for node in _parse(data, is_text).node:
+    graph, nodes = _parse(data, is_text), []
+    for node in graph.node:
         with blaming(f"node {node.name!r} ({node.op})"):
             # A leading underscore marks a hint to TensorFlow's runtime.
             given = {a.key: _attribute(a.value, budget) for a in node.attr if a.key[:1] != "_"}
+            is_old_input = node.op == "Placeholder" and graph.versions.producer <= 21
+            if is_old_input and type(given.get("shape")) is tuple and not given["shape"]:
+                del given["shape"]  # these versions spell an unknown shape as a scalar's
             nodes.append(NodeDef(node.name, node.op, list(node.input), given))
     if not nodes:
         raise ValueError(f"the file holds no nodes; expected {EXPECTED}")

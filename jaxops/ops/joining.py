@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.attributes import integers, one_axis
+from jaxops.core.attributes import integers, number_of_results, one_axis
 from jaxops.core.op import op
 from jaxops.core.types import ArrayLike, Axis, Ints
 
@@ -58,7 +58,7 @@ def cuts_for(sizes: Sequence[int], length: int) -> list[int]:
 
 def _part_sizes(cuts: Any, length: int) -> list[int]:
     if type(cuts) is not tuple:
-        (parts,) = integers("the number of parts", cuts, least=1)
+        parts = number_of_results("the number of parts", cuts)
         if length % parts:
             raise ValueError(f"an axis of length {length} does not divide into {parts} equal parts")
         return [length // parts] * parts

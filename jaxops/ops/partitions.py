@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import count, countable, integers
+from jaxops.core.attributes import count, countable, integers, number_of_results
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import describe
 from jaxops.core.op import op
@@ -52,13 +52,13 @@ def _count_the_rows(partitions: Any, num_partitions: int, size: Any) -> Argument
     if size is not None:
         return {}
     ids = concrete("partitions", partitions, "size")
-    valid = ids[(ids >= 0) & (ids < count("num_partitions", num_partitions))]
+    valid = ids[(ids >= 0) & (ids < number_of_results("num_partitions", num_partitions))]
     return dict(size=np.bincount(valid.astype(np.intp), minlength=num_partitions))
 
 
 @dynamic_partition.prepare
 def _size_each_partition(x: Spec, partitions: Spec, num_partitions: int, size: Any) -> Arguments:
-    integers("num_partitions", count("num_partitions", num_partitions), least=1)
+    number_of_results("num_partitions", num_partitions)
     if x.shape[: partitions.ndim] != partitions.shape:
         raise ValueError(
             f"partitions is {describe(partitions)}, not the leading shape of {describe(x)}"

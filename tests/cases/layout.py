@@ -53,6 +53,8 @@ REFUSALS = [
     Refusal(jo.split, ValueError, "length 4 does not divide into 3", x, 3),
     Refusal(jo.split, ValueError, "must rise from 0 to 4", x, (3, 1)),
     Refusal(jo.split, ValueError, "must rise from 0 to 4", x, (5,)),
+    Refusal(jo.split, ValueError, "from 1 to 65536", normal(0), 2**30),
+    Refusal(jo.tile, ValueError, "the limit is", x, np.broadcast_to(1, 2**30)),
     Refusal(jo.stack, ValueError, "shape", [matrix, matrix.T]),
     Refusal(jo.slice, ValueError, "2 elements from 2 do not fit axis 1", matrix, (0, 2), (1, 2)),
     Refusal(jo.slice, ValueError, "one entry for each axis", matrix, (0,), (1,)),

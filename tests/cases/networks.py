@@ -89,6 +89,7 @@ CASES = [
     Case(
         jo.avg_pool, avg_pool, normal(1, 2, 3, 3, 2), 2, 1, padding=1, count_padding=True, **first
     ),
+    Case(jo.avg_pool, avg_pool, image, 2, 2**30, derivatives=1),
     Case(jo.avg_pool, avg_pool, normal(1, 9, 8, 2), 8, (1, 3), padding=1),
     Case(jo.conv, conv, image, normal(3, 2, 2, 3), (2, 1), **same),
     Case(jo.conv, conv, normal(1, 2, 3, 4, 3), normal(2, 2, 1, 2, 3), dilation=2, layout="NCDHW"),
@@ -116,6 +117,7 @@ REFUSALS = [
     Refusal(jo.max_pool, ValueError, "window must be one number or 2", image, (1, 2, 2, 1)),
     Refusal(jo.max_pool, ValueError, "strides must be at least 1", image, 2, 0),
     Refusal(jo.max_pool, ValueError, "nothing but padding", image, 2, padding=2),
+    Refusal(jo.max_pool, ValueError, "wider than 65536", image, 2**40, 1, **same),
     Refusal(jo.avg_pool, ValueError, "padding must be one of", image, 2, padding="FULL"),
     Refusal(jo.avg_pool, ValueError, "layout must be one of", image, 2, layout="NCDHW"),
     Refusal(jo.conv, ValueError, "have 2 channels, but .* expects 5", image, normal(1, 1, 5, 1)),

@@ -171,6 +171,16 @@ def test_64_bit_types_never_lose_digits(load):
         assert (float(run("tenth")), int(run("square", jax.jit))) == (0.1, 2**40)
 
 
+def test_a_traced_cast_to_int64_must_be_exact(load):
+    def cast(dtype):
+        graph = load(placeholder("n", dtype=dtype), node("y", "Cast", "n", DstT=INT64))
+        return jax.jit(graph.function("y"))({}, {"n": ints([7])})["y"]
+
+    assert cast("INT32").tolist() == [7]
+    with pytest.raises(jo.UnsupportedOpError, match="would wrap"):
+        cast("UINT32")
+
+
 def test_integer_feeds_must_fit(load):
     f = load(placeholder("n", dtype="INT8"), node("y", "Identity", "n")).function("y")
     assert_same(f({}, {"n": 5})["y"], np.int8(5))

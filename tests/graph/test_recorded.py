@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import jaxops as jo
+from tests.helpers import promised_ops
 from tests.nd4j.test_recorded import agree
 from tests.recording.store import RECORDED, load
 
@@ -39,5 +40,5 @@ def test_values_and_gradients(name, tmp_path):
 
 
 def test_every_differentiable_op_was_recorded():
-    ours = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.") and op.differentiable]
+    ours = [op for op in promised_ops() if op.differentiable]
     assert {name for op in ours for name in op.names_in("tensorflow")} - set(GRAPHS) == NOT_RECORDED

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxops as jo
+from tests.helpers import promised_ops
 from tests.recording.store import RECORDED, load
 
 pytestmark = pytest.mark.nd4j
@@ -130,8 +131,9 @@ def test_every_op_was_compared(tmp_path):
     compared = {record["name"] for record in CALLS.values() if "values" in record}
     for record in GRAPHS.values():
         compared |= set(jo.load_samediff(loaded(record["model"], tmp_path)).op_counts)
-    ours = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
-    assert {name for op in ours for name in op.names_in("nd4j")} - compared <= NOT_IN_THIS_ND4J
+    names = {name for op in promised_ops() for name in op.names_in("nd4j")}
+    assert len(names) > 133
+    assert names - compared <= NOT_IN_THIS_ND4J
 
 
 @pytest.mark.parametrize("name", ARRAYS)

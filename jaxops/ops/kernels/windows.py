@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import integers, option, pairs
+from jaxops.core.attributes import countable, integers, option, pairs
 from jaxops.core.types import Ints, Shape
 from jaxops.ops.kernels.platforms import unfused
 from jaxops.ops.kernels.rows import row_numbers
@@ -18,6 +18,7 @@ from jaxops.ops.kernels.rows import row_numbers
 Layout: TypeAlias = Literal["NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"]
 Padding: TypeAlias = Literal["VALID", "SAME"] | Ints | Sequence[Ints]
 
+WIDEST_PADDING = 2**16
 UNROLL_UP_TO = 49  # taps in a window; the compile time of an unrolled one grows with them
 
 
@@ -65,7 +66,15 @@ class Windows:
             margins = tuple(
                 (int(a), int(b)) for a, b in lax.padtype_to_pads(image, extent, steps, kind)
             )
-        windows = dataclasses.replace(windows, padding=on_every_axis(margins, (0, 0)))
+        if np.max(margins) > WIDEST_PADDING:
+            raise ValueError(f"the padding, {list(margins)}, is wider than {WIDEST_PADDING}")
+        margins_by_axis = on_every_axis(margins, (0, 0))
+        padded = [n + sum(pair) for n, pair in zip(shape, margins_by_axis, strict=True)]
+        countable(*windows.spatial(padded))
+        # A stride past the end places no further window, and `spread` would tabulate all of it.
+        steps = tuple(map(min, windows.spatial(strides), windows.spatial(padded)))
+        strides = on_every_axis(tuple(max(step, 1) for step in steps), 1)
+        windows = dataclasses.replace(windows, strides=strides, padding=margins_by_axis)
         if any(n < 1 for n in windows.spatial(windows.count)):
             raise ValueError(
                 f"a window that spans {list(windows.spatial(windows.extent))} does not fit"
