@@ -38,6 +38,7 @@ def main(argv: list[str] | None = None) -> None:
     if not chosen or options.rounds < 1:
         parser.error(f"nothing to run: {len(chosen)} rows match, for {options.rounds} rounds")
 
+    jax.config.update("jax_default_matmul_precision", "highest")  # or a GPU's results would differ
     sections: dict[str, list[Result]] = {}
     for number, (title, row) in enumerate(chosen, 1):
         print(f"[{number}/{len(chosen)}] {row.work}, {row.mode.value}", file=sys.stderr)

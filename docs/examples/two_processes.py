@@ -10,6 +10,8 @@ import numpy as np
 
 import jaxops as jo
 
+jax.config.update("jax_default_matmul_precision", "highest")  # so that a GPU agrees with a CPU
+
 
 def loss(params, images, labels):
     x = jo.max_pool(jo.relu(jo.conv(images, params["kernel"])), 2)

@@ -18,6 +18,7 @@ CALLS, GRAPHS, ARRAYS, DIGITS = (
     load(RECORDED / f"nd4j-1.0.0-M2.1/{part}.npz")
     for part in ("calls", "graphs", "arrays", "digits")
 )
+GRAPHS = {name: record for name, record in GRAPHS.items() if "model" in record}  # else it failed
 
 # Our values for these are held to NumPy or to the docstrings in other tests.
 OTHER_VALUES = {

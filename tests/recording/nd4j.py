@@ -43,6 +43,12 @@ def record_call(name, inputs, arguments):
         return record | dict(error=reason(error))
 
 
+def cotangent(y, seed):
+    """The rule of invert_permutation takes only another permutation."""
+    is_permutation = y.ndim == 1 and sorted(y) == list(range(y.size))
+    return np.roll(y, 1) if is_permutation else normal(*y.shape, seed=seed)
+
+
 def record_graph(build, *arrays):
     sd, nothing = java("autodiff.samediff.SameDiff").create(), jpype.JClass("java.util.HashMap")()
     smooth = [f"x{i}" for i, x in enumerate(arrays) if x.dtype.kind == "f"]
@@ -58,7 +64,7 @@ def record_graph(build, *arrays):
         record["values"] = [to_numpy(sd.output(nothing, *names)[name]) for name in names]
         record["model"] = saved_bytes(lambda file: sd.save(file, False))
         if smooth and (chosen := [y for y in record["values"] if y.dtype.kind == "f"]):
-            record["cotangents"] = [normal(*y.shape, seed=9 + i) for i, y in enumerate(chosen)]
+            record["cotangents"] = [cotangent(y, 9 + i) for i, y in enumerate(chosen)]
             pairs = zip(outputs, record["cotangents"], strict=False)
             losses = [sd.sum(y.mul(sd.constant(to_nd4j(g)))).name() for y, g in pairs]
             sd.setLossVariables(*losses)

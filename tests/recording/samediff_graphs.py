@@ -77,6 +77,8 @@ def composed(sd, x, p):
 GRAPHS = {
     "core_ops_composed": (composed, x, ints([2, 0, 3, 1])),
     "invertPermutation": (method("", "invertPermutation"), ints([3, 4, 0, 2, 1])),
+    "invertPermutation_of_floats": (method("", "invertPermutation"), floats([3, 4, 0, 2, 1])),
+    "reverse_on_no_axes": (method("", "reverse", axes()), cube),
     "reverse": (method("", "reverse", axes(0, 2)), cube),
     "reverse_negative": (method("", "reverse", axes(-1)), cube),
     "linspace": (lambda sd, a, b, n: sd.linspace(a, b, n, FLOAT), floats(-1), floats(2), ints(5)),
@@ -93,6 +95,9 @@ GRAPHS = {
     "flatten_2d": (lambda sd, x: op("impl.shape.Flatten2D", sd, x, 1), cube),
     "broadcast_to": (lambda sd, *a: op("impl.broadcast.BroadcastTo", sd, *a), row, ints([2, 3])),
     "tile": (method("", "tile", axes(2, 3)), x),
+    "repeat": (method("", "repeat", 0), x, ints([2])),
+    "flatten": (lambda sd, *a: sd.flatten(variables(*a), "c"), x, row),
+    "parallel_stack": (lambda sd, *a: op("impl.shape.ParallelStack", sd, variables(*a)), x, y),
     "concat": (lambda sd, *a: sd.concat(1, variables(*a)), x, y),
     "stack": (lambda sd, *a: sd.stack(1, variables(*a)), x, y),
     "unstack": (method("", "unstack", 1, 3), x),
@@ -117,6 +122,18 @@ GRAPHS = {
     **each("", SCATTERS, x, repeats, y[:2], note="_repeated"),
     "scatterMax_tie": (method("", "scatterMax"), x, distinct, x[distinct]),
     "scatter_nd_add": (lambda sd, *a: op("impl.scatter.ScatterNdAdd", sd, *a), x, pairs, row[:2]),
+    "scatter_nd_sub": (lambda sd, *a: op("impl.scatter.ScatterNdSub", sd, *a), x, pairs, row[:2]),
+    "scatter_nd_update": (
+        lambda sd, *a: op("impl.scatter.ScatterNdUpdate", sd, *a),
+        x,
+        pairs,
+        row[:2],
+    ),
+    "embeddingLookup": (
+        method("math", "embeddingLookup", enum("enums.PartitionMode", "MOD")),
+        x,
+        repeats,
+    ),
     "dynamicPartition": (method("", "dynamicPartition", 2), x, ints([1, 0, 1, 1])),
     "dynamicStitch": (
         lambda sd, i, j, a, b: sd.dynamicStitch(variables(i, j), variables(a, b)),
@@ -177,6 +194,12 @@ GRAPHS = {
     "depthWiseConv2d": (
         method("cnn", "depthWiseConv2d", config("Conv2D", **strided, **same)),
         *(image, kernel),
+    ),
+    "deconv2d_tf": (
+        lambda sd, *a: op(
+            "impl.layers.convolution.DeConv2DTF", sd, variables(*a), config("DeConv2D", **strided)
+        ),
+        *(ints(image.shape), kernel, normal(1, 3, 2, 3)),
     ),
     "conv3d": (
         method("cnn", "conv3d", config("Conv3D", dataFormat="NDHWC", **cubic, **same)),
