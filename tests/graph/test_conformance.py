@@ -25,7 +25,8 @@ DATA = Path(os.environ.get("JAXOPS_CONFORMANCE_DATA", ""))
 MODELS = "MLPMoonSD MLPMnistSD LenetMnistSD Cnn3dSynthetic"
 SMALL = (
     "assert_type_rank2_int64 avg_pooling3d channels_last_b1_k2_s1_d1_SAME_crelu identity_n_2"
-    " non2d_0A non2d_1 pad_1D reduce_all_rank2_d0_keep scatter_nd_update"
+    " non2d_0A non2d_1 pad_1D reduce_all_rank2_d0_keep scatter_nd_update assertsomething"
+    " scalar_float32"
 )
 TOLERANCES = dict(
     float64=(1e-6, 1e-7), float32=(1e-4, 1e-5), float16=(1e-2, 1e-3), bfloat16=(2e-2, 1e-2)
@@ -71,7 +72,7 @@ def test_the_other_samediff_graphs_are_refused_by_name():
         for p in DATA.glob("samediff/*/model.fb")
         if p.parent.name not in f"{MODELS} {SMALL}".split()
     ]
-    assert len(others) == 12
+    assert len(others) == 10
     for path in others:
         (check, *_) = json.loads(path.with_name("case.json").read_text())["checks"]
         graph = jo.load_samediff(path)
