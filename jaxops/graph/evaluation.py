@@ -17,7 +17,7 @@ from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.parameters import as_array, holds_tracer, is_jax_array, without_wrapping
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType
 from jaxops.graph.support import UnsupportedOpError
-from jaxops.ops.fitting import cast_to
+from jaxops.ops.fitting import cast_to, survives
 from jaxops.ops.plumbing import ensure
 
 _TURN_ON = "set jax_enable_x64, or call inside `with jax.enable_x64(True)`"
@@ -75,10 +75,10 @@ def _converted(name: str, x: Any, dtype: np.dtype[Any]) -> Any:
     y = cast_to(dtype, repr(name), x)
     if dtype.kind not in "biu" or np.can_cast(x.dtype, dtype):
         return y
-    survives = (y.astype(x.dtype) == x) & ((y < 0) == (x < 0))
+    fits = survives(x, dtype)
     if isinstance(x, Tracer):
-        return ensure(survives, y, message=f"{name!r} does not fit {dtype}")
-    if not np.all(survives):
+        return ensure(fits, y, message=f"{name!r} does not fit {dtype}")
+    if not np.all(fits):
         raise ValueError(f"{name!r} holds values that {dtype} cannot")
     return y
 
@@ -88,12 +88,12 @@ def _as_result(node: Node, y: Any) -> jax.Array:
     return jnp.asarray(without_wrapping(str(node), y))
 
 
-def _is_narrowed(dtype: Any) -> bool:
+def is_narrowed(dtype: Any) -> bool:
     return dtype is not None and jax.dtypes.canonicalize_dtype(dtype) != dtype
 
 
 def _require_room(what: str, dtype: Any) -> None:
-    if _is_narrowed(dtype) and dtype.kind in "fc":
+    if is_narrowed(dtype) and dtype.kind in "fc":
         raise UnsupportedOpError(f"{what} holds {dtype}, which JAX would round; {_TURN_ON}")
 
 
@@ -101,7 +101,7 @@ def _require_no_loss(node: Node, operands: list[Any]) -> None:
     """Refuse to trace in 32 bits what the file computes in 64, unless the result is the same."""
     for dtype in node.type.dtype, *(x.dtype for x in operands):
         _require_room(str(node), dtype)
-    if _is_narrowed(dtype := node.type.dtype) and node.may_overflow:
+    if is_narrowed(dtype := node.type.dtype) and node.may_overflow:
         narrow = jax.dtypes.canonicalize_dtype(dtype)
         if not (node.op.lower() == "cast" and np.can_cast(operands[0].dtype, narrow)):
             raise UnsupportedOpError(f"{node} is {dtype}, which JAX would wrap; {_TURN_ON}")
@@ -130,13 +130,13 @@ def _call(node: Node, function: Callable[..., Any], operands: list[Any], limit: 
 
 def _fold(node: Node, function: Callable[..., Any], operands: list[Any], limit: int) -> list[Any]:
     """Compute on concrete values. 64-bit results are exact, and stay on the host."""
-    is_wide = any(map(_is_narrowed, [node.type.dtype, *(x.dtype for x in operands)]))
+    is_wide = any(map(is_narrowed, [node.type.dtype, *(x.dtype for x in operands)]))
     with jax.enable_x64(is_wide or jax.enable_x64.value):
         # What each result will take is asked first, so that no size in a file is trusted.
         _within(limit, jax.eval_shape(lambda: _as_list(function(*operands))))
         with jax.ensure_compile_time_eval():
             results = _as_list(function(*operands))
-    return [np.asarray(y) if _is_narrowed(y.dtype) else y for y in results]
+    return [np.asarray(y) if is_narrowed(y.dtype) else y for y in results]
 
 
 def _as_list(results: Any) -> list[Any]:

@@ -4,7 +4,6 @@ import collections
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 
 from jaxops.core.errors import blaming
@@ -119,8 +118,7 @@ class Graph:
         if node.value is None:
             raise ValueError(f"{node} stores no array, so it cannot be trained")
         # A 64-bit array stays on the host while JAX would narrow it.
-        is_narrowed = jax.dtypes.canonicalize_dtype(node.value.dtype) != node.value.dtype
-        return node.value if is_narrowed else jnp.asarray(node.value)
+        return node.value if evaluation.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
 
     def _given(self, arrays: Mapping[str, Any], role: str) -> dict[Tensor, Any]:
         if not isinstance(arrays, Mapping):

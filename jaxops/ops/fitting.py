@@ -23,18 +23,20 @@ def cast_to(dtype: Any, name: str, value: Array) -> Array:
     return value.astype(dtype)
 
 
+def survives(value: Any, dtype: np.dtype[Any]) -> Any:
+    """Say which integers, in a NumPy or a JAX array, keep their values in `dtype`."""
+    cast = value.astype(dtype)
+    return (cast.astype(value.dtype) == value) & ((cast < 0) == (value < 0))
+
+
 def representable(name: str, value: Any, like: Any) -> Requirement | None:
     """Require that integers keep their values in the dtype of `like`."""
     source, target = jnp.result_type(value), jnp.result_type(like)
     if source.kind not in "iu" or target.kind not in "biu" or np.can_cast(source, target):
         return None
 
-    def survives(value: Any) -> Any:
-        cast = value.astype(target)
-        return (cast.astype(value.dtype) == value) & ((cast < 0) == (value < 0))
-
     def fault(value: np.ndarray) -> str | None:
-        bad = first_element(name, value, ~survives(value))
+        bad = first_element(name, value, ~survives(value, target))
         return bad and f"{bad}, which {target} cannot hold"
 
-    return Requirement((value,), lambda value: survives(value).all(), fault)
+    return Requirement((value,), lambda value: survives(value, target).all(), fault)

@@ -108,18 +108,6 @@ class Windows:
         shape[self.channel_axis] = channels
         return dataclasses.replace(self, shape=tuple(shape))
 
-    def only(self, axes: Sequence[int], shape: Shape) -> "Windows":
-        """Return windows over `shape` that slide as these do along `axes`, and are 1 elsewhere."""
-
-        def keep(values: tuple[Any, ...], other: Any) -> tuple[Any, ...]:
-            return tuple(value if axis in axes else other for axis, value in enumerate(values))
-
-        steps = (keep(values, 1) for values in (self.size, self.strides, self.dilation))
-        size, strides, dilation = steps
-        return Windows(
-            shape, size, strides, dilation, keep(self.padding, (0, 0)), self.channel_axis
-        )
-
     @functools.cached_property
     def inside_by_axis(self) -> list[np.ndarray]:
         """For each padded axis, whether each tap sees the input: taps first, then the windows."""
@@ -193,11 +181,11 @@ class Windows:
         after = self.shape[axis] + before - (g.shape[axis] - 1) * self.strides[axis] - 1
         margins = [(0, 0, 0)] * g.ndim
         margins[axis] = (reach - before, after, self.strides[axis] - 1)
-        zero, line = np.zeros((), g.dtype), self.only([axis], g.shape)
+        size, dilation = [1] * g.ndim, [1] * g.ndim
+        size[axis], dilation[axis] = self.size[axis], self.dilation[axis]
+        zero = np.zeros((), g.dtype)
         spaced = lax.pad(g, zero, margins)
-        return lax.reduce_window(
-            spaced, zero, lax.add, line.size, None, "VALID", None, line.dilation
-        )
+        return lax.reduce_window(spaced, zero, lax.add, size, None, "VALID", None, dilation)
 
     def spread(self, term: Callable[..., Array], *values: Array) -> Array:
         """Sum `term(tap, *values)` for each window onto its taps: the transpose of `taps`.
