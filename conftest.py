@@ -5,6 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jaxops as jo
+from jaxops.core import registry
+from jaxops.graphdef import translation
+from jaxops.nd4j import convention
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # GPUs default to fewer bits
@@ -23,6 +26,19 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _names_for_docstring_examples(doctest_namespace):
     doctest_namespace.update(jax=jax, jnp=jnp, np=np, jo=jo)
+
+
+@pytest.fixture(autouse=True)
+def _a_registry_of_its_own(monkeypatch):
+    """Forget the ops and translations that a test or an example declares."""
+    for module, table in (
+        (registry, "_ops"),
+        (translation, "_translations"),
+        (convention, "_translations"),
+    ):
+        monkeypatch.setattr(module, table, dict(getattr(module, table)))
+    yield
+    registry._named_in.cache_clear()
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from jaxops.core.attributes import count, countable, integers
 from jaxops.core.checks import poison
 from jaxops.core.errors import blaming
 from jaxops.core.parameters import as_array, as_indices, freeze
+from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.ops.gathering import gather, where
 from jaxops.ops.kernels.grouping import ranks_in_group
-from jaxops.ops.kernels.precision import widened
 from jaxops.ops.scattering import scatter_update, segment_sum
 
 

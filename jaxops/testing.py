@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.core.forward_mode import is_inexact
 from jaxops.core.op import Op
+from jaxops.core.precision import is_inexact
 from jaxops.core.types import Arguments
 
 __all__ = ["check_op"]

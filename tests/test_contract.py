@@ -68,7 +68,8 @@ def test_bad_traced_values_are_marked_and_raise_when_checked(bad):
 
     with pytest.raises(ValueError) as concrete:
         function(arrays)
-    with pytest.raises(ValueError, match=f"^{re.escape(str(concrete.value))}$"), jo.checked():
+    message = rf"^{re.escape(str(concrete.value))} \(called at .*case\.py:\d+\)$"
+    with pytest.raises(ValueError, match=message), jo.checked():
         jax.jit(function)(arrays)
 
 

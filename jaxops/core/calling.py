@@ -7,11 +7,13 @@ import functools
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.core import Tracer
 
-from jaxops.core.checks import Requirement, verify
+from jaxops.core.checks import Requirement, line_to_report, verify
 from jaxops.core.definition import Definition
 from jaxops.core.errors import blame
+from jaxops.core.flags import promotion_is_restricted, usual_promotion
 from jaxops.core.parameters import (
     Form,
     holds_tracer,
@@ -37,6 +39,9 @@ class Reuse(NamedTuple):
 def call(
     definition: Definition, args: tuple[Any, ...], kwargs: Arguments, reuse: Reuse | None = None
 ) -> Any:
+    if promotion_is_restricted():
+        with usual_promotion():
+            return call(definition, args, kwargs, reuse)
     try:
         operands, form = definition.parameters.split(args, kwargs)
         if definition.staged_by or definition.measure:
@@ -45,9 +50,10 @@ def call(
                 return definition.forward(**arguments)
             if definition.measure and (sizes := definition.measure(arguments)):
                 operands, form = definition.parameters.split((), arguments | sizes)
-        program, has_requirement = _plan(definition, form, jax.enable_x64.value)
+        program, has_requirement, prepared = _plan(definition, form, jax.enable_x64.value)
+        operands |= prepared
         if definition.wide:
-            with definition.width():
+            with jax.enable_x64(True):
                 return _check_and_run(program, has_requirement, operands, reuse)
         return _check_and_run(program, has_requirement, operands, reuse)
     except (TypeError, ValueError) as error:
@@ -56,14 +62,21 @@ def call(
 
 
 @functools.lru_cache(maxsize=4096)
-def _plan(definition: Definition, form: Form, _x64: bool) -> tuple[Program, bool]:
-    """Return the program for calls of this form, and whether their values need checking."""
+def _plan(definition: Definition, form: Form, _x64: bool) -> tuple[Program, bool, Arguments]:
+    """Return the program for calls of this form, whether their values need checking, and the
+    attributes that `prepare` has made into arrays."""
     specs, attributes = read_form(form)
     if definition.prepare:
         attributes |= definition.prepare(specs | attributes)
     requirement = definition.requires and definition.requires(specs | attributes)
+    arrays = {name: attributes.pop(name) for name in [*attributes] if _is_data(attributes[name])}
     spelled = tuple(spell(name, attributes[name]) for name in sorted(attributes))
-    return _program(definition, tuple(sorted(specs)), spelled), requirement is not None
+    program = _program(definition, tuple(sorted(specs | arrays)), spelled)
+    return program, requirement is not None, arrays
+
+
+def _is_data(value: Any) -> bool:
+    return any(isinstance(leaf, np.ndarray) for leaf in jax.tree.leaves(value))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -87,11 +100,12 @@ def _check_and_run(
             operands[name] = without_wrapping(name, operands[name], saturate)
         values.append(operands[name])
 
+    line = line_to_report() if guard is Guard.POISON else None
     if reuse:
-        return _run_into(reuse, program, guard, operands)
+        return _run_into(reuse, program, guard, line, operands)
     if guard is not Guard.FLAG:
-        return program.call(guard)(*values)
-    out, ok = program.call(guard)(*values)
+        return program.call(guard, line)(*values)
+    out, ok = program.call(guard, line)(*values)
     if isinstance(ok, Tracer) or not ok:  # constants inside the caller's jit give a traced flag
         verify(requirement)
     return out
@@ -108,11 +122,13 @@ def _choose_guard(requirement: Requirement, operands: Arguments, reuse: Reuse | 
     return Guard.FLAG if on_device and not reuse and not holds_tracer(operands) else Guard.NOTHING
 
 
-def _run_into(reuse: Reuse, program: Program, guard: Guard, operands: Arguments) -> Any:
+def _run_into(
+    reuse: Reuse, program: Program, guard: Guard, line: str | None, operands: Arguments
+) -> Any:
     buffer = operands[reuse.name] if reuse.buffer is None else reuse.buffer
     # XLA refuses a buffer that is passed twice, so operands that are the buffer travel as it.
     shared = tuple(name for name, value in operands.items() if value is buffer)
     others = {name: value for name, value in operands.items() if name not in shared}
     # Under a transform, the caller's own jit decides what is donated.
     donate = is_jax_array(buffer) and not holds_tracer((buffer, others))
-    return program.call_into(guard, reuse.name, shared, donate)(buffer, others)
+    return program.call_into(guard, line, reuse.name, shared, donate)(buffer, others)

@@ -13,6 +13,8 @@ import numpy as np
 from jax import Array
 from jax.core import Tracer
 
+from jaxops.core.errors import calling_line
+from jaxops.core.precision import computable, is_inexact
 from jaxops.core.sharding import call_sharded
 
 
@@ -22,7 +24,8 @@ class Requirement(NamedTuple):
     Attributes:
         values: The operands in question.
         holds: Takes them as JAX arrays and returns a boolean. For a verdict on each example, it
-            may return an array that broadcasts against the op's results and gradients.
+            may return an array that broadcasts against the op's results and gradients. Last
+            axes of length 1 are dropped for one that has fewer axes, as a loss has.
         fault: Takes them as NumPy arrays and describes the first bad value, or returns `None`.
     """
 
@@ -61,14 +64,28 @@ def verdict(requirement: Requirement) -> Array:
 
 def poison(ok: Array, y: Array) -> Array:
     """Return `y` where `ok`, and elsewhere a value that nobody could take for a result."""
-    if jnp.issubdtype(y.dtype, jnp.inexact):
+    ok = jnp.squeeze(ok, tuple(range(y.ndim, ok.ndim)))
+    if is_inexact(y):
         # Multiplying is linear, so derivatives are marked too; selecting keeps good values exact.
-        return jnp.where(ok, y, y * jnp.where(ok, 1, jnp.nan).astype(y.dtype))
+        return jnp.where(ok, y, y * jnp.where(ok, 1, jnp.nan).astype(computable(y.dtype)))
     if jnp.issubdtype(y.dtype, jnp.signedinteger):
         return jnp.where(ok, y, jnp.array(jnp.iinfo(y.dtype).min, y.dtype))
     if jnp.issubdtype(y.dtype, jnp.unsignedinteger):
         return jnp.where(ok, y, jnp.array(jnp.iinfo(y.dtype).max, y.dtype))
     return y
+
+
+def poison_gradients(
+    ok: Array, rule: Callable[[Any], list[Array]], g: Any, operands: Sequence[Any]
+) -> list[Array]:
+    """Return `rule(g)`, the gradients for the `operands`, marked where not `ok`."""
+    sizes = [sum(x.size for x in jax.tree.leaves(tree)) for tree in (g, operands)]
+    if ok.ndim or any(type(size) is not int for size in sizes) or sizes[0] >= sizes[1]:
+        return [poison(ok, gradient) for gradient in rule(g)]
+    # XLA adds a few rows into a table's other gradients in place, unless a select comes between.
+    marker = jnp.where(ok, -0.0, jnp.nan)
+    gradients = rule(jax.tree.map(lambda y: poison(ok, y) if is_inexact(y) else y, g))
+    return [gradient + marker.astype(gradient.dtype) for gradient in gradients]
 
 
 # Callbacks run on XLA's threads, so compiled code has to carry the address of the block that it
@@ -84,12 +101,14 @@ def checked() -> Iterator[None]:
     """Turn bad traced values into the `ValueError` that concrete ones raise.
 
     Use it around jitted calls, as a context or a decorator. The first fault is raised when the
-    block ends. Functions compile once more, with a host callback for each check.
+    block ends, and names the line that called the op. Functions compile once more, with a host
+    callback for each check.
 
     >>> with jo.checked():
     ...     _ = jax.jit(jo.invert_permutation)(jnp.array([2, 0, 0]))
     Traceback (most recent call last):
     ValueError: invert_permutation: p[2] is 0, a repeat; a permutation holds each of 0 to 2 once
+    (called at ...)
     """
     if isinstance(jax.lax.iota(np.int32, 1), Tracer):
         raise RuntimeError("checked() cannot raise from compiled code; put it around the jit call")
@@ -109,21 +128,26 @@ def checked() -> Iterator[None]:
         raise ValueError(fault)
 
 
-def report(name: str, requirement: Requirement) -> None:
+def line_to_report() -> str | None:
+    """Inside `checked`, return the line of the caller's code that is being traced."""
+    return None if _mailbox.value is None else calling_line()
+
+
+def report(name: str, requirement: Requirement, line: str | None) -> None:
     """Inside `checked`, send the traced values to the host, where a fault can be described."""
     if _mailbox.value is not None:
-        deliver = functools.partial(_deliver, _mailbox.value, name, requirement.fault)
+        deliver = functools.partial(_deliver, _mailbox.value, name, line, requirement.fault)
         values = jax.lax.stop_gradient(requirement.values)
         jax.debug.callback(deliver, *_worst_example(verdict(requirement).all(), *values))
 
 
 def _deliver(
-    mailbox: int, name: str, describe: Callable[..., str | None], ok: Array, *values: Array
+    mailbox: int, name: str, line: str, describe: Callable[..., Any], ok: Array, *values: Array
 ) -> None:
     if not ok and (fault := describe(*map(np.asarray, values))):
         with _renting:
             if mailbox in _faults and _faults[mailbox] is None:
-                _faults[mailbox] = f"{name}: {fault}"
+                _faults[mailbox] = f"{name}: {fault} (called at {line})"
 
 
 @jax.custom_batching.custom_vmap

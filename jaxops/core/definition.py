@@ -3,11 +3,12 @@
 import contextlib
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 
+from jaxops.core.flags import inside_an_op
 from jaxops.core.parameters import Parameters, require_among
 from jaxops.core.types import Arguments
 
@@ -34,6 +35,7 @@ class Definition:
     differentiable: tuple[str, ...]
     staged_by: str | None
     wide: bool
+    upcast: bool
     backward: Hook | None = None
     saves: tuple[tuple[str, Hook], ...] = ()
     prepare: Hook | None = None
@@ -41,6 +43,8 @@ class Definition:
     requires: Hook | None = None
     overwrite: Hook | None = None
 
-    def width(self) -> contextlib.AbstractContextManager[Any]:
-        """Turn 64-bit types on for a wide op. Transforms trace its parts after the call returns."""
-        return jax.enable_x64(True) if self.wide else contextlib.nullcontext()
+    @contextlib.contextmanager
+    def flags(self) -> Iterator[None]:
+        """Set JAX's flags for a part of the op. Transforms trace those after the call returns."""
+        with inside_an_op(), jax.enable_x64(self.wide or jax.enable_x64.value):
+            yield

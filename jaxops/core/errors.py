@@ -1,10 +1,14 @@
 """Exceptions, and the wording that error messages share."""
 
 import contextlib
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+# The packages whose frames lie between an op and the code that called it.
+_IN_BETWEEN = {"jaxops", "jax", "jaxlib", "contextlib"}
 
 
 class NoOpNameFoundError(LookupError):
@@ -28,6 +32,14 @@ def blaming(name: str) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         blame(name, error)
         raise
+
+
+def calling_line() -> str:
+    """Give the innermost line on the stack that is neither JAX's nor ours, as in `model.py:7`."""
+    for frame, number in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _IN_BETWEEN:
+            return f"{frame.f_code.co_filename}:{number}"
+    return "an unknown line"
 
 
 def describe(x: Any) -> str:

@@ -14,28 +14,29 @@ from jax import Array
 from jax.interpreters import ad, batching, mlir
 from jax.tree import unflatten
 
+from jaxops.core.flags import as_one_step
+from jaxops.core.precision import is_inexact
 from jaxops.core.primitive import Primitive, call_with_jvp
 
 # From the residuals and a cotangent for each result, to a gradient for each perturbed operand.
 Pullback: TypeAlias = Callable[[Sequence[Array], list[Array]], list[Array]]
 
 
-def is_inexact(x: Any) -> bool:
-    return jnp.issubdtype(x.dtype, jnp.inexact)
-
-
 def with_forward_mode(
-    custom_vjp_for: Callable[[tuple[int, ...]], Callable[..., Any]], differentiable: Sequence[int]
+    name: str,
+    custom_vjp_for: Callable[[tuple[int, ...]], Callable[..., Any]],
+    differentiable: Sequence[int],
 ) -> Callable[..., Any]:
     """Return a function of arrays that can be differentiated in both modes.
 
     Args:
+        name: The op's.
         custom_vjp_for: Takes the positions of the perturbed arrays and returns the `custom_vjp`.
         differentiable: The positions of the arrays that have a derivative.
     """
 
     def both_modes(*arrays: Array) -> Any:
-        return call_with_jvp(custom_vjp_for(tuple(differentiable)), jvp, arrays)
+        return call_with_jvp(name, custom_vjp_for(tuple(differentiable)), jvp, arrays)
 
     def jvp(arrays: list[Array], tangents: list[Any]) -> tuple[list[Array], list[Array | None]]:
         perturbed = tuple(i for i in differentiable if tangents[i] is not None)
@@ -48,7 +49,7 @@ def with_forward_mode(
             return list(filter(is_inexact, jax.tree.leaves(out))), jax.tree.leaves(out)
 
         ys, vjp, results = jax.vjp(inexact_results, *(arrays[i] for i in perturbed), has_aux=True)
-        dys = iter(_push_forward(vjp, [tangents[i] for i in perturbed], ys) if ys else ())
+        dys = iter(_push_forward(name, vjp, [tangents[i] for i in perturbed], ys) if ys else ())
         return results, [next(dys) if is_inexact(y) else None for y in results]
 
     return both_modes
@@ -59,11 +60,12 @@ def _replace(items: Sequence[Any], positions: Sequence[int], new: Sequence[Any])
     return [replacements.get(i, item) for i, item in enumerate(items)]
 
 
-def _push_forward(vjp: Any, tangents: list[Array], ys: list[Array]) -> list[Array]:
+def _push_forward(name: str, vjp: Any, tangents: list[Array], ys: list[Array]) -> list[Array]:
     residuals, structure = jax.tree.flatten(vjp)
     return _tangent_p.bind(
         *residuals,
         *tangents,
+        name=name,
         pullback=lambda residuals, cotangents: list(unflatten(structure, residuals)(cotangents)),
         num_residuals=len(residuals),
         out_avals=tuple(jax.typeof(y).to_tangent_aval() for y in ys),
@@ -71,12 +73,16 @@ def _push_forward(vjp: Any, tangents: list[Array], ys: list[Array]) -> list[Arra
 
 
 def _evaluate(
-    *args: Array, pullback: Pullback, num_residuals: int, out_avals: Sequence[Any]
+    *args: Array, pullback: Pullback, num_residuals: int, out_avals: Sequence[Any], **_: Any
 ) -> list[Array]:
     # The pullback is linear, so its own pullback, taken anywhere, is its transpose.
     origin = [ad.zeros_like_aval(aval) for aval in out_avals]
-    _, transposed = jax.vjp(lambda cotangents: pullback(args[:num_residuals], cotangents), origin)
+    transposed = jax.vjp(lambda cotangents: pullback(args[:num_residuals], cotangents), origin)[1]
     return transposed(list(args[num_residuals:]))[0]
+
+
+def _run(*args: Array, name: str, **params: Any) -> list[Array]:
+    return as_one_step(f"the derivative of {name}", lambda: _evaluate(*args, **params))
 
 
 def _transpose(
@@ -104,6 +110,7 @@ def _batch(
     args: Sequence[Array],
     axes: Sequence[int | None],
     *,
+    name: str,
     pullback: Pullback,
     num_residuals: int,
     out_avals: Sequence[Any],
@@ -121,6 +128,7 @@ def _batch(
     zeros = jax.vmap(lambda *_: [ad.zeros_like_aval(aval) for aval in out_avals], tuple(axes))
     results = _tangent_p.bind(
         *args,
+        name=name,
         pullback=batched_pullback,
         num_residuals=num_residuals,
         out_avals=tuple(jax.make_jaxpr(zeros)(*args).out_avals),
@@ -130,7 +138,7 @@ def _batch(
 
 _tangent_p = Primitive("jaxops_tangent")
 _tangent_p.multiple_results = True
-_tangent_p.def_impl(_evaluate)
+_tangent_p.def_impl(_run)
 _tangent_p.def_abstract_eval(lambda *_, out_avals, **__: list(out_avals))
 mlir.register_lowering(_tangent_p, mlir.lower_fun(_evaluate, multiple_results=True))
 ad.primitive_jvps[_tangent_p] = _differentiate

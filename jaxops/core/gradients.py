@@ -1,7 +1,8 @@
 """Wiring an op's forward function and backward rule into a `jax.custom_vjp`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +10,11 @@ from jax import Array
 from jax.interpreters import ad
 from jax.tree import unflatten
 
-from jaxops.core.checks import poison, verdict
-from jaxops.core.definition import Definition
-from jaxops.core.forward_mode import is_inexact, with_forward_mode
+from jaxops.core.checks import poison, poison_gradients, verdict
+from jaxops.core.definition import Definition, Hook
+from jaxops.core.flags import as_one_step
+from jaxops.core.forward_mode import with_forward_mode
+from jaxops.core.precision import is_inexact, narrow_result_type, widened
 from jaxops.core.sharding import call_sharded, vary_together
 from jaxops.core.types import Arguments
 
@@ -30,45 +33,61 @@ def apply_with_rule(
     places = [path for path, _ in keyed]  # an operand's name, then its position in a list
     arrays = [array for _, array in keyed]
     avals = [jax.typeof(array) for array in arrays]
+    narrow = narrow_result_type(arrays) if definition.upcast else None
+
+    def operands_from(arrays: Sequence[Array]) -> Arguments:
+        return unflatten(structure, map(widened, arrays) if definition.upcast else arrays)
 
     def named(arrays: Sequence[Array]) -> Arguments:
-        return unflatten(structure, arrays) | attributes
+        return operands_from(arrays) | attributes
 
-    def marked(arguments: Arguments, tree: Any) -> Any:
-        if not marks or not definition.requires:
-            return tree
+    def values_are_good(arrays: Sequence[Array]) -> Array:
         # Asked again going backward: a rule reads its indices anyway, and XLA shares the work.
-        ok = verdict(definition.requires(arguments))
-        return jax.tree.map(lambda y: poison(ok, y), tree)
+        return verdict(cast(Hook, definition.requires)(named(arrays)))
 
     def compute(*arrays: Array) -> Any:
-        return marked(named(arrays), jax.tree.map(jnp.asarray, forward(named(arrays))))
+        out = jax.tree.map(jnp.asarray, forward(named(arrays)))
+        if narrow:
+            out = jax.tree.map(lambda y: y.astype(narrow) if is_inexact(y) else y, out)
+        return jax.tree.map(partial(poison, values_are_good(arrays)), out) if marks else out
+
+    def with_result(arrays: Sequence[Array], out: Any) -> Arguments:
+        if narrow:  # the rounded result has lost digits that a rule needs
+            out = apply_with_rule(definition, forward, operands_from(arrays), attributes, False)
+        return {RESULT: out} | named(arrays)
 
     def summarise(arrays: Sequence[Array], out: Any) -> Arguments:
-        return {name: hook({RESULT: out} | named(arrays)) for name, hook in definition.saves}
+        return {name: hook(with_result(arrays, out)) for name, hook in definition.saves}
 
     def primal(*arrays: Array) -> Any:
-        return call_sharded(compute, *arrays)
+        with definition.flags():
+            return call_sharded(compute, *arrays)
 
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
-        def pull_back(g: Any, arrays: Sequence[Array], saved: Arguments) -> list[Array]:
-            by_name = _run_rule(definition, g, saved | named(arrays))
-            fitted = [_fit(definition, by_name, places[i], arrays[i]) for i in perturbed]
-            return marked(named(arrays), fitted)
+        def pull_back(g: Any, arrays: Sequence[Array], out: Any, saved: Arguments) -> list[Array]:
+            def rule(g: Any) -> list[Array]:
+                g = jax.tree.map(widened, g) if narrow else g
+                by_name = _run_rule(definition, g, saved | with_result(arrays, out))
+                return [_fit(definition, by_name, places[i], arrays[i]) for i in perturbed]
+
+            if not marks:
+                return rule(g)
+            return poison_gradients(values_are_good(arrays), rule, g, [avals[i] for i in perturbed])
 
         def sharded_pull_back(g: Any, *residuals: Any) -> list[Array]:
-            with definition.width():
+            with definition.flags():
                 return call_sharded(pull_back, g, *residuals, like=[avals[i] for i in perturbed])
 
         def forward_pass(*arrays: Array) -> tuple[Any, Any]:
             # The op itself, not `primal`, so that higher derivatives use the rule as well.
             out = both_modes(*arrays)
-            with definition.width():
-                saved = {RESULT: out} | call_sharded(summarise, arrays, out)
-            return out, _keep_what_is_read(sharded_pull_back, out, (arrays, saved))
+            with definition.flags():
+                saved = call_sharded(summarise, arrays, out)
+            return out, _keep_what_is_read(sharded_pull_back, out, (arrays, out, saved))
 
         def backward_pass(rule: Callable[[Any], list[Array]], g: Any) -> tuple[Array | None, ...]:
-            gradients = dict(zip(perturbed, rule(g), strict=True))
+            found = as_one_step(f"the gradient of {definition.name}", lambda: rule(g))
+            gradients = dict(zip(perturbed, found, strict=True))
             return tuple(gradients.get(i) for i in range(len(avals)))
 
         if definition.backward:
@@ -83,7 +102,9 @@ def apply_with_rule(
         for i, (place, aval) in enumerate(zip(places, avals, strict=True))
         if place[0].key in definition.differentiable and is_inexact(aval)
     ]
-    both_modes: Callable[..., Any] = with_forward_mode(custom_vjp_for, differentiable)
+    both_modes: Callable[..., Any] = with_forward_mode(
+        definition.name, custom_vjp_for, differentiable
+    )
     return both_modes(*arrays)
 
 
@@ -122,7 +143,7 @@ def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], x: 
         )
     stretched = [added + i for i, (own, given) in enumerate(sizes) if own != given]
     if added or stretched:
-        gradient = gradient.sum([*range(added), *stretched]).reshape(x.shape)
+        gradient = widened(gradient).sum([*range(added), *stretched]).reshape(x.shape)
     if jnp.issubdtype(x.dtype, jnp.floating):
         gradient = gradient.real
     return gradient.astype(x.dtype)

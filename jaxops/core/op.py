@@ -153,7 +153,8 @@ class Op(Generic[P, R]):
     def prepare(self, function: F) -> F:
         """Declare a step that returns a dict of attributes to replace, before tracing.
 
-        It sees each operand as a `jax.ShapeDtypeStruct`, and its answer is remembered.
+        It sees each operand as a `jax.ShapeDtypeStruct`, and its answer is remembered. A NumPy
+        array in the answer arrives traced, so that its values share one compilation.
         """
         return self._declare("prepare", function)
 
@@ -207,6 +208,7 @@ def op(
     indices: Names = (),
     staged_by: str | None = None,
     wide: bool = False,
+    upcast: bool = False,
     nd4j: Names = (),
     tensorflow: Names = (),
     onnx: Names = (),
@@ -224,6 +226,7 @@ def op(
     indices: Names = (),
     staged_by: str | None = None,
     wide: bool = False,
+    upcast: bool = False,
     nd4j: Names = (),
     tensorflow: Names = (),
     onnx: Names = (),
@@ -242,6 +245,8 @@ def op(
         staged_by: A flag among the parameters. While it is false, the function runs as plain
             Python and so answers at trace time.
         wide: Give the function 64-bit host operands and arithmetic even while JAX has them off.
+        upcast: Give the function and its rule float32 in place of narrower floats, `out` included,
+            and round the results once, to the dtype that the arrays promote to.
         nd4j, tensorflow, onnx: The op's names there, the main one first, for `get_op`.
 
     >>> @jo.op
@@ -261,7 +266,9 @@ def op(
         if differentiable is not None:
             gradients = _as_tuple(differentiable)
         require_among(gradients, parameters.arrays)
-        definition = Definition(forward.__name__, forward, parameters, gradients, staged_by, wide)
+        definition = Definition(
+            forward.__name__, forward, parameters, gradients, staged_by, wide, upcast
+        )
         names = dict(nd4j=_as_tuple(nd4j), tensorflow=_as_tuple(tensorflow), onnx=_as_tuple(onnx))
         declared: Op[P, R] = Op(definition, names)
         registry.register(declared)

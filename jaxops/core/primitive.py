@@ -13,6 +13,8 @@ import jax
 from jax import Array
 from jax.interpreters import ad, batching, mlir
 
+from jaxops.core.flags import as_one_step
+
 # This is `jax.extend.core.Primitive`, whose package takes longer to import than all of jaxops.
 Primitive = type(jax.lax.add_p)
 
@@ -20,19 +22,25 @@ Primitive = type(jax.lax.add_p)
 Jvp: TypeAlias = Callable[[list[Array], list[Array | None]], tuple[list[Array], list[Array | None]]]
 
 
-def call_with_jvp(function: Callable[..., Any], jvp: Jvp, arrays: Sequence[Array]) -> Any:
+def call_with_jvp(
+    name: str, function: Callable[..., Any], jvp: Jvp, arrays: Sequence[Array]
+) -> Any:
     """Return `function(*arrays)`. Its derivatives come from `jvp`, which sees flat results."""
     jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arrays)
-    results = _op_p.bind(*arrays, jaxpr=jaxpr, jvp=jvp)
+    results = _op_p.bind(*arrays, name=name, jaxpr=jaxpr, jvp=jvp)
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
-def _evaluate(*arrays: Array, jaxpr: Any, jvp: Jvp) -> list[Array]:
+def _evaluate(*arrays: Array, jaxpr: Any, **_: Any) -> list[Array]:
     return jax.core.eval_jaxpr(jaxpr.jaxpr, jaxpr.consts, *arrays)
 
 
+def _run(*arrays: Array, name: str, jaxpr: Any, **_: Any) -> list[Array]:
+    return as_one_step(name, lambda: _evaluate(*arrays, jaxpr=jaxpr))
+
+
 def _differentiate(
-    arrays: Sequence[Array], tangents: Sequence[Any], *, jaxpr: Any, jvp: Jvp
+    arrays: Sequence[Array], tangents: Sequence[Any], *, jaxpr: Any, jvp: Jvp, **_: Any
 ) -> tuple[list[Array], list[Any]]:
     ys, dys = jvp(list(arrays), [None if isinstance(t, ad.Zero) else t for t in tangents])
     zeros = [ad.Zero(aval.to_tangent_aval()) for aval in jaxpr.out_avals]
@@ -40,17 +48,17 @@ def _differentiate(
 
 
 def _batch(
-    arrays: Sequence[Array], axes: Sequence[int | None], *, jaxpr: Any, jvp: Jvp
+    arrays: Sequence[Array], axes: Sequence[int | None], *, name: str, jaxpr: Any, jvp: Jvp
 ) -> tuple[list[Array], list[int]]:
-    function = jax.vmap(functools.partial(_evaluate, jaxpr=jaxpr, jvp=jvp), tuple(axes))
-    results = call_with_jvp(function, jax.vmap(jvp, (list(axes), list(axes))), arrays)
+    function = jax.vmap(functools.partial(_evaluate, jaxpr=jaxpr), tuple(axes))
+    results = call_with_jvp(name, function, jax.vmap(jvp, (list(axes), list(axes))), arrays)
     return results, [0] * len(results)
 
 
 _op_p = Primitive("jaxops_op")
 _op_p.multiple_results = True
-_op_p.def_impl(_evaluate)
-_op_p.def_effectful_abstract_eval(lambda *_, jaxpr, jvp: (jaxpr.out_avals, jaxpr.effects))
+_op_p.def_impl(_run)
+_op_p.def_effectful_abstract_eval(lambda *_, jaxpr, **__: (jaxpr.out_avals, jaxpr.effects))
 mlir.register_lowering(_op_p, mlir.lower_fun(_evaluate, multiple_results=True))
 ad.primitive_jvps[_op_p] = _differentiate
 batching.primitive_batchers[_op_p] = _batch

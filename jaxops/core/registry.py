@@ -34,7 +34,8 @@ def register(op: Op[..., Any]) -> None:
             owner = _named_in(framework).get(name)
             if owner and owner is not _ops.get(place):
                 raise ValueError(f"the {framework} name {name!r} already belongs to {owner.name}")
-    if op.__module__.startswith("jaxops.") or any(map(op.names_in, FRAMEWORKS)):
+    is_own = op.__module__.startswith("jaxops.") and not op.name.startswith("_")
+    if is_own or any(map(op.names_in, FRAMEWORKS)):
         _ops[place] = op
         _named_in.cache_clear()
 

@@ -32,21 +32,21 @@ class Program:
         self.call = functools.cache(self._call)
         self.call_into = functools.cache(self._call_into)
 
-    def _call(self, guard: Guard) -> Callable[..., Any]:
-        """Return the op as a function of its operands."""
+    def _call(self, guard: Guard, line: str | None) -> Callable[..., Any]:
+        """Return the op as a function of its operands. `checked` reports a fault at `line`."""
 
         def run(*operands: Any) -> Any:
-            return self._stage(guard, dict(zip(self.operands, operands, strict=True)))
+            return self._stage(guard, line, dict(zip(self.operands, operands, strict=True)))
 
         return self._jit(run)
 
     def _call_into(
-        self, guard: Guard, name: str, shared: tuple[str, ...], donate: bool
+        self, guard: Guard, line: str | None, name: str, shared: tuple[str, ...], donate: bool
     ) -> Callable[..., Any]:
         """Return the op as a function of a buffer, which is the operands `shared`, and the rest."""
 
         def run(buffer: Array, others: Arguments) -> Array:
-            out = self._stage(guard, others | dict.fromkeys(shared, buffer), bool(shared))
+            out = self._stage(guard, line, others | dict.fromkeys(shared, buffer), bool(shared))
             if not isinstance(out, Array):
                 raise TypeError(f"the result is several arrays, which cannot go into {name}")
             buffer = jnp.asarray(buffer)
@@ -64,23 +64,23 @@ class Program:
         # A bare custom_vjp is traced on every call, at 25 times the cost of dispatching a jit.
         return jax.jit(run, inline=True, **options)
 
-    def _stage(self, guard: Guard, operands: Arguments, overwrite: bool = False) -> Any:
+    def _stage(
+        self, guard: Guard, line: str | None, operands: Arguments, overwrite: bool = False
+    ) -> Any:
         definition = self.definition
 
         def forward(arguments: Arguments) -> Any:
-            with definition.width():
-                if overwrite and definition.overwrite:
-                    return definition.overwrite(arguments)
-                return definition.forward(**arguments)
+            if overwrite and definition.overwrite:
+                return definition.overwrite(arguments)
+            return definition.forward(**arguments)
 
-        with definition.width():
-            operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
-            marks = guard is Guard.POISON
-            out = apply_with_rule(definition, forward, operands, self.attributes, marks)
-            if guard is Guard.NOTHING or not definition.requires:
-                return out
+        operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
+        out = apply_with_rule(definition, forward, operands, self.attributes, guard is Guard.POISON)
+        if guard is Guard.NOTHING or not definition.requires:
+            return out
+        with definition.flags():
             requirement = definition.requires(operands | self.attributes)
             if guard is Guard.FLAG:
                 return out, verdict(requirement).all()
-            report(definition.name, requirement)
-            return out
+            report(definition.name, requirement, line)
+        return out

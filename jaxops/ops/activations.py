@@ -5,9 +5,10 @@ from jax import Array, lax
 
 from jaxops.core.attributes import axis_set
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axes
 from jaxops.ops.kernels.normalizing import log_probabilities, shifted
-from jaxops.ops.kernels.precision import as_float, widened
+from jaxops.ops.kernels.precision import as_float
 
 
 @op(nd4j="relu", tensorflow="Relu", onnx="Relu")

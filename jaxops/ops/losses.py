@@ -10,11 +10,12 @@ from jaxops.core.attributes import one_axis, option
 from jaxops.core.checks import Requirement
 from jaxops.core.errors import describe
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.bounds import in_range
 from jaxops.ops.kernels import rows
 from jaxops.ops.kernels.normalizing import log_probabilities, shifted
-from jaxops.ops.kernels.precision import as_float, widened
+from jaxops.ops.kernels.precision import as_float
 
 
 @op(nd4j="softmax_cross_entropy_loss_with_logits", tensorflow="SoftmaxCrossEntropyWithLogits")

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.checks import Requirement, poison, report
+from jaxops.core.checks import Requirement, line_to_report, poison, report
 from jaxops.core.errors import describe, first_element
 from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
@@ -42,7 +42,7 @@ def _invert_permutation_backward(g: Array, axis: int) -> Array:
     identity = jax.lax.broadcasted_iota(g.dtype, g.shape, axis)
     requirement = _permutation("gradient", jnp.where(unused, identity, g), axis)
     ok = requirement.holds(*requirement.values)
-    report("invert_permutation", requirement)
+    report("invert_permutation", requirement, line_to_report())
     return poison(ok, jnp.where(unused, 0, _inverse(g, axis)).astype(g.dtype))
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.kernels import extremes, rows
 from jaxops.ops.kernels.platforms import unfused
-from jaxops.ops.kernels.precision import as_float, widened
+from jaxops.ops.kernels.precision import as_float
 from jaxops.ops.kernels.windows import Layout, Padding, Windows
 
 

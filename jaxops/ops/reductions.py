@@ -12,9 +12,9 @@ from jax import Array
 
 from jaxops.core.attributes import axis_set
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
 from jaxops.ops.kernels import extremes, products
-from jaxops.ops.kernels.precision import widened
 
 
 @op(nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")

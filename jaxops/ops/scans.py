@@ -6,9 +6,9 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.kernels import running
-from jaxops.ops.kernels.precision import widened
 
 
 @op(arrays="x", nd4j="cumsum", tensorflow="Cumsum", onnx="CumSum")

@@ -10,11 +10,11 @@ from jaxops.core.attributes import count
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import describe
 from jaxops.core.op import Op, op
+from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.bounds import OutOfRange, in_range
 from jaxops.ops.fitting import cast_to, representable
 from jaxops.ops.kernels import rows
-from jaxops.ops.kernels.precision import widened
 from jaxops.ops.kernels.products import others_in_segment
 
 

@@ -1,12 +1,6 @@
 import pytest
 
 import jaxops as jo
-from jaxops.core import registry
-
-
-@pytest.fixture(autouse=True)
-def _restore_the_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_ops", dict(registry._ops))
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.precision import widened
 from jaxops.ops.kernels import dense
-from jaxops.ops.kernels.precision import widened
 from jaxops.ops.kernels.windows import Windows
 
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.precision import widened
 from jaxops.core.sharding import on_one_device
 from jaxops.ops.kernels.platforms import by_platform
-from jaxops.ops.kernels.precision import widened
 
 REPEAT_UP_TO = 3  # values of k for which a pass for each beats XLA's CPU top-k
 SHORT_ROW = 256  # the longest for which it does

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.precision import widened
 from jaxops.core.sharding import on_one_device
 from jaxops.ops.kernels import rows
-from jaxops.ops.kernels.precision import widened
 
 
 def mirror(x: Array, widths: Any, skipped: int) -> Array:

@@ -3,7 +3,8 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.ops.kernels.precision import as_float, widened
+from jaxops.core.precision import widened
+from jaxops.ops.kernels.precision import as_float
 
 
 def shifted(logits: Array, axes: tuple[int, ...]) -> Array:

@@ -4,16 +4,11 @@ import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
+from jaxops.core.precision import widened
+
 UNROLL_UP_TO = 8
-
-
-def widened(x: Array) -> Array:
-    """Return half-precision floats as float32: in bfloat16, 256 + 1 is 256."""
-    is_half = jnp.issubdtype(x.dtype, jnp.floating) and x.itemsize < 4
-    return x.astype(np.float32) if is_half else x
 
 
 def sum_copies(x: Array, axes: Sequence[int]) -> Array:

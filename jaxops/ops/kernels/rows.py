@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.precision import widened
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
-from jaxops.ops.kernels.precision import widened
 
 
 def positions(indices: Array, size: Any) -> Array:
