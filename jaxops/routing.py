@@ -10,9 +10,11 @@ from jax import Array
 from jaxops.core.attributes import count, countable, integers
 from jaxops.core.checks import poison
 from jaxops.core.errors import blaming
+from jaxops.core.flags import inside_an_op
 from jaxops.core.parameters import as_array, as_indices, freeze
 from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis
+from jaxops.ops.arithmetic import multiply
 from jaxops.ops.gathering import gather, where
 from jaxops.ops.kernels.grouping import ranks_in_group
 from jaxops.ops.scattering import scatter_update, segment_sum
@@ -44,7 +46,7 @@ def group_by(ids: ArrayLike, num_groups: Axis, *, capacity: Axis | None = None) 
     >>> plan.sizes.tolist(), plan.kept.tolist()
     ([1, 2], [True, True, True, False])
     """
-    with blaming("group_by"):
+    with blaming("group_by"), inside_an_op():
         ids = as_indices("ids", ids)
         if ids.ndim not in (1, 2):
             raise ValueError(f"ids must have shape [tokens] or [tokens, k], got {list(ids.shape)}")
@@ -82,7 +84,7 @@ def dispatch(x: ArrayLike, plan: RoutingPlan) -> Array:
     Array([[20,  0],
            [10, 30]], dtype=int32)
     """
-    with blaming("dispatch"):
+    with blaming("dispatch"), inside_an_op():
         x = _with_rows("x", x, plan.slots.shape[:1])
         return _if_valid(plan, gather(x, plan.tokens, out_of_range="zero"))
 
@@ -97,7 +99,7 @@ def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -
     >>> jo.combine(jo.dispatch([10, 20, 30, 40], plan), plan)
     Array([10, 20, 30,  0], dtype=int32)
     """
-    with blaming("combine"):
+    with blaming("combine"), inside_an_op():
         y = _with_rows("y", y, plan.tokens.shape)
         row = y.shape[plan.tokens.ndim :]
         items = gather(y.reshape(plan.tokens.size, *row), plan.slots, out_of_range="zero")
@@ -106,7 +108,10 @@ def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -
             if jnp.shape(weights := as_array("weights", weights)) != plan.slots.shape:
                 raise ValueError(f"weights must have the ids' shape, {list(plan.slots.shape)}")
             weights = where(plan.kept, weights, 0).reshape(plan.slots.shape + (1,) * len(row))
-            dtype, items = jnp.result_type(items, weights), widened(items) * weights
+            dtype, items = (
+                jnp.result_type(items, weights),
+                multiply(widened(items), widened(weights)),
+            )
         return _if_valid(plan, (items.sum(1) if plan.slots.ndim == 2 else items).astype(dtype))
 
 

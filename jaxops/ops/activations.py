@@ -5,9 +5,8 @@ from jax import Array, lax
 
 from jaxops.core.attributes import axis_set
 from jaxops.core.op import op
-from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axes
-from jaxops.ops.kernels.normalizing import log_probabilities, shifted
+from jaxops.ops.kernels.normalizing import less_shares, log_probabilities, probabilities
 from jaxops.ops.kernels.precision import as_float
 
 
@@ -29,9 +28,9 @@ def _relu_backward(g: Array, is_positive: Array) -> Array:
     return jnp.where(is_positive, g, 0)
 
 
-@op(nd4j="sigmoid", tensorflow="Sigmoid", onnx="Sigmoid")
+@op(upcast=True, nd4j="sigmoid", tensorflow="Sigmoid", onnx="Sigmoid")
 def sigmoid(x: ArrayLike) -> Array:
-    """Return `1 / (1 + exp(-x))`. Where that rounds to 0 or 1, the gradient is 0.
+    """Return `1 / (1 + exp(-x))`. The gradient keeps its digits where that rounds to 0 or 1.
 
     >>> jo.sigmoid([0, np.inf])
     Array([0.5, 1. ], dtype=float32)
@@ -40,13 +39,14 @@ def sigmoid(x: ArrayLike) -> Array:
 
 
 @sigmoid.backward
-def _sigmoid_backward(g: Array, out: Array) -> Array:
-    return g * (out * (1 - out))
+def _sigmoid_backward(g: Array, x: Array) -> Array:
+    root = _sech(x / 2) / 2
+    return g * root * root
 
 
-@op(nd4j="tanh", tensorflow="Tanh", onnx="Tanh")
+@op(upcast=True, nd4j="tanh", tensorflow="Tanh", onnx="Tanh")
 def tanh(x: ArrayLike) -> Array:
-    """Return the hyperbolic tangent of `x`. Where that rounds to 1 or -1, the gradient is 0.
+    """Return the hyperbolic tangent of `x`. The gradient keeps its digits near 1 and -1.
 
     >>> jo.tanh([0, np.inf])
     Array([0., 1.], dtype=float32)
@@ -55,11 +55,23 @@ def tanh(x: ArrayLike) -> Array:
 
 
 @tanh.backward
-def _tanh_backward(g: Array, out: Array) -> Array:
-    return g * ((1 - out) * (1 + out))
+def _tanh_backward(g: Array, x: Array) -> Array:
+    root = _sech(x)
+    return g * root * root
 
 
-@op(nd4j="softmax", tensorflow="Softmax", onnx="Softmax")
+@op
+def _sech(x: Array) -> Array:
+    decay = jnp.exp(jnp.where(x.real < 0, x, -x))
+    return 2 * decay / (1 + decay * decay)
+
+
+@_sech.backward
+def _sech_backward(g: Array, x: Array, out: Array) -> Array:
+    return g * (-out * tanh(x))
+
+
+@op(upcast=True, nd4j="softmax", tensorflow="Softmax", onnx="Softmax")
 def softmax(x: ArrayLike, axis: Axes = -1) -> Array:
     """Return `exp(x)`, scaled to sum to 1 along `axis`, with no overflow.
 
@@ -68,28 +80,26 @@ def softmax(x: ArrayLike, axis: Axes = -1) -> Array:
     >>> jo.softmax([1000, 1000, -np.inf])
     Array([0.5, 0.5, 0. ], dtype=float32)
     """
-    axes = axis_set(axis, x.ndim)
-    weights = jnp.exp(shifted(x, axes))
-    return (weights / weights.sum(axes, keepdims=True)).astype(as_float(x).dtype)
+    return probabilities(x, axis_set(axis, x.ndim))
 
 
 @softmax.backward
 def _softmax_backward(g: Array, out: Array, axis: Axes) -> Array:
-    g, out = widened(g), widened(out)
-    return out * (g - (g * out).sum(axis_set(axis, g.ndim), keepdims=True))
+    for _ in range(2):  # again, for the digits that the first loses at a probability near 1
+        g = g - (g * out).sum(axis_set(axis, g.ndim), keepdims=True)
+    return out * g
 
 
-@op(nd4j="log_softmax", tensorflow="LogSoftmax", onnx="LogSoftmax")
+@op(upcast=True, nd4j="log_softmax", tensorflow="LogSoftmax", onnx="LogSoftmax")
 def log_softmax(x: ArrayLike, axis: Axes = -1) -> Array:
     """Return the logarithm of `softmax`, which stays finite where that underflows to 0.
 
     >>> jo.log_softmax([0, -1000])
     Array([    0., -1000.], dtype=float32)
     """
-    return log_probabilities(x, axis_set(axis, x.ndim)).astype(as_float(x).dtype)
+    return log_probabilities(x, axis_set(axis, x.ndim))
 
 
 @log_softmax.backward
 def _log_softmax_backward(g: Array, out: Array, axis: Axes) -> Array:
-    g = widened(g)
-    return g - jnp.exp(widened(out)) * g.sum(axis_set(axis, g.ndim), keepdims=True)
+    return less_shares(g, out, axis_set(axis, g.ndim))

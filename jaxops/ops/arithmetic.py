@@ -1,19 +1,27 @@
-"""Arithmetic on pairs of arrays, which broadcast and promote as in `jnp`."""
+"""Arithmetic on pairs of arrays, which broadcast and promote as in `jnp`.
 
+An integer that the promoted dtype cannot hold is refused, where `jnp` would wrap it.
+"""
+
+import functools
+import operator
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from jaxops.core.checks import Requirement
+from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import first_element
 from jaxops.core.op import op
 from jaxops.core.parameters import as_array
 from jaxops.core.types import ArrayLike
-from jaxops.ops.kernels import extremes
+from jaxops.ops.fitting import promotable, promotable_in_sum
+from jaxops.ops.kernels import extremes, powers
+from jaxops.ops.kernels.overflow import is_huge, quotient, times
+from jaxops.ops.kernels.precision import as_floats
 
 
-@op(nd4j="add", tensorflow=("Add", "AddV2"), onnx="Add")
+@op(upcast=True, nd4j="add", tensorflow=("Add", "AddV2"), onnx="Add")
 def add(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x + y`.
 
@@ -28,7 +36,7 @@ def _add_backward(g: Array) -> tuple[Array, Array]:
     return g, g
 
 
-@op(nd4j="subtract", tensorflow="Sub", onnx="Sub")
+@op(upcast=True, nd4j="subtract", tensorflow="Sub", onnx="Sub")
 def subtract(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x - y`.
 
@@ -43,7 +51,7 @@ def _subtract_backward(g: Array) -> tuple[Array, Array]:
     return g, -g
 
 
-@op(nd4j="multiply", tensorflow="Mul", onnx="Mul")
+@op(upcast=True, nd4j="multiply", tensorflow="Mul", onnx="Mul")
 def multiply(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x * y`.
 
@@ -58,22 +66,24 @@ def _multiply_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return g * y, g * x
 
 
-@op(nd4j=("realdiv", "divide"), tensorflow="RealDiv", onnx="Div")
+@op(upcast=True, nd4j=("realdiv", "divide"), tensorflow="RealDiv", onnx="Div")
 def divide(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x / y`, as floats. Where `y` is 0, the value and the gradient are not finite.
 
     >>> jo.divide([1, 2], 4)
     Array([0.25, 0.5 ], dtype=float32)
     """
-    return x / y
+    return quotient(*as_floats(x, y))
 
 
 @divide.backward
-def _divide_backward(g: Array, y: Array, out: Array) -> tuple[Array, Array]:
-    return g / y, -g * (out / y)
+def _divide_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    x, y = as_floats(x, y)
+    inverse = 1 / jnp.where(is_huge(y), y / 4, y)
+    return quotient(g, y), times(g, jnp.where(is_huge(y), x / -16, -x), inverse, inverse)
 
 
-@op(nd4j="squaredsubtract", tensorflow="SquaredDifference")
+@op(upcast=True, nd4j="squaredsubtract", tensorflow="SquaredDifference")
 def squared_difference(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `(x - y) ** 2`.
 
@@ -83,15 +93,16 @@ def squared_difference(x: ArrayLike, y: ArrayLike) -> Array:
     return (x - y) ** 2
 
 
-squared_difference.saves(slope=lambda x, y: 2 * (x - y))
+squared_difference.saves(difference=lambda x, y: x - y)
 
 
 @squared_difference.backward
-def _squared_difference_backward(g: Array, slope: Array) -> tuple[Array, Array]:
-    return g * slope, -g * slope
+def _squared_difference_backward(g: Array, difference: Array) -> tuple[Array, Array]:
+    half = g * difference  # doubled last, since the slope alone can overflow
+    return half + half, -half - half
 
 
-@op(nd4j="maximum", tensorflow="Maximum", onnx="Max")
+@op(upcast=True, nd4j="maximum", tensorflow="Maximum", onnx="Max")
 def maximum(x: ArrayLike, y: ArrayLike) -> Array:
     """Return the larger of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
 
@@ -101,7 +112,7 @@ def maximum(x: ArrayLike, y: ArrayLike) -> Array:
     return extremes.larger(x, y)
 
 
-@op(nd4j="minimum", tensorflow="Minimum", onnx="Min")
+@op(upcast=True, nd4j="minimum", tensorflow="Minimum", onnx="Min")
 def minimum(x: ArrayLike, y: ArrayLike) -> Array:
     """Return the smaller of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
 
@@ -111,12 +122,8 @@ def minimum(x: ArrayLike, y: ArrayLike) -> Array:
     return extremes.smaller(x, y)
 
 
-def _winners(x: Array, y: Array, out: Array) -> tuple[Array, Array]:
-    return extremes.attains(x, out), extremes.attains(y, out)
-
-
-maximum.saves(winners=_winners)
-minimum.saves(winners=_winners)
+maximum.saves(winners=lambda x, y: ((x >= y) | (x != x), (y >= x) | (y != y)))
+minimum.saves(winners=lambda x, y: ((x <= y) | (x != x), (y <= x) | (y != y)))
 
 
 @maximum.backward
@@ -127,7 +134,7 @@ def _share_between_winners(g: Array, winners: tuple[Array, Array]) -> tuple[Arra
     return jnp.where(x_wins, share, 0), jnp.where(y_wins, share, 0)
 
 
-@op(nd4j="Pow", tensorflow="Pow", onnx="Pow")
+@op(upcast=True, nd4j="Pow", tensorflow="Pow", onnx="Pow")
 def power(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x ** y`. An integer to a negative integer power is refused.
 
@@ -136,15 +143,30 @@ def power(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.power([2, 3], 2)
     Array([4, 9], dtype=int32)
     """
-    return jnp.power(x, y)
+    if not jnp.issubdtype(jnp.result_type(x, y), jnp.inexact):
+        return powers.of_integers(x, y)
+    base, exponent = as_floats(x, y)
+    if jnp.iscomplexobj(base):
+        return jnp.power(x, y)
+    return powers.sign(base, y, 0) * powers.magnitude(base) ** exponent
 
 
 @power.backward
 def _power_backward(g: Array, x: Array, y: Array, out: Array) -> tuple[Array, Array]:
-    x, y = x.astype(out.dtype), y.astype(out.dtype)
-    flat = x == 0 if jnp.iscomplexobj(x) else x <= 0
-    dx = y * jnp.where((x == 0) & (y == 0), 1, x) ** (y - 1)
-    return g * dx, g * jnp.where(flat, 0, out) * jnp.log(jnp.where(flat, 1, x))
+    x, exponent = as_floats(x, y)
+    base = jnp.where((x == 0) & (y == 0), 1, x)  # or the slope there would be 0 * inf
+    if jnp.iscomplexobj(x):
+        slope = exponent * power(base, exponent - 1)
+        return g * slope, g * (jnp.where(x == 0, 0, out) * jnp.log(jnp.where(x == 0, 1, x)))
+    base = powers.magnitude(base)
+    log = jnp.log(jnp.where((base == 0) | jnp.isinf(base), 1, base))
+    lower = powers.in_halves(power(base, exponent - 1), (exponent - 1) * log)
+    is_flat = (x <= 0) | (jnp.isinf(x) & (out == 0))
+    whole = powers.in_halves(jnp.where(is_flat, 0, out), jnp.where(is_flat, 0, exponent * log))
+    return (
+        times(g, powers.sign(x, y, 1) * exponent, *lower),
+        times(g, jnp.log(jnp.where(is_flat, 1, x)), *whole),
+    )
 
 
 @power.requires
@@ -152,17 +174,17 @@ def _no_fraction_results(x: Array, y: Array) -> Requirement | None:
     return _for_integers(x, y, lambda y: y < 0, "an integer has no negative integer powers")
 
 
-@op(nd4j="floordiv", tensorflow="FloorDiv")
+@op(upcast=True, nd4j="floordiv", tensorflow="FloorDiv")
 def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x // y`. The gradient is zero, at the jumps too. An integer divisor of 0 is refused.
 
     >>> jo.floor_divide([7, -7], 2)
     Array([ 3, -4], dtype=int32)
     """
-    return x // y
+    return _signed_as(x // y, x / y)
 
 
-@op(nd4j="truncatediv", tensorflow="TruncateDiv")
+@op(upcast=True, nd4j="truncatediv", tensorflow="TruncateDiv")
 def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
     """Like `floor_divide`, but round toward zero.
 
@@ -170,7 +192,12 @@ def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
     Array([ 3, -3], dtype=int32)
     """
     floor, rest = jnp.divmod(x, y)
-    return floor + ((floor < 0) & (rest != 0))
+    return _signed_as(floor + ((floor < 0) & (rest != 0)), x / y)
+
+
+def _signed_as(result: Array, other: Array) -> Array:
+    """Give a float result the sign that it has already, unless it is a zero."""
+    return jnp.copysign(result, other) if jnp.issubdtype(result.dtype, jnp.floating) else result
 
 
 def divide_as_in_c(x: Any, y: Any) -> Array:
@@ -185,7 +212,7 @@ def _flat_between_jumps(g: Array) -> tuple[None, None]:
     return None, None
 
 
-@op(nd4j="floormod", tensorflow="FloorMod")
+@op(upcast=True, nd4j="floormod", tensorflow="FloorMod")
 def mod(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x % y`, which has the sign of `y`. An integer divisor of 0 is refused.
 
@@ -194,12 +221,15 @@ def mod(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.mod([7, -7], 3)
     Array([1, 2], dtype=int32)
     """
-    return x % y
+    return _signed_as(x % y, y)
 
 
 @mod.backward
-def _mod_backward(g: Array, x: Array, y: Array, out: Array) -> tuple[Array, Array]:
-    return g, -g * jnp.round((x - out) / y)
+def _mod_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    x, y = as_floats(*lax.stop_gradient((x, y)))
+    copies = x // y
+    overflows = jnp.isinf(copies)
+    return g, -g * jnp.where(overflows, x, copies) * jnp.where(overflows, 1 / y, 1)
 
 
 @floor_divide.requires
@@ -211,10 +241,22 @@ def _no_division_by_zero(x: Array, y: Array) -> Requirement | None:
 
 def _for_integers(x: Array, y: Array, is_bad: Any, reason: str) -> Requirement | None:
     """Floats have infinity and NaN for these cases; XLA gives integers a plausible number."""
-    if jnp.issubdtype(jnp.result_type(x, y), jnp.inexact):
+    if any(jnp.issubdtype(jnp.result_type(each), jnp.inexact) for each in (x, y)):
         return None
 
     def fault(y: Any) -> str | None:
         return (bad := first_element("y", y, is_bad(y))) and f"{bad}, but {reason}"
 
-    return Requirement((y,), lambda y: ~is_bad(y), fault)
+    return all_of(Requirement((y,), lambda y: ~is_bad(y), fault), _both_fit(x, y))
+
+
+@multiply.requires
+@squared_difference.requires
+@maximum.requires
+@minimum.requires
+def _both_fit(x: Array, y: Array) -> Requirement | None:
+    return promotable(x=x, y=y)
+
+
+add.requires(functools.partial(promotable_in_sum, operator.add))
+subtract.requires(functools.partial(promotable_in_sum, operator.sub))

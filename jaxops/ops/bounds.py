@@ -48,6 +48,12 @@ def traced_if_symbolic(value: Any, sizes: Shape) -> Any:
     return lax.optimization_barrier(value)
 
 
+def as_data(positions: tuple[Any, ...]) -> Any:
+    """Make known positions an array for `prepare` to return, so that new ones compile nothing."""
+    fits = all(type(n) is int and n < 2**31 for n in positions)
+    return np.array(positions, np.int32) if fits else positions
+
+
 def concrete(name: str, value: Any, size_name: str) -> np.ndarray:
     """Return the values that decide a result's shape."""
     if isinstance(value, Tracer):

@@ -7,9 +7,12 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import integers
+from jaxops.core.checks import Requirement
 from jaxops.core.errors import describe
 from jaxops.core.op import op
+from jaxops.core.precision import computable
 from jaxops.core.types import ArrayLike, Ints, Shape
+from jaxops.ops.fitting import promotable
 from jaxops.ops.kernels import dense, depthwise
 from jaxops.ops.kernels.windows import Layout, Padding, Windows
 
@@ -115,6 +118,13 @@ def _depthwise_conv_backward(
     return depthwise.to_input(g, kernel, windows), depthwise.to_kernel(g, x, windows)
 
 
+@conv.requires
+@conv_transpose.requires
+@depthwise_conv.requires
+def _both_fit(x: Array, kernel: Array) -> Requirement | None:
+    return promotable(x=x, kernel=kernel)
+
+
 @conv.examples
 @conv_transpose.examples
 @depthwise_conv.examples
@@ -137,5 +147,5 @@ def _windows(
 
 
 def _promoted(*arrays: Array) -> list[Array]:
-    dtype = jnp.result_type(*arrays)
+    dtype = computable(jnp.result_type(*arrays))
     return [x.astype(int if dtype == np.bool_ else dtype) for x in arrays]

@@ -7,6 +7,7 @@ from jax import Array, lax
 
 from jaxops.core.op import op
 from jaxops.core.types import ArrayLike
+from jaxops.ops.kernels.overflow import exp_in_halves
 from jaxops.ops.kernels.precision import as_float
 
 
@@ -36,11 +37,11 @@ def abs(x: ArrayLike) -> Array:
 
 
 @abs.backward
-def _abs_backward(g: Array, x: Array, out: Array) -> Array:
-    return g * (x.conj() / jnp.where(out == 0, 1, out) if jnp.iscomplexobj(x) else jnp.sign(x))
+def _abs_backward(g: Array, x: Array) -> Array:
+    return g * (x.conj() / jnp.where(x == 0, 1, abs(x)) if jnp.iscomplexobj(x) else jnp.sign(x))
 
 
-@op(nd4j="square", tensorflow="Square")
+@op(upcast=True, nd4j="square", tensorflow="Square")
 def square(x: ArrayLike) -> Array:
     """Return `x * x`.
 
@@ -52,10 +53,11 @@ def square(x: ArrayLike) -> Array:
 
 @square.backward
 def _square_backward(g: Array, x: Array) -> Array:
-    return g * (2 * x)
+    half = g * x  # doubled last, since `2 * x` alone can overflow
+    return half + half
 
 
-@op(nd4j="sqrt", tensorflow="Sqrt", onnx="Sqrt")
+@op(upcast=True, nd4j="sqrt", tensorflow="Sqrt", onnx="Sqrt")
 def sqrt(x: ArrayLike) -> Array:
     """Return the square root of `x`. The gradient at 0 is infinite, and below 0 all is NaN.
 
@@ -70,7 +72,7 @@ def _sqrt_backward(g: Array, out: Array) -> Array:
     return g * (0.5 / out)
 
 
-@op(nd4j="rsqrt", tensorflow="Rsqrt")
+@op(upcast=True, nd4j="rsqrt", tensorflow="Rsqrt")
 def rsqrt(x: ArrayLike) -> Array:
     """Return `1 / sqrt(x)`. At 0 the value and the gradient are infinite.
 
@@ -82,10 +84,10 @@ def rsqrt(x: ArrayLike) -> Array:
 
 @rsqrt.backward
 def _rsqrt_backward(g: Array, out: Array) -> Array:
-    return g * (-0.5 * out**3)
+    return g * (-0.5 * out) * out * out  # in turn, since the slope alone can overflow
 
 
-@op(nd4j="Reciprocal", tensorflow=("Reciprocal", "Inv"), onnx="Reciprocal")
+@op(upcast=True, nd4j="Reciprocal", tensorflow=("Reciprocal", "Inv"), onnx="Reciprocal")
 def reciprocal(x: ArrayLike) -> Array:
     """Return `1 / x`, as floats. At 0 the value and the gradient are infinite.
 
@@ -97,10 +99,10 @@ def reciprocal(x: ArrayLike) -> Array:
 
 @reciprocal.backward
 def _reciprocal_backward(g: Array, out: Array) -> Array:
-    return -g * out**2
+    return -g * out * out
 
 
-@op(nd4j="exp", tensorflow="Exp", onnx="Exp")
+@op(upcast=True, nd4j="exp", tensorflow="Exp", onnx="Exp")
 def exp(x: ArrayLike) -> Array:
     """Return e to the power `x`.
 
@@ -111,11 +113,12 @@ def exp(x: ArrayLike) -> Array:
 
 
 @exp.backward
-def _exp_backward(g: Array, out: Array) -> Array:
-    return g * out
+def _exp_backward(g: Array, x: Array) -> Array:
+    first, second = exp_in_halves(x)
+    return g * first * second
 
 
-@op(nd4j="log", tensorflow="Log", onnx="Log")
+@op(upcast=True, nd4j="log", tensorflow="Log", onnx="Log")
 def log(x: ArrayLike) -> Array:
     """Return the natural logarithm of `x`. The gradient is `1 / x`, and so infinite at 0.
 
@@ -130,7 +133,7 @@ def _log_backward(g: Array, x: Array) -> Array:
     return g / x
 
 
-@op(nd4j="log1p", tensorflow="Log1p")
+@op(upcast=True, nd4j="log1p", tensorflow="Log1p")
 def log1p(x: ArrayLike) -> Array:
     """Return `log(1 + x)`, accurately for a small `x`. The gradient at -1 is infinite.
 
@@ -145,7 +148,7 @@ def _log1p_backward(g: Array, x: Array) -> Array:
     return g / (1 + x)
 
 
-@op(nd4j="erf", tensorflow="Erf", onnx="Erf")
+@op(upcast=True, nd4j="erf", tensorflow="Erf", onnx="Erf")
 def erf(x: ArrayLike) -> Array:
     """Return the error function of `x`.
 
@@ -157,10 +160,12 @@ def erf(x: ArrayLike) -> Array:
 
 @erf.backward
 def _erf_backward(g: Array, x: Array) -> Array:
-    return g * (2 / math.sqrt(math.pi) * jnp.exp(-(x**2)))
+    # Clipped where the slope is 0 anyway, or at infinity the next derivative would be NaN.
+    first, second = exp_in_halves(-(x.clip(-64, 64) ** 2))
+    return g * (2 / math.sqrt(math.pi) * first) * second
 
 
-@op(nd4j="erfc", tensorflow="Erfc")
+@op(upcast=True, nd4j="erfc", tensorflow="Erfc")
 def erfc(x: ArrayLike) -> Array:
     """Return `1 - erf(x)`, accurately for a large `x`.
 

@@ -13,6 +13,7 @@ from jaxops.core.attributes import count, countable, integer, integers, option
 from jaxops.core.checks import Requirement
 from jaxops.core.errors import describe
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis, Ints, Shape
 from jaxops.ops.fitting import cast_to, representable
 
@@ -110,7 +111,9 @@ def meshgrid(vectors: Sequence[ArrayLike], *, indexing: Literal["xy", "ij"] = "x
 def _meshgrid_backward(g: list[Array], indexing: str) -> list[Array | None]:
     axes = _grid_axes(len(g), indexing)
     return [
-        None if grid.dtype == jax.float0 else grid.sum([other for other in axes if other != axis])
+        None
+        if grid.dtype == jax.float0
+        else widened(grid).sum([other for other in axes if other != axis])
         for grid, axis in zip(g, axes, strict=True)
     ]
 

@@ -1,12 +1,14 @@
-"""Writing values of one dtype into an array of another."""
+"""Values of one dtype that are written into, or meet, an array of another."""
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.checks import Requirement
+from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import describe, first_element
 
 
@@ -32,9 +34,73 @@ def survives(value: Any, dtype: np.dtype[Any]) -> Any:
 def representable(name: str, value: Any, like: Any) -> Requirement | None:
     """Require that integers keep their values in the dtype of `like`."""
     source, target = jnp.result_type(value), jnp.result_type(like)
-    if source.kind not in "iu" or target.kind not in "biu" or np.can_cast(source, target):
+    if not (_is_whole(source) and _is_whole(target)) or _holds_all_of(target, source):
+        return None
+    return _all_survive(name, value, target)
+
+
+def promotable(**operands: Any) -> Requirement | None:
+    """Require that integers keep their values in the dtype that they are all promoted to.
+
+    That of an array wins over a Python number's, and JAX has none for both int32 and uint32. An
+    operand may be a list of arrays.
+    """
+    named = {
+        name + jax.tree_util.keystr(place): value
+        for name, tree in operands.items()
+        for place, value in jax.tree.leaves_with_path(tree)
+    }
+    if not all(_is_whole(jnp.result_type(value)) for value in named.values()):
+        return None
+    common = jnp.result_type(*named.values())
+    return all_of(
+        *(
+            _all_survive(name, value, common)
+            for name, value in named.items()
+            if not _holds_all_of(common, jnp.result_type(value))
+        )
+    )
+
+
+def promotable_in_sum(combine: Callable[[Any, Any], Any], x: Any, y: Any) -> Requirement | None:
+    """Like `promotable`, but a term may wrap if the result is true, as for a uint8 5 plus -1."""
+    if not (terms := promotable(x=x, y=y)):
+        return None
+    common = jnp.result_type(x, y)
+    if not _is_whole(common):
+        return terms
+    # Numbers that are known to fit, or to leave no result that does, settle it without the rest.
+    reach = 2 ** jnp.iinfo(common).bits
+    if all(type(n) is int for n in terms.values) and (
+        not terms.fault(*map(np.asarray, terms.values)) or max(map(abs, terms.values)) >= reach
+    ):
+        return terms
+
+    def is_good(x: Any, y: Any) -> Any:
+        wrapped = combine(x.astype(common), y.astype(common)).astype(np.float32)
+        is_true = abs(combine(x.astype(np.float32), y.astype(np.float32)) - wrapped) < reach / 2
+        return is_true | (survives(x, common) & survives(y, common))
+
+    def fault(x: np.ndarray, y: np.ndarray) -> str | None:
+        with np.errstate(over="ignore"):
+            bad = ~is_good(x, y)
+        for name, term in zip("xy", np.broadcast_arrays(x, y), strict=True):
+            if found := first_element(name, term, bad & ~survives(term, common)):
+                return f"{found}, which {common} cannot hold"
         return None
 
+    return Requirement((x, y), is_good, fault)
+
+
+def _is_whole(dtype: np.dtype[Any]) -> bool:
+    return dtype == np.bool_ or jnp.issubdtype(dtype, jnp.integer)
+
+
+def _holds_all_of(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
+    return _is_whole(target) and np.can_cast(source, target)
+
+
+def _all_survive(name: str, value: Any, target: np.dtype[Any]) -> Requirement:
     def fault(value: np.ndarray) -> str | None:
         bad = first_element(name, value, ~survives(value, target))
         return bad and f"{bad}, which {target} cannot hold"

@@ -13,7 +13,7 @@ from jaxops.core.errors import describe
 from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.bounds import OutOfRange, in_range, tuples_exist
-from jaxops.ops.fitting import cast_to, representable
+from jaxops.ops.fitting import cast_to, promotable, representable
 from jaxops.ops.kernels import rows
 from jaxops.ops.shaping import reshape
 
@@ -108,6 +108,11 @@ def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
 @where.backward
 def _where_backward(g: Array, condition: Array) -> tuple[Array, Array]:
     return jnp.where(condition, g, 0), jnp.where(condition, 0, g)
+
+
+@where.requires
+def _both_fit(x: Array, y: Array) -> Requirement | None:
+    return promotable(x=x, y=y)
 
 
 def select(condition: Any, x: Any, y: Any) -> Array:

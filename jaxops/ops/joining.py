@@ -8,8 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.attributes import integers, number_of_results, one_axis
+from jaxops.core.checks import Requirement
 from jaxops.core.op import op
 from jaxops.core.types import ArrayLike, Axis, Ints
+from jaxops.ops.fitting import promotable
 
 
 @op(
@@ -83,6 +85,12 @@ def stack(arrays: Sequence[ArrayLike], axis: Axis = 0) -> Array:
 @stack.backward
 def _stack_backward(g: Array, axis: int) -> list[Array]:
     return list(jnp.unstack(g, axis=axis))
+
+
+@concatenate.requires
+@stack.requires
+def _all_fit(arrays: list[Array]) -> Requirement | None:
+    return promotable(arrays=arrays)
 
 
 @op(nd4j="unstack", tensorflow="Unpack")

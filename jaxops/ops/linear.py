@@ -6,9 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops.core.checks import Requirement
 from jaxops.core.errors import describe
 from jaxops.core.op import op
+from jaxops.core.precision import computable, is_narrow
 from jaxops.core.types import ArrayLike, Shape
+from jaxops.ops.fitting import promotable
 from jaxops.ops.kernels.windows import Layout, channel_axis
 
 
@@ -28,7 +31,7 @@ def matmul(
     Array([[11]], dtype=int32)
     """
     left, right, result = _subscripts(a, b, transpose_a, transpose_b)
-    return jnp.einsum(f"{left},{right}->{result}", a, b)
+    return _contract(f"{left},{right}->{result}", a, b).astype(computable(jnp.result_type(a, b)))
 
 
 @matmul.backward
@@ -36,14 +39,27 @@ def _matmul_backward(
     g: Array, a: Array, b: Array, transpose_a: bool, transpose_b: bool
 ) -> tuple[Array, Array]:
     left, right, result = _subscripts(a, b, transpose_a, transpose_b)
-    return jnp.einsum(f"{result},{right}->{left}", g, b), jnp.einsum(
-        f"{left},{result}->{right}", a, g
+    return (
+        _contract(f"{result},{right}->{left}", g, b),
+        _contract(f"{left},{result}->{right}", a, g),
     )
+
+
+@matmul.requires
+def _both_fit(a: Array, b: Array) -> Requirement | None:
+    return promotable(a=a, b=b)
 
 
 @matmul.examples
 def _conforming(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
     return np.ones(shape, dtype), np.ones((shape[-1], 2), dtype)
+
+
+def _contract(subscripts: str, a: Array, b: Array) -> Array:
+    """Multiply half types as they are, which accelerators do quickly, and add in float32."""
+    if not is_narrow(jnp.result_type(a, b)):
+        return jnp.einsum(subscripts, a, b)
+    return jnp.einsum(subscripts, a, b, preferred_element_type=np.float32)
 
 
 def _subscripts(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> tuple[str, str, str]:
@@ -68,7 +84,7 @@ def _subscripts(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> tup
     )
 
 
-@op(nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1"))
+@op(upcast=True, nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1"))
 def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array:
     """Add a vector along the channels, which are the last axis or, for `"NCHW"`, the second.
 
@@ -85,6 +101,11 @@ def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array
 @bias_add.backward
 def _bias_add_backward(g: Array, layout: str) -> tuple[Array, Array]:
     return g, g.sum([axis for axis in range(g.ndim) if axis != channel_axis(layout, g.ndim)])
+
+
+@bias_add.requires
+def _bias_fits(x: Array, bias: Array) -> Requirement | None:
+    return promotable(x=x, bias=bias)
 
 
 @bias_add.examples

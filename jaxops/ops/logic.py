@@ -1,9 +1,16 @@
-"""Comparisons and logic. They broadcast, give booleans, and have no gradient."""
+"""Comparisons and logic. They broadcast, give booleans, and have no gradient.
+
+Integers are compared by their values, whatever their dtypes.
+"""
+
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxops.core.op import op
+from jaxops.core.precision import is_narrow, widened
 from jaxops.core.types import ArrayLike
 
 
@@ -14,6 +21,7 @@ def equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.equal([1, 2], 2)
     Array([False,  True], dtype=bool)
     """
+    x, y = _comparable(x, y)
     return x == y
 
 
@@ -24,6 +32,7 @@ def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.not_equal([1, 2], 2)
     Array([ True, False], dtype=bool)
     """
+    x, y = _comparable(x, y)
     return x != y
 
 
@@ -34,6 +43,7 @@ def greater(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.greater([2, 3], 2)
     Array([False,  True], dtype=bool)
     """
+    x, y = _comparable(x, y)
     return x > y
 
 
@@ -44,6 +54,7 @@ def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.greater_equal([1, 2], 2)
     Array([False,  True], dtype=bool)
     """
+    x, y = _comparable(x, y)
     return x >= y
 
 
@@ -54,6 +65,7 @@ def less(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.less([1, 2], 2)
     Array([ True, False], dtype=bool)
     """
+    x, y = _comparable(x, y)
     return x < y
 
 
@@ -64,6 +76,7 @@ def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.less_equal([2, 3], 2)
     Array([ True, False], dtype=bool)
     """
+    x, y = _comparable(x, y)
     return x <= y
 
 
@@ -105,3 +118,27 @@ def isfinite(x: ArrayLike) -> Array:
     Array([ True, False], dtype=bool)
     """
     return jnp.isfinite(x)
+
+
+def _comparable(x: Array, y: Array) -> tuple[Array, Array]:
+    """Return a pair in the same order as `x` and `y`, which promotion could wrap or round."""
+    if is_narrow(dtype := jnp.result_type(x, y)):
+        return _beside_narrow(x, dtype), _beside_narrow(y, dtype)
+    if x.dtype == y.dtype or not all(jnp.issubdtype(each.dtype, jnp.integer) for each in (x, y)):
+        return x, y
+    if max(jnp.iinfo(x.dtype).max, jnp.iinfo(y.dtype).max) <= jnp.iinfo(jnp.result_type(int)).max:
+        return x.astype(int), y.astype(int)
+    # One is of the widest unsigned type, and so above the other wherever that is negative.
+    unsigned, is_mixed = jnp.result_type(jnp.uint), (x < 0) | (y < 0)
+    return (
+        jnp.where(is_mixed, y < 0, x.astype(unsigned)),
+        jnp.where(is_mixed, x < 0, y.astype(unsigned)),
+    )
+
+
+def _beside_narrow(x: Array, dtype: Any) -> Array:
+    """A Python float is rounded as the array was, so that 0.1 equals 0.1, if it is in range."""
+    if x.dtype == dtype or not jnp.issubdtype(x.dtype, jnp.floating):
+        return x.astype(np.float32)
+    rounded = widened(x.astype(dtype))
+    return jnp.where(jnp.isfinite(rounded) & (rounded != 0), rounded, x)

@@ -14,6 +14,7 @@ from jaxops.core.errors import describe
 from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.ops.bounds import concrete, in_range
+from jaxops.ops.fitting import promotable
 from jaxops.ops.kernels import rows
 from jaxops.ops.kernels.grouping import ranks_in_group
 
@@ -150,8 +151,9 @@ def _match_indices_with_data(indices: list[Spec], data: list[Spec], size: int) -
 
 
 @dynamic_stitch.requires
-def _rows_exist(indices: list[Array], size: int) -> Requirement | None:
-    return all_of(*(in_range(f"indices[{k}]", i, size) for k, i in enumerate(indices)))
+def _rows_exist_and_fit(indices: list[Array], data: list[Array], size: int) -> Requirement | None:
+    exist = (in_range(f"indices[{k}]", i, size) for k, i in enumerate(indices))
+    return all_of(*exist, promotable(data=data))
 
 
 def _joined(indices: Sequence[Array]) -> Array:

@@ -9,16 +9,17 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.op import op
-from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.kernels import extremes, rows
-from jaxops.ops.kernels.platforms import unfused
+from jaxops.ops.kernels.overflow import reduced_with_headroom, with_headroom
+from jaxops.ops.kernels.platforms import on_stored
 from jaxops.ops.kernels.precision import as_float
 from jaxops.ops.kernels.windows import Layout, Padding, Windows
 
 
 @op(
     arrays="x",
+    upcast=True,
     nd4j=("maxpool2d", "maxpool3dnew"),
     tensorflow=("MaxPool", "MaxPoolV2", "MaxPool3D"),
     onnx="MaxPool",
@@ -50,18 +51,21 @@ def max_pool(
     return extremes.larger(functools.reduce(jnp.maximum, most), last) if most else last
 
 
-def _winner(x: Array, out: Array, window: Windows) -> Array:
+def _winner(x: Array, window: Windows) -> Array:
     """Return each window's winning tap or, if it is large, the winner's place in the image."""
+    x = lax.stop_gradient(x)
     if not window.unrolls:
-        return _largest(lax.stop_gradient(x), window)[1]
+        return _largest(x, window)[1]
 
-    def first_tap() -> Array:
-        winner = jnp.zeros_like(out, np.int8)
-        for tap, seen in reversed(list(enumerate(window.taps(x, extremes.lowest(x.dtype))))):
-            winner = jnp.where(extremes.attains(seen, out) & window.inside(tap), tap, winner)
+    def by_one_chain(x: Array) -> Array:
+        best, *others = window.taps(x, extremes.lowest(x.dtype))
+        winner = jnp.zeros_like(best, np.int8) + window.first_taps.astype(np.int8)
+        for tap, seen in enumerate(others, 1):
+            takes_over = ~(seen <= best) & (best == best)  # larger, or the first NaN
+            best, winner = jnp.where(takes_over, seen, best), jnp.where(takes_over, tap, winner)
         return winner
 
-    return unfused(first_tap, x)
+    return on_stored(by_one_chain, x)
 
 
 max_pool.saves(winner=_winner)
@@ -72,7 +76,7 @@ def _max_pool_backward(g: Array, winner: Array, window: Windows) -> Array:
     if window.unrolls:
         return window.spread(
             lambda tap, g, winner: jnp.where(winner == tap.astype(np.int8), g, 0),
-            widened(g),
+            g,
             winner,
         )
     g, winner = (jnp.moveaxis(each, window.channel_axis, 1) for each in (g, winner))
@@ -97,6 +101,7 @@ def _largest(x: Array, windows: Windows) -> tuple[Array, Array]:
 
 @op(
     arrays="x",
+    upcast=True,
     nd4j=("avgpool2d", "avgpool3dnew"),
     tensorflow=("AvgPool", "AvgPool3D"),
     onnx="AveragePool",
@@ -119,17 +124,20 @@ def avg_pool(
     Array([2., 1., 5.], dtype=float32)
     """
     windows: Any = window
-    wide = widened(x := as_float(x))
-    if windows.unrolls:
-        total = functools.reduce(jnp.add, windows.taps(wide, 0))
-    else:
-        total = windows.reduce(wide, np.zeros((), wide.dtype), lax.add)
-    return (total / _divisors(windows, count_padding, total.dtype)).astype(x.dtype)
+
+    def means(x: Array) -> Array:
+        if windows.unrolls:
+            total = functools.reduce(jnp.add, windows.taps(x, 0))
+        else:
+            total = windows.reduce(x, np.zeros((), x.dtype), lax.add)
+        return total / _divisors(windows, count_padding, x.dtype)
+
+    return (with_headroom if windows.unrolls else reduced_with_headroom)(means, as_float(x))
 
 
 @avg_pool.backward
 def _avg_pool_backward(g: Array, window: Windows, count_padding: bool) -> Array:
-    share = widened(g) / _divisors(window, count_padding, widened(g).dtype)
+    share = g / _divisors(window, count_padding, g.dtype)
     if window.unrolls:
         return window.spread(lambda tap, share: jnp.where(tap >= 0, share, 0), share)
     for axis in window.spatial(range(g.ndim)):  # a box is separable, which saves most of the work
@@ -138,10 +146,10 @@ def _avg_pool_backward(g: Array, window: Windows, count_padding: bool) -> Array:
 
 
 def _divisors(windows: Windows, count_padding: bool, dtype: Any) -> Any:
-    if count_padding or not np.any(windows.padding):
+    if count_padding or not windows.padded_axes:
         return windows.num_taps
-    masks = windows.inside_by_axis
-    unpadded = windows.num_taps // math.prod(map(len, masks))
+    masks = windows.inside_by_axis()
+    unpadded = windows.num_taps // math.prod(mask.shape[0] for mask in masks)
     return unpadded * math.prod(jnp.asarray(mask.sum(0), dtype) for mask in masks)
 
 
@@ -152,6 +160,6 @@ def _place_the_windows(
 ) -> Arguments:
     strides = window if strides is None else strides
     windows = Windows.over(x.shape, window, strides, padding, dilation, layout)
-    if not all(each.any(0).all() for each in windows.inside_by_axis):
+    if windows.is_static and not all(each.any(0).all() for each in windows.inside_by_axis()):
         raise ValueError(f"a padding of {padding} leaves some window with nothing but padding")
     return dict(window=windows, strides=None, padding=None, layout=None, dilation=None)

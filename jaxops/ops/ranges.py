@@ -115,17 +115,26 @@ def arange(
 ) -> Array:
     """Return the numbers from `start` (or 0), `step` apart, that come before `stop`.
 
-    Floats are computed in float64 and rounded once. Refused are a step that points away from
-    `stop`, as in ND4J, and an integer dtype that cannot hold the numbers.
+    Floats are computed in float64 and rounded once, and none reaches `stop`. A last point that
+    rounds to it from less than half a step away is left out; one from farther is rounded back.
+    Refused are a step that points away from `stop`, as in ND4J, and an integer dtype that cannot
+    hold the numbers.
 
     >>> jo.arange(0, 2, 0.5)
     Array([0. , 0.5, 1. , 1.5], dtype=float32)
     """
-    num, dtype = _range_length(start, stop, step), np.dtype(dtype)
+    dtype = np.dtype(dtype)
+    num = _range_length(start, stop, step, dtype)
     if jnp.issubdtype(dtype, jnp.integer):  # wrapping on the way does no harm, as the ends fit
         first, stride = (np.array(n % 2**64, np.uint64).astype(dtype) for n in (start, step))
         return jnp.arange(num, dtype=np.int32).astype(dtype) * stride + first
-    return spacing.points(jnp.asarray(start), jnp.asarray(step), None, num, dtype)
+    points = spacing.points(jnp.asarray(start), jnp.asarray(step), None, num, dtype)
+    if type(num) is not int or not num or not _reaches(start + (num - 1) * step, stop, dtype):
+        return points
+    if _reaches(start, stop, dtype):
+        raise ValueError(f"{dtype} cannot tell {start} from {stop}")
+    end = _rounded(stop, dtype)
+    return jnp.where(points == end, np.nextafter(end, _rounded(start, dtype)), points)
 
 
 @arange.prepare
@@ -136,7 +145,8 @@ def _settle_range(start: Any, stop: Any, step: Any, dtype: Any) -> Arguments:
             raise TypeError(f"{name} must be a finite number, got {value!r}")
     if dtype is None:
         dtype = float if float in map(type, (start, stop, step)) else int
-    dtype, num = array_dtype(dtype), _range_length(start, stop, step)
+    dtype = array_dtype(dtype)
+    num = _range_length(start, stop, step, dtype)
     if dtype.kind in "iu":
         if start % 1 or step % 1:
             raise ValueError(
@@ -152,16 +162,30 @@ def _settle_range(start: Any, stop: Any, step: Any, dtype: Any) -> Arguments:
     return dict(start=start, stop=stop, step=step, dtype=dtype)
 
 
-def _range_length(start: Any, stop: Any, step: Any) -> Any:
-    if jax.export.is_symbolic_dim(stop):
+def _range_length(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
+    if jax.export.is_symbolic_dim(stop - start):
         return jax.core.max_dim(-((start - stop) // step), 0)
     if step == 0 or (stop != start and (stop > start) != (step > 0)):
         raise ValueError(f"a step of {step} never leads from {start} to {stop}")
     num = math.ceil((Fraction(stop) - Fraction(start)) / Fraction(step))
-    # The last number can round up to `stop`, as 1 + 3 * 0.1 does to 1.3.
-    if 1 < num <= MOST_POINTS + 1 and (start + (num - 1) * step - stop) * step >= 0:
-        num -= 1
+    if 1 < num <= MOST_POINTS + 1:
+        # The last number can round up to `stop`, as 1 + 3 * 0.1 does to 1.3.
+        last = start + (num - 1) * step
+        steps_left = (stop - last) / step
+        num -= steps_left <= 0 or (steps_left < 0.5 and _reaches(last, stop, dtype))
     return _countable_points("the range's length", num)
+
+
+def _reaches(point: Any, stop: Any, dtype: np.dtype[Any]) -> bool:
+    if not jnp.issubdtype(dtype, jnp.inexact):
+        return False
+    end = _rounded(stop, dtype)
+    return bool(np.isfinite(end) and _rounded(point, dtype) == end)
+
+
+def _rounded(number: Any, dtype: np.dtype[Any]) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.array(float(number)).astype(jnp.finfo(dtype).dtype)
 
 
 def _countable_points(name: str, num: Any) -> Any:

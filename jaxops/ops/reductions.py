@@ -3,6 +3,7 @@
 Half types accumulate in float32.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,16 +16,18 @@ from jaxops.core.op import op
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
 from jaxops.ops.kernels import extremes, products
+from jaxops.ops.kernels.overflow import reduced_with_headroom
+from jaxops.ops.kernels.precision import as_float
 
 
-@op(nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
+@op(upcast=True, nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
 def sum(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Add up the elements along `axis`. An empty sum is 0.
 
     >>> jo.sum([[1, 2], [3, 4]], 1)
     Array([3, 7], dtype=int32)
     """
-    return jnp.sum(x, axis_set(axis, x.ndim), keepdims=keepdims)
+    return reduced_with_headroom(lambda x: x.sum(axis_set(axis, x.ndim), keepdims=keepdims), x)
 
 
 @sum.backward
@@ -32,27 +35,29 @@ def _sum_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
     return jnp.broadcast_to(_kept(g, x, axis), x.shape)
 
 
-@op(nd4j="reduce_mean", tensorflow="Mean", onnx="ReduceMean")
+@op(upcast=True, nd4j="reduce_mean", tensorflow="Mean", onnx="ReduceMean")
 def mean(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Average the elements along `axis`, as floats. An empty mean is NaN.
 
     >>> jo.mean([[1, 2], [3, 4]], 1)
     Array([1.5, 3.5], dtype=float32)
     """
-    return jnp.mean(x, axis_set(axis, x.ndim), keepdims=keepdims)
+    axes = axis_set(axis, x.ndim)
+    return reduced_with_headroom(lambda x: x.mean(axes, keepdims=keepdims), as_float(x))
 
 
 @mean.backward
 def _mean_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return _sum_backward(widened(g) / math.prod(x.shape[each] for each in axis), x, axis)
+    return _sum_backward(g / math.prod(x.shape[each] for each in axis), x, axis)
 
 
-@op(nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
+@op(upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
 def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Multiply the elements along `axis`. An empty product is 1.
 
-    The gradient is the product of the other elements. It is found without dividing, so it is
-    right at zeros and infinities, and where the whole product underflows.
+    A product that fits the dtype comes out, in whatever order its factors stand. The gradient is
+    the product of the other elements. It is found without dividing, so it is right at zeros and
+    infinities, and where the whole product underflows.
 
     >>> jax.grad(jo.prod)(jnp.array([2.0, 0.0, 3.0]))
     Array([0., 6., 0.], dtype=float32)
@@ -60,16 +65,16 @@ def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     axes = axis_set(axis, x.ndim)
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return x.prod(axes, keepdims=keepdims)
-    y = products.product(widened(x), axes).astype(x.dtype)
+    y = products.product(x, axes)
     return _kept(y, x, axes) if keepdims else y
 
 
 @prod.backward
 def _prod_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return products.others(widened(x), axis, widened(_kept(g, x, axis)))
+    return products.others(x, axis, _kept(g, x, axis))
 
 
-@op(nd4j="reduce_max", tensorflow="Max", onnx="ReduceMax")
+@op(upcast=True, nd4j="reduce_max", tensorflow="Max", onnx="ReduceMax")
 def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the largest element along `axis`. NaN wins, and an empty maximum is `-inf`.
 
@@ -82,7 +87,7 @@ def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return extremes.keeping_nan(x.max(axes, None, keepdims, extremes.lowest(x.dtype)), x, axes)
 
 
-@op(nd4j="reduce_min", tensorflow="Min", onnx="ReduceMin")
+@op(upcast=True, nd4j="reduce_min", tensorflow="Min", onnx="ReduceMin")
 def min(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the smallest element along `axis`. NaN wins, and an empty minimum is `inf`.
 
@@ -95,12 +100,12 @@ def min(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return extremes.keeping_nan(x.min(axes, None, keepdims, extremes.highest(x.dtype)), x, axes)
 
 
-def _winner(x: Array, out: Array, axis: tuple[int, ...]) -> Array:
-    return extremes.first(x, _kept(out, x, axis), axis)
+def _winner(extreme: Callable[..., Array], x: Array, axis: tuple[int, ...]) -> Array:
+    return extremes.winner(extreme, x, axis) if x.size != 0 else jnp.zeros((), int)
 
 
-max.saves(winner=_winner)
-min.saves(winner=_winner)
+max.saves(winner=functools.partial(_winner, jnp.max))
+min.saves(winner=functools.partial(_winner, jnp.min))
 
 
 @max.backward
@@ -162,7 +167,7 @@ for _reduction in sum, mean, prod, max, min, all, any, argmax, argmin:
 def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: bool) -> Array:
     if 0 in [x.shape[axis] for axis in axes]:
         raise ValueError(f"an empty axis has no such position; x has shape {list(x.shape)}")
-    position = _winner(x, extreme(_ordered(x), axes), axes)
+    position = extremes.winner(extreme, widened(_ordered(x)), axes)
     return position if keepdims else position.squeeze(axes)
 
 

@@ -1,17 +1,16 @@
 """Running totals along an axis. They keep the dtype, and half types accumulate in float32."""
 
-from collections.abc import Callable
+from typing import Any
 
 from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.op import op
-from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
-from jaxops.ops.kernels import running
+from jaxops.ops.kernels import running, running_products
 
 
-@op(arrays="x", nd4j="cumsum", tensorflow="Cumsum", onnx="CumSum")
+@op(arrays="x", upcast=True, nd4j="cumsum", tensorflow="Cumsum", onnx="CumSum")
 def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Return the running sums along `axis`, from its end if `reverse`.
 
@@ -21,35 +20,34 @@ def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool =
     >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
     Array([5, 3, 0], dtype=int32)
     """
-    return _accumulating(x, lambda x: running.sums(x, int(axis), exclusive, reverse))
+    return running.sums(_as_numbers(x), int(axis), exclusive, reverse)
 
 
 @cumsum.backward
 def _cumsum_backward(g: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    return running.sums(widened(g), axis, exclusive, not reverse)
+    return cumsum(g, axis, exclusive=exclusive, reverse=not reverse)
 
 
-@op(arrays="x", nd4j="cumprod", tensorflow="Cumprod")
+@op(arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod")
 def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Return the running products along `axis`, with the options of `cumsum`.
 
-    The gradient divides by nothing, so it is right at zeros and where a product underflows.
+    Each product that fits the dtype comes out, whatever those before it do. The gradient divides
+    by nothing, so it is right at zeros too.
 
     >>> jax.grad(lambda x: jo.cumprod(x, 0).sum())(jnp.array([2.0, 0.0, 3.0]))
     Array([1., 8., 0.], dtype=float32)
     """
-    return _accumulating(x, lambda x: _products(x, int(axis), exclusive, reverse))
+    along: Any = axis
+    x = running.shifted(x, 1, along, reverse) if exclusive else x
+    return running_products.values(_as_numbers(x), along, reverse)
 
 
 @cumprod.backward
 def _cumprod_backward(g: Array, x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    g, x = widened(g), widened(x)
-    g = running.shifted(g, 0, axis, not reverse) if exclusive else g
-    # The factor after each; an exclusive product never reaches the last one.
-    factors = running.shifted(x, 1, axis, reverse) if exclusive else x
-    for _ in range(1 + exclusive):
-        factors = running.shifted(factors, 0, axis, not reverse)
-    return _products(x, axis, True, reverse) * running.recurrence(factors, g, axis, not reverse)
+    x = running.shifted(x, 1, axis, reverse) if exclusive else x
+    dx = running_products.gradient(x, g, axis, reverse)
+    return running.shifted(dx, 0, axis, not reverse) if exclusive else dx
 
 
 @cumsum.prepare
@@ -58,11 +56,5 @@ def _find_the_axis(x: Spec, axis: int, exclusive: bool, reverse: bool) -> Argume
     return dict(axis=one_axis(axis, x.ndim), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
-def _accumulating(x: Array, scan: Callable[[Array], Array]) -> Array:
-    x = x.astype(int) if x.dtype == bool else x
-    return scan(widened(x)).astype(x.dtype)
-
-
-def _products(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    inclusive = running.products(x, axis, reverse)
-    return running.shifted(inclusive, 1, axis, reverse) if exclusive else inclusive
+def _as_numbers(x: Array) -> Array:
+    return x.astype(int) if x.dtype == bool else x

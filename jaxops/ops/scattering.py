@@ -1,10 +1,12 @@
 """Writing updates into the rows of an array. Every op returns a new array."""
 
+import functools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.attributes import count
 from jaxops.core.checks import Requirement, all_of
@@ -14,8 +16,10 @@ from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.bounds import OutOfRange, in_range
 from jaxops.ops.fitting import cast_to, representable
-from jaxops.ops.kernels import rows
-from jaxops.ops.kernels.products import others_in_segment
+from jaxops.ops.kernels import extremes, rows, scaled
+from jaxops.ops.kernels.platforms import on_stored
+from jaxops.ops.kernels.products import in_segments
+from jaxops.ops.kernels.scaled import Scaled
 
 
 @op(indices="indices", nd4j="scatter_add", tensorflow="ScatterAdd")
@@ -67,17 +71,20 @@ def scatter_mul(
     >>> jo.scatter_mul([1, 1, 1], [1, 1], [5, 6])
     Array([ 1, 30,  1], dtype=int32)
     """
-    return scatter("multiply", x, indices, updates, out_of_range)
+    if not jnp.issubdtype(x.dtype, jnp.inexact):
+        return scatter("multiply", x, indices, updates, out_of_range)
+    _, factors, _ = _factors(x, indices, updates, out_of_range)
+    return scaled.times(widened(x), factors).astype(x.dtype)
 
 
 @scatter_mul.backward
 def _scatter_mul_backward(
     g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
 ) -> tuple[Array, Array]:
-    g, updates = widened(g), widened(_spread(x, indices, updates))
-    targets = rows.landing(indices, x.shape[0], out_of_range)
-    others = others_in_segment(updates, targets, x.shape[0])
-    return g * _factors(x, targets, updates), rows.take(g * x, targets, "zero") * others
+    targets, factors, others = _factors(x, indices, updates, out_of_range)
+    g, row = widened(g), scaled.split(rows.take(widened(x), targets, "zero"))
+    slope = scaled.multiply(row, others)
+    return scaled.times(g, factors), scaled.times(rows.take(g, targets, "zero"), slope)
 
 
 @op(indices="indices", nd4j="scatter_div", tensorflow="ScatterDiv")
@@ -91,19 +98,26 @@ def scatter_div(
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         raise TypeError(f"x must hold floats, got {x.dtype}")
-    updates = _spread(x, indices, updates)
-    divisors = rows.combine("multiply", jnp.ones_like(x), indices, updates, out_of_range)
-    return (x / divisors).astype(x.dtype)
+    _, divisors, _ = _factors(x, indices, updates, out_of_range)
+    return scaled.value(scaled.divide(scaled.split(widened(x)), divisors)).astype(x.dtype)
 
 
 @scatter_div.backward
 def _scatter_div_backward(
     g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
 ) -> tuple[Array, Array]:
-    updates = widened(_spread(x, indices, updates))
-    targets = rows.landing(indices, x.shape[0], out_of_range)
-    dx = g / _factors(x, targets, updates)
-    return dx, -rows.take(dx * x, targets, "zero") / jnp.where(_per_row(targets < 0, x), 1, updates)
+    targets, divisors, _ = _factors(x, indices, updates, out_of_range)
+    is_dropped = _per_row(targets < 0, x)
+
+    def of_its_row(y: Array) -> Array:
+        return jnp.where(is_dropped, 1, rows.take(y, targets, "zero"))
+
+    g, own = widened(g), jnp.where(is_dropped, 1, widened(_spread(x, indices, updates)))
+    out = jax.tree.map(of_its_row, scaled.divide(scaled.split(widened(x)), divisors))
+    return (
+        scaled.times(g, scaled.divide(scaled.split(jnp.ones_like(g)), divisors)),
+        scaled.times(-rows.take(g, targets, "zero"), scaled.divide(out, scaled.split(own))),
+    )
 
 
 @op(indices="indices", nd4j="scatter_max", tensorflow="ScatterMax")
@@ -112,7 +126,7 @@ def scatter_max(
 ) -> Array:
     """Raise the row `x[indices[i]]` to at least `updates[i]`, as `scatter_add` adds.
 
-    Values that tie share the gradient equally.
+    NaN wins, and values that tie share the gradient equally.
 
     >>> jo.scatter_max([3, 3, 3], [1, 1, 2], [5, 6, 0])
     Array([3, 6, 3], dtype=int32)
@@ -126,7 +140,7 @@ def scatter_min(
 ) -> Array:
     """Lower the row `x[indices[i]]` to at most `updates[i]`, as `scatter_add` adds.
 
-    Values that tie share the gradient equally.
+    NaN wins, and values that tie share the gradient equally.
 
     >>> jo.scatter_min([3, 3, 3], [1, 1, 2], [5, 6, 0])
     Array([3, 3, 0], dtype=int32)
@@ -134,12 +148,17 @@ def scatter_min(
     return scatter("min", x, indices, updates, out_of_range)
 
 
-def _winners(x: Array, indices: Array, updates: Array, out: Array, out_of_range: str) -> Any:
-    return x == out, _spread(x, indices, updates) == rows.take(out, indices, out_of_range)
+def _winners(how: str, x: Array, indices: Array, updates: Array, out_of_range: str) -> Any:
+    def compare(x: Array, updates: Array) -> tuple[Array, Array]:
+        out = scatter(how, x, indices, updates, out_of_range)
+        reached = rows.take(out, indices, out_of_range)
+        return extremes.attains(x, out), extremes.attains(updates, reached)
+
+    return on_stored(compare, *lax.stop_gradient((x, _spread(x, indices, updates))))
 
 
-scatter_max.saves(winners=_winners)
-scatter_min.saves(winners=_winners)
+scatter_max.saves(winners=functools.partial(_winners, "max"))
+scatter_min.saves(winners=functools.partial(_winners, "min"))
 
 
 @scatter_max.backward
@@ -147,9 +166,9 @@ scatter_min.saves(winners=_winners)
 def _share_among_winners(
     g: Array, indices: Array, winners: tuple[Array, Array], out_of_range: str
 ) -> tuple[Array, Array]:
-    stays, wins = winners
+    (stays, wins), g = winners, widened(g)
     share = g / rows.combine("add", stays.astype(g.dtype), indices, wins, out_of_range)
-    return share * stays, rows.take(share, indices, out_of_range) * wins
+    return jnp.where(stays, share, 0), jnp.where(wins, rows.take(share, indices, out_of_range), 0)
 
 
 @op(indices="indices", nd4j="scatter_upd", tensorflow="ScatterUpdate")
@@ -255,6 +274,9 @@ def _per_row(flags: Array, x: Array) -> Array:
     return flags.reshape(flags.shape + (1,) * (x.ndim - 1))
 
 
-def _factors(x: Array, targets: Array, updates: Array) -> Array:
-    # The op itself, because JAX cannot differentiate its own scatter-multiply with repeats.
-    return scatter_mul(jnp.ones(x.shape, updates.dtype), targets, updates, out_of_range="zero")
+def _factors(
+    x: Array, indices: Array, updates: Array, out_of_range: str
+) -> tuple[Array, Scaled, Scaled]:
+    """Return each update's row, each row's product of updates, and that without each update."""
+    targets = rows.landing(indices, x.shape[0], out_of_range)
+    return targets, *in_segments(widened(_spread(x, indices, updates)), targets, x.shape[0])

@@ -1,11 +1,14 @@
 """Cutting a box out of an array."""
 
 import builtins
+import dataclasses
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.core import max_dim, min_dim
 
 from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
@@ -13,7 +16,7 @@ from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.op import op
 from jaxops.core.parameters import Slice
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
-from jaxops.ops.bounds import in_range
+from jaxops.ops.bounds import as_data, in_range
 from jaxops.ops.kernels import rows
 
 
@@ -27,15 +30,12 @@ def slice(x: ArrayLike, begin: Ints | Array, size: Ints) -> Array:
     >>> jo.slice([1, 2, 3, 4], [1], [2])
     Array([2, 3], dtype=int32)
     """
-    return lax.dynamic_slice(x, _corner(begin), integers("size", size))
+    return _box(x, begin, integers("size", size))
 
 
 @slice.backward
 def _slice_backward(g: Array, x: Array, begin: Any) -> Array:
-    if type(begin) is tuple:
-        after = [n - start - size for n, start, size in zip(x.shape, begin, g.shape, strict=True)]
-        return _embed(g, [(*pair, 0) for pair in zip(begin, after, strict=True)])
-    return lax.dynamic_update_slice(jnp.zeros(x.shape, g.dtype), g, _corner(begin))
+    return _in_zeros(g, begin, x.shape)
 
 
 @slice.prepare
@@ -52,15 +52,24 @@ def _fit_the_box(x: Spec, begin: Any, size: Any) -> Arguments:
     for axis, (n, b, s) in enumerate(zip(x.shape, corner, size, strict=True)):
         if type(n - b - s) is int and (b + s > n or s < 0):
             raise ValueError(f"{s} elements from {b} do not fit axis {axis}, of length {n}")
-    return dict(size=size) if traced else dict(size=size, begin=corner)
+    return dict(size=size) if traced else dict(size=size, begin=as_data(corner))
 
 
 @slice.requires
 def _traced_box_fits(x: Array, begin: Any, size: Shape) -> Requirement | None:
-    if type(begin) is tuple:
+    if isinstance(begin, tuple | np.ndarray):  # `prepare` has checked it
         return None
     room = tuple(n - s + 1 for n, s in zip(x.shape, size, strict=True))
     return in_range("begin", begin, room if begin.ndim else room[0])
+
+
+def _box(x: Array, begin: Any, size: Shape) -> Array:
+    return lax.dynamic_slice(x, _corner(begin), size, allow_negative_indices=False)
+
+
+def _in_zeros(g: Array, begin: Any, shape: Shape) -> Array:
+    zeros = jnp.zeros(shape, g.dtype)
+    return lax.dynamic_update_slice(zeros, g, _corner(begin), allow_negative_indices=False)
 
 
 def _corner(begin: Any) -> list[Any]:
@@ -76,25 +85,47 @@ def strided_slice(x: ArrayLike, index: Any) -> Array:
     >>> jo.strided_slice([[1, 2, 3], [4, 5, 6]], np.s_[-1, ::-2])
     Array([6, 4], dtype=int32)
     """
-    return x[tuple(_spell_out(index, x.shape))]
+    box = _box(x, index.corner, index.spans)
+    y = lax.slice(box, [0] * x.ndim, index.spans, index.steps)
+    return lax.rev(y, index.flipped).reshape(index.shape)
 
 
 @strided_slice.backward
-def _strided_slice_backward(g: Array, x: Array, index: Any) -> Array:
-    cuts = [cut for cut in _spell_out(index, x.shape) if cut is not None]
-    flipped, sizes, margins = [], [], []
-    for axis, (cut, n) in enumerate(zip(cuts, x.shape, strict=True)):
-        if cut == builtins.slice(None):  # the length may be symbolic
-            sizes.append(n)
-            margins.append((0, 0, 0))
-            continue
-        taken = range(n)[cut] if isinstance(cut, builtins.slice) else range(cut, cut + 1)
-        if taken.step < 0:
-            flipped.append(axis)
-            taken = taken[::-1]
-        sizes.append(len(taken))
-        margins.append((taken[0], n - 1 - taken[-1], taken.step - 1) if taken else (0, n, 0))
-    return _embed(lax.rev(g.reshape(sizes), flipped), margins)
+def _strided_slice_backward(g: Array, x: Array, index: "_Grid") -> Array:
+    gaps = [(0, 0, step - 1) for step in index.steps]
+    box = lax.pad(lax.rev(g.reshape(index.counts), index.flipped), np.zeros((), g.dtype), gaps)
+    return _in_zeros(box, index.corner, x.shape)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Grid:
+    """The elements that an index picks. Where they lie is data, and the rest decides the code."""
+
+    corner: Any
+    counts: Shape = dataclasses.field(metadata=dict(static=True))
+    steps: Shape = dataclasses.field(metadata=dict(static=True))
+    flipped: Shape = dataclasses.field(metadata=dict(static=True))
+    shape: Shape = dataclasses.field(metadata=dict(static=True))
+
+    @property
+    def spans(self) -> Shape:
+        axes = zip(self.counts, self.steps, strict=True)
+        return tuple(max_dim((n - 1) * step + 1, 0) for n, step in axes)
+
+
+@strided_slice.prepare
+def _lay_the_grid(x: Spec, index: Any) -> Arguments:
+    runs: list[tuple[Any, Any, int]] = []
+    shape = []
+    for entry in _spell_out(index, x.ndim):
+        if entry is not None:
+            runs.append(_run(entry, len(runs), x.shape[len(runs)]))
+        if entry is None or isinstance(entry, Slice):
+            shape.append(1 if entry is None else runs[-1][1])
+    corner, counts, steps = (tuple(run[i] for run in runs) for i in range(3))
+    flipped = tuple(axis for axis, step in enumerate(steps) if step < 0)
+    return dict(index=_Grid(as_data(corner), counts, tuple(map(abs, steps)), flipped, tuple(shape)))
 
 
 def index_from_masks(
@@ -124,28 +155,38 @@ def index_from_masks(
     return tuple(map(entry, (1 << i for i in range(len(begin))), begin, end, strides))
 
 
-def _spell_out(index: Any, shape: Shape) -> list[Any]:
+def _spell_out(index: Any, rank: int) -> list[Any]:
     """Return the index without `...`, with an integer or a slice for every axis."""
     entries = list(index) if type(index) is tuple else [index]
     named = sum(entry is not None and entry is not ... for entry in entries)
-    if named > len(shape) or entries.count(...) > 1:
-        raise ValueError(f"index may name {len(shape)} axes and hold one ..., got {index}")
+    if named > rank or entries.count(...) > 1:
+        raise ValueError(f"index may name {rank} axes and hold one ..., got {index}")
     gap = entries.index(...) if ... in entries else len(entries)
-    entries[gap : gap + 1] = [Slice(None, None, None)] * (len(shape) - named)
-    axes = iter(range(len(shape)))
-    return [None if entry is None else _cut(entry, next(axes), shape) for entry in entries]
+    entries[gap : gap + 1] = [Slice(None, None, None)] * (rank - named)
+    return entries
 
 
-def _cut(entry: Any, axis: int, shape: Shape) -> Any:
-    if isinstance(entry, Slice):
-        integers("a slice", tuple(n for n in vars(entry).values() if n is not None))
-        if entry.step == 0:
-            raise ValueError("a slice's step cannot be 0")
-        return builtins.slice(entry.start, entry.stop, entry.step)
-    if not -shape[axis] <= integer("an index", entry) < shape[axis]:
-        raise ValueError(f"index {entry} is out of range for axis {axis}, of length {shape[axis]}")
-    return entry % shape[axis]
+def _run(entry: Any, axis: int, n: Any) -> tuple[Any, Any, int]:
+    """Return the lowest position that an entry picks, how many it picks, and its step."""
+    if not isinstance(entry, Slice):
+        if not -n <= integer("an index", entry) < n:
+            raise ValueError(f"index {entry} is out of range for axis {axis}, of length {n}")
+        return entry + n if entry < 0 else entry, 1, 1
+    integers("a slice", tuple(each for each in vars(entry).values() if each is not None))
+    if (step := 1 if entry.step is None else entry.step) == 0:
+        raise ValueError("a slice's step cannot be 0")
+    low, high = (0, n) if step > 0 else (-1, n - 1)
 
+    def place(end: Any, default: Any) -> Any:  # as `slice.indices`, for a symbolic length too
+        if end is None:
+            return default
+        return max_dim(end + n, low) if end < 0 else min_dim(end, high)
 
-def _embed(g: Array, margins: list[Any]) -> Array:
-    return lax.pad(g, np.zeros((), g.dtype), margins)
+    if step > 0:
+        first = place(entry.start, low)
+        count = max_dim(-((first - place(entry.stop, high)) // step), 0)
+    else:
+        last = place(entry.start, high)
+        count = max_dim(-((last - place(entry.stop, low)) // step), 0)
+        first = last + (count - 1) * step
+    return (0, count, 1) if count == 0 else (first, count, 1 if count == 1 else step)

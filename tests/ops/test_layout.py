@@ -71,7 +71,7 @@ def test_ranges_are_exact():
     assert_same(jo.arange(1, 1.3, 0.1), floats([1, 1.1, 1.2]))
     assert_same(jo.arange(20_000_001, 20_000_003), ints([20_000_001, 20_000_002]))
     assert_same(jo.arange(3.0, dtype=int), ints([0, 1, 2]))
-    assert_same(jo.arange(4096, dtype=jnp.float16), np.arange(4096).astype(np.float16))
+    assert_same(jo.arange(4095, dtype=jnp.float16), np.arange(4095).astype(np.float16))
     assert jo.arange(2, 2).shape == (0,)
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.kernels.platforms import by_platform
+from jaxops.ops.kernels.platforms import by_platform, number_of_examples
 from jaxops.ops.kernels.windows import Windows
 
 # Copying out the patches, for one matrix product, pays for very few channels or for many taps.
@@ -19,35 +19,45 @@ LANES = 16  # a ragged last block of output channels can double the time
 
 
 def convolve(x: Array, kernel: Array, windows: Windows) -> Array:
-    outputs = kernel.shape[-1]
+    def by_patches() -> Array:
+        return windows.patches(x) @ _as_matrix(_whole_lanes(kernel))
 
     def tuned() -> Array:
-        if NATIVE_IS_SLOW and _suits_patches(x, windows) and x.shape[-1] > FEW_CHANNELS:
-            return (windows.patches(x) @ _as_matrix(_whole_lanes(kernel)))[..., :outputs]
-        return native(x, _whole_lanes(kernel), windows)[..., :outputs]
+        pays = NATIVE_IS_SLOW and x.shape[-1] > FEW_CHANNELS
+        y = _patches_or(
+            lambda: native(x, _whole_lanes(kernel), windows), by_patches, pays, windows, x
+        )
+        return y[..., : kernel.shape[-1]]
 
-    return _choose(x, windows, tuned, lambda: native(x, kernel, windows))
+    return _choose(x, kernel, windows, tuned, lambda: native(x, kernel, windows))
 
 
 def to_input(g: Array, kernel: Array, windows: Windows) -> Array:
     def plain() -> Array:
         return native_to_input(g, kernel, windows)
 
-    def tuned() -> Array:
+    def by_patches() -> Array:
         return windows.from_patches(g @ _as_matrix(kernel).T)
 
-    return _choose(g, windows, tuned, plain) if _suits_patches(g, windows) else plain()
+    def tuned() -> Array:
+        return _patches_or(plain, by_patches, True, windows, g, kernel)
+
+    return _choose(g, kernel, windows, tuned, plain)
 
 
 def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
-    def tuned() -> Array:
-        if not (NATIVE_IS_SLOW and _suits_patches(x, windows)):
-            return native_to_kernel(_whole_lanes(g), x, windows)[..., : g.shape[-1]]
+    def in_whole_lanes() -> Array:
+        return native_to_kernel(_whole_lanes(g), x, windows)[..., : g.shape[-1]]
+
+    def by_patches() -> Array:
         # The barrier keeps the operands in this order, which is the quicker one.
         transposed = lax.optimization_barrier(_as_matrix(g).T @ _as_matrix(windows.patches(x)))
         return transposed.T.reshape(*windows.spatial(windows.size), x.shape[-1], g.shape[-1])
 
-    return _choose(g, windows, tuned, lambda: native_to_kernel(g, x, windows))
+    def tuned() -> Array:
+        return _patches_or(in_whole_lanes, by_patches, NATIVE_IS_SLOW, windows, x)
+
+    return _choose(g, x, windows, tuned, lambda: native_to_kernel(g, x, windows))
 
 
 def native(x: Array, kernel: Array, windows: Windows, groups: int = 1) -> Array:
@@ -87,18 +97,25 @@ def _whole_lanes(x: Array) -> Array:
     return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, spare)])
 
 
-def _suits_patches(x: Array, windows: Windows) -> bool:
-    return (
-        type(x.size) is int
-        and 0 < math.prod(windows.count) * windows.num_taps <= MOST_PATCH_ELEMENTS
-        and (windows.shape[-1] <= FEW_CHANNELS or windows.num_taps >= MANY_TAPS)
-        and windows.dilation[-2] == 1
-    )
+def _patches_or(
+    other: Callable[[], Array],
+    by_patches: Callable[[], Array],
+    pays: bool,
+    windows: Windows,
+    *sources: Array,
+) -> Array:
+    """Call `by_patches` if those of all the examples that `vmap` gives the `sources` are few."""
+    size = math.prod(windows.count) * windows.num_taps
+    suits = windows.shape[-1] <= FEW_CHANNELS or windows.num_taps >= MANY_TAPS
+    if not (pays and suits and windows.dilation[-2] == 1 and 0 < size <= MOST_PATCH_ELEMENTS):
+        return other()
+    return lax.cond(number_of_examples(*sources) <= MOST_PATCH_ELEMENTS // size, by_patches, other)
 
 
 def _choose(
-    x: Array, windows: Windows, tuned: Callable[[], Array], plain: Callable[[], Array]
+    x: Array, y: Array, windows: Windows, tuned: Callable[[], Array], plain: Callable[[], Array]
 ) -> Array:
-    if x.dtype not in (np.float32, np.float64) or windows.channel_axis == 1:
+    is_static = all(type(n) is int for n in (*y.shape, *windows.shape))
+    if x.dtype not in (np.float32, np.float64) or windows.channel_axis == 1 or not is_static:
         return plain()
     return by_platform(x, one_cpu=tuned, default=plain)

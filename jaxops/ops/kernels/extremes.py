@@ -1,6 +1,7 @@
 """Finding the largest elements. NaN is the largest of all, and the first wins a tie."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ from jax import Array, lax
 
 from jaxops.core.precision import widened
 from jaxops.core.sharding import on_one_device
-from jaxops.ops.kernels.platforms import by_platform
+from jaxops.ops.kernels.platforms import by_platform, on_stored
 
 REPEAT_UP_TO = 3  # values of k for which a pass for each beats XLA's CPU top-k
 SHORT_ROW = 256  # the longest for which it does
@@ -19,7 +20,8 @@ LONGEST_ROW = 2**24  # whose positions float32 counts
 
 def lowest(dtype: Any) -> Any:
     if jnp.issubdtype(dtype, jnp.floating):
-        return np.array(-np.inf, dtype)
+        infinity = np.array(-np.inf, dtype)  # NaN in the float8 types that have none
+        return infinity if np.isinf(infinity) else np.array(jnp.finfo(dtype).min)
     return np.array(False if dtype == np.bool_ else jnp.iinfo(dtype).min, dtype)
 
 
@@ -53,8 +55,12 @@ def positions(shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
     return jnp.arange(math.prod(sizes)).reshape(sizes)
 
 
-def first(x: Array, extreme: Array, axes: tuple[int, ...], eligible: Any = True) -> Array:
-    """Return the position of the first NaN along `axes`, or else of the first `extreme`."""
+def winner(extreme: Callable[..., Array], x: Array, axes: tuple[int, ...]) -> Array:
+    """Return the position of the first NaN along `axes`, or else of the first `extreme` element."""
+    return on_stored(lambda x: _first(x, extreme(x, axes, keepdims=True), axes), x)
+
+
+def _first(x: Array, extreme: Array, axes: tuple[int, ...], eligible: Any = True) -> Array:
     places = positions(x.shape, axes)
     n = places.size
     # XLA's CPU reductions are quickest on floats, and many times quicker than its argmax.
@@ -79,13 +85,16 @@ def top_indices(x: Array, k: int) -> Array:
         # Without the barrier, a slice of the results turns XLA's top-k into a full sort.
         return lax.optimization_barrier(lax.top_k(keys, k))[1]
 
+    def by_repeating() -> Array:
+        return on_stored(lambda x: _by_repeating(x, k), x)
+
     if not on_one_device(x):  # XLA's top-k would gather the whole batch onto each device
         if is_short:
-            return _by_repeating(x, k)
+            return by_repeating()
         return jnp.argsort(keys, axis, descending=True)[..., :k].astype(np.int32)
     if not is_short:
         return by_top_k()
-    return by_platform(x, one_cpu=lambda: _by_repeating(x, k), default=by_top_k)
+    return by_platform(x, one_cpu=by_repeating, default=by_top_k)
 
 
 def _by_repeating(x: Array, k: int) -> Array:
@@ -93,6 +102,6 @@ def _by_repeating(x: Array, k: int) -> Array:
     left = jnp.ones(x.shape, bool)
     for _ in range(k):
         best = jnp.where(left, x, -jnp.inf).max(axes, keepdims=True)
-        found.append(first(x, best, axes, left))
+        found.append(_first(x, best, axes, left))
         left &= positions(x.shape, axes) != found[-1]
     return jnp.concatenate(found, -1).astype(np.int32)

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxops.core.sharding import on_one_device
 
 LARGE_FROM = 2**15  # elements
+CPU_FUSES_ACROSS_BARRIERS = jax.__version_info__ < (0, 12)
 
 
 def by_platform(x: Array, *, one_cpu: Callable[[], Any], default: Callable[[], Any]) -> Any:
@@ -24,13 +25,69 @@ def unfused(compute: Callable[[], Array], x: Array) -> Array:
     """Compute an array from `x` in a loop of its own, if that is large and on one CPU.
 
     XLA would fuse it into a consumer that repeats the work, or whose reshape stops vectorisation.
-    JAX 0.10 fuses across an `optimization_barrier`, but never across an unpredictable branch.
     """
-
-    def behind_a_branch() -> Array:
-        spec, always = jax.eval_shape(compute), lax.rng_uniform(np.int32(0), np.int32(2), ()) < 2
-        return lax.cond(always, compute, lambda: jnp.zeros(spec.shape, spec.dtype))
-
     if type(x.size) is not int or x.size < LARGE_FROM:
         return compute()
-    return by_platform(x, one_cpu=behind_a_branch, default=compute)
+    return by_platform(x, one_cpu=lambda: _behind_a_branch(compute), default=compute)
+
+
+def on_stored(function: Callable[..., Any], *arrays: Array) -> Any:
+    """Call a `function` that reads the arrays more than once, and needs the same bits each time.
+
+    XLA copies an array's producer into each of its readers, and may round it differently in each.
+    Then no element equals the maximum, and the largest less the maximum is not 0.
+    """
+
+    def past_a_barrier() -> Any:
+        return function(*lax.optimization_barrier(arrays))
+
+    if not CPU_FUSES_ACROSS_BARRIERS:
+        return past_a_barrier()
+    return lax.platform_dependent(
+        cpu=lambda: _behind_a_branch(lambda: function(*arrays)), default=past_a_barrier
+    )
+
+
+def _behind_a_branch(compute: Callable[[], Any]) -> Any:
+    """JAX 0.10 fuses across an `optimization_barrier`, but never across an unpredictable branch."""
+    return lax.cond(
+        lax.optimization_barrier(True), compute, lambda: jax.tree.map(jnp.zeros_like, compute())
+    )
+
+
+def with_shortcut(
+    x: Array, applies: Callable[[], Array], quick: Callable[[], Any], always: Callable[[], Any]
+) -> Any:
+    """Call `always`, or on one CPU call `quick` if it `applies` to the values in every example.
+
+    Elsewhere a branch would make the device wait for the host, or for the other devices.
+    """
+    return by_platform(
+        x, one_cpu=lambda: lax.cond(in_every_example(applies()), quick, always), default=always
+    )
+
+
+@jax.custom_batching.custom_vmap
+def in_every_example(holds: Array) -> Array:
+    """Reduce a flag over the axes of `vmap`, under which a `cond` would run both branches."""
+    return holds
+
+
+@in_every_example.def_vmap
+def _in_the_whole_batch(size: Any, batched: Any, holds: Array) -> tuple[Array, bool]:
+    return in_every_example(holds.all()), False
+
+
+def number_of_examples(*arrays: Array) -> Array:
+    """Count the examples that `vmap` maps the arrays over. XLA sees a constant."""
+    return _count_examples(*lax.stop_gradient(arrays))
+
+
+@jax.custom_batching.custom_vmap
+def _count_examples(*arrays: Array) -> Array:
+    return jnp.ones((), np.float32)
+
+
+@_count_examples.def_vmap
+def _count_this_batch(size: Any, batched: Any, *arrays: Array) -> tuple[Array, bool]:
+    return _count_examples(*arrays) * size, False

@@ -1,8 +1,9 @@
-"""Accumulating in more bits than the half types have."""
+"""Integers and half types, in the floats that they are computed in."""
 
 import math
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -26,3 +27,11 @@ def sum_copies(x: Array, axes: Sequence[int]) -> Array:
 def as_float(x: Array) -> Array:
     """Return integers and booleans as the floats that `jnp` would promote them to."""
     return x if jnp.issubdtype(x.dtype, jnp.inexact) else x / 1
+
+
+def as_floats(*arrays: Array) -> list[Array]:
+    """Promote the arrays to one dtype, as true division does. Weak types stay weak."""
+    dtype, is_weak = jax.dtypes.result_type(*arrays, return_weak_type_flag=True)
+    if not jnp.issubdtype(dtype, jnp.inexact):
+        dtype = (jnp.zeros((), dtype) / 1).dtype
+    return [x * 1.0 if is_weak and dtype.kind == "f" else x.astype(dtype) for x in arrays]

@@ -1,35 +1,69 @@
-"""Products of all factors but one, found without dividing, so that zeros do no harm."""
+"""Products of all factors, and of all but one, found without dividing, so that zeros do no harm.
+
+Plain floats serve where no choice of factors leaves their range, and `Scaled` ones elsewhere.
+"""
 
 import functools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.kernels import rows
-from jaxops.ops.kernels.platforms import unfused
+from jaxops.ops.kernels import rows, running, scaled
+from jaxops.ops.kernels.platforms import in_every_example, unfused, with_shortcut
+from jaxops.ops.kernels.scaled import Scaled
 
 RADIX = 8  # factors in a block, whose loop is unrolled
 
 
 def product(x: Array, axes: tuple[int, ...]) -> Array:
-    """Multiply along `axes`, which are sorted and dropped. XLA shares the blocks with `others`."""
-    if not axes or not x.size:
+    """Multiply along `axes`, which are sorted and dropped."""
+
+    def by_blocks() -> Array:
+        y = _merged(x, axes)
+        while y.shape[axes[0]] > 1:
+            y = _product_of(_members(y, axes[0]), axes[0])
+        return y.squeeze(axes[0])
+
+    def with_exponents() -> Array:
+        one = Scaled(np.ones((), x.dtype), np.ones((), x.dtype), np.int32(0))
+        return scaled.value(lax.reduce(scaled.split(x), one, scaled.multiply, axes))
+
+    if not axes or x.size == 0:
         return x.prod(axes)
-    x = _merged(x, axes)
-    while x.shape[axes[0]] > 1:
-        x = _product_of(_members(x, axes[0]), axes[0])
-    return x.squeeze(axes[0])
+    return with_shortcut(x, lambda: _stays_in_range(x, axes), by_blocks, with_exponents)
 
 
 def others(x: Array, axes: tuple[int, ...], scale: Array) -> Array:
     """Return `scale` times the product of the other elements along `axes`, for each element."""
-    if not axes or not x.size:
+    if not axes or x.size == 0:
         return jnp.broadcast_to(scale, x.shape)
-    together = range(axes[0], axes[0] + len(axes))
-    merged = _others_along(_merged(x, axes), axes[0], _merged(scale, axes))
+    axis, together = axes[0], range(axes[0], axes[0] + len(axes))
+    factors, scale = _merged(x, axes), _merged(scale, axes)
+
+    def with_exponents() -> Array:
+        before, after = (earlier(factors, axis, reverse) for reverse in (False, True))
+        return scaled.times(scale, scaled.multiply(before, after))
+
+    merged = with_shortcut(
+        x,
+        lambda: _stays_in_range(x, axes),
+        lambda: _others_along(factors, axis) * scale,
+        with_exponents,
+    )
     return jnp.moveaxis(merged.reshape(jnp.moveaxis(x, axes, together).shape), together, axes)
+
+
+def earlier(x: Array, axis: int, reverse: bool) -> Scaled:
+    """Return the product of the elements that come before each."""
+    factors = scaled.split(running.shifted(x, 1, axis, reverse))
+    return running.scan(scaled.multiply, factors, axis, reverse)
+
+
+def _stays_in_range(x: Array, axes: tuple[int, ...]) -> Array:
+    return scaled.span(x, axes) < -jnp.finfo(x.dtype).minexp
 
 
 def _merged(x: Array, axes: tuple[int, ...]) -> Array:
@@ -51,12 +85,12 @@ def _product_of(members: list[Array], axis: int) -> Array:
     return functools.reduce(jnp.multiply, members).squeeze(axis)
 
 
-def _others_along(x: Array, axis: int, scale: Array) -> Array:
+def _others_along(x: Array, axis: int) -> Array:
     """Multiply the others in an element's block by the other blocks' products, recursively."""
     if x.shape[axis] == 1:
-        return scale
+        return jnp.ones_like(x)
     members = _members(x, axis)
-    outside = jnp.expand_dims(_others_along(_product_of(members, axis), axis, scale), axis)
+    outside = jnp.expand_dims(_others_along(_product_of(members, axis), axis), axis)
 
     def by_block() -> Array:
         place = np.arange(len(members)).reshape(-1, *[1] * (x.ndim - axis))
@@ -67,34 +101,46 @@ def _others_along(x: Array, axis: int, scale: Array) -> Array:
     return lax.slice_in_dim(result, 0, x.shape[axis], axis=axis)
 
 
-def others_in_segment(factors: Array, segments: Array, num_segments: Any) -> Array:
-    """Return, for each row, the product of the other rows in its segment. -1 is no segment."""
-    if not factors.size:
-        return factors
-    shape, factors, segments = factors.shape, factors.reshape(segments.size, -1), segments.ravel()
-    sizes = rows.total(jnp.ones((), np.int32), segments, (num_segments,), "zero")
-    return lax.cond((sizes > 1).any(), _by_sorting, _alone, factors, segments).reshape(shape)
+def in_segments(factors: Array, segments: Array, num_segments: Any) -> tuple[Scaled, Scaled]:
+    """Return each segment's product, and for each row that of the others in its segment.
+
+    `segments` has the leading shape of `factors`, and -1 is no segment.
+    """
+    shape, row = factors.shape, factors.shape[segments.ndim :]
+    factors, segments = factors.reshape(segments.size, *row), segments.ravel()
+    factors = jnp.where(jnp.expand_dims(segments < 0, range(1, factors.ndim)), 1, factors)
+
+    def alone() -> tuple[Scaled, Scaled]:
+        ones = jnp.ones_like(factors, shape=(num_segments, *row))
+        totals = rows.combine("set", ones, segments, factors, "zero")
+        return scaled.split(totals), scaled.split(jnp.ones_like(factors))
+
+    def by_sorting() -> tuple[Scaled, Scaled]:
+        order = jnp.argsort(segments)
+        ranked, runs = factors[order], jnp.expand_dims(segments[order], range(1, factors.ndim))
+        before, after = (_earlier_in_run(ranked, runs, reverse) for reverse in (False, True))
+        rest = scaled.multiply(before, after)
+        one_of_each = rows.last_writes(runs.ravel(), num_segments, "zero")
+        totals = jax.tree.map(
+            lambda one, whole: rows.combine("set", one, one_of_each, whole, "zero"),
+            scaled.split(jnp.ones_like(factors, shape=(num_segments, *row))),
+            scaled.multiply(rest, scaled.split(ranked)),
+        )
+        return totals, jax.tree.map(lambda x: x.at[order].set(x, unique_indices=True), rest)
+
+    if factors.size == 0:
+        totals, rest = alone()
+    else:
+        sizes = rows.total(jnp.ones((), np.int32), segments, (num_segments,), "zero")
+        totals, rest = lax.cond(in_every_example((sizes < 2).all()), alone, by_sorting)
+    return totals, jax.tree.map(lambda x: x.reshape(shape), rest)
 
 
-def _alone(factors: Array, segments: Array) -> Array:
-    return jnp.ones_like(factors)
+def _earlier_in_run(factors: Array, runs: Array, reverse: bool) -> Scaled:
+    def join(left: tuple[Scaled, Array], right: tuple[Scaled, Array]) -> tuple[Scaled, Array]:
+        goes_on = functools.partial(jnp.where, left[1] == right[1])
+        return jax.tree.map(goes_on, scaled.multiply(left[0], right[0]), right[0]), right[1]
 
-
-def _by_sorting(factors: Array, segments: Array) -> Array:
-    order = jnp.argsort(segments)
-    segments, factors = segments[order, None], jnp.where(segments[:, None] < 0, 1, factors)[order]
-    before = _earlier_in_run(factors, segments)
-    after = _earlier_in_run(factors[::-1], segments[::-1])[::-1]
-    return jnp.empty_like(factors).at[order].set(before * after, unique_indices=True)
-
-
-def _earlier_in_run(factors: Array, segments: Array) -> Array:
-    def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
-        return jnp.where(left[1] == right[1], left[0], 1) * right[0], right[1]
-
-    so_far, _ = lax.associative_scan(join, (factors, segments))
-    return jnp.pad(
-        jnp.where(segments[1:] == segments[:-1], so_far[:-1], 1),
-        [(1, 0), (0, 0)],
-        constant_values=1,
-    )
+    follows = runs == running.shifted(runs, -1, 0, reverse)
+    previous = jnp.where(follows, running.shifted(factors, 1, 0, reverse), 1)
+    return running.scan(join, (scaled.split(previous), runs), 0, reverse)[0]

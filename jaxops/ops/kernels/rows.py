@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import widened
+from jaxops.core.precision import computable, widened
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
 
@@ -87,7 +87,9 @@ def combine(
     batch_dims: int = 0,
 ) -> Array:
     """Apply the method `how` of `x.at[..., indices, ...]`, with half types widened."""
-    x = widened(x) if how in ("add", "subtract", "multiply") else x
+    if how != "set":
+        computable(x.dtype)
+        x = widened(x)
     if x.shape[axis] == 0:
         return x
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -9,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.kernels.platforms import by_platform
+from jaxops.ops.kernels.overflow import with_headroom
+from jaxops.ops.kernels.platforms import by_platform, unfused, with_shortcut
 
-# A CPU loop over the axis pays off where each step has this many contiguous elements to work on.
+# On a CPU, a loop or blocks along the axis pay off where each step has this many elements.
 WIDE_FROM = 32
-LONGEST_LOOP = 2**15  # beyond this, rounding errors grow past those of a tree of sums
+LONGEST_LOOP = 2**15
 BLOCK = 8
 
 
@@ -25,67 +27,90 @@ def shifted(x: Array, fill: float, axis: int, reverse: bool) -> Array:
 
 
 def sums(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    def by_tree() -> Array:
+    def by_tree(x: Array) -> Array:
         return lax.cumsum(shifted(x, 0, axis, reverse) if exclusive else x, axis, reverse)
 
-    if not _suits_a_loop(x, axis):
-        return by_tree()
-    return by_platform(
-        x, one_cpu=lambda: _sums_by_blocks(x, axis, exclusive, reverse), default=by_tree
+    def quickly() -> Array:
+        if not _is_wide(x, axis):
+            return by_tree(x)
+        rows = x.reshape(-1, x.shape[axis], math.prod(x.shape[axis + 1 :]))
+        return _sums_by_blocks(rows, exclusive, reverse).reshape(x.shape)
+
+    if not jnp.issubdtype(x.dtype, jnp.inexact):
+        return by_platform(x, one_cpu=quickly, default=lambda: by_tree(x))
+    return with_shortcut(
+        x, lambda: jnp.isfinite(abs(x).sum()), quickly, lambda: with_headroom(by_tree, x)
     )
 
 
-def _sums_by_blocks(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    """Loop over the totals of short blocks, then add each block's own rows in one pass."""
-    n, width = x.shape[axis], math.prod(x.shape[axis + 1 :])
-    blocks = jnp.pad(x.reshape(-1, n, width), [(0, 0), (0, -n % BLOCK), (0, 0)])
-    blocks = blocks.reshape(len(blocks), -1, BLOCK, width)
-    totals = blocks.sum(2, x.dtype).swapaxes(0, 1)
-    _, before = lax.scan(
-        lambda so_far, total: (so_far + total, so_far),
-        jnp.zeros_like(totals[0]),
-        totals,
-        reverse=reverse,
-    )
-    y, counts = before.swapaxes(0, 1)[:, :, None], np.tri(BLOCK, k=-exclusive, dtype=bool)
-    for i in range(BLOCK):  # selecting, since a triangular matrix would multiply infinity by 0
+def _sums_by_blocks(x: Array, exclusive: bool, reverse: bool) -> Array:
+    """Along axis 1 of 3: the running sums of short blocks' totals, plus each block's own rows.
+
+    Recursing keeps the rounding errors to those of a tree, where a loop's would grow with the axis.
+    """
+    batch, n, width = x.shape
+    size = min(n, BLOCK)
+    blocks = jnp.pad(x, [(0, 0), (0, -n % size), (0, 0)]).reshape(batch, -1, size, width)
+    y = jnp.zeros_like(x, shape=())
+    if n > BLOCK:
+        totals = reduce(jnp.add, jnp.unstack(blocks, axis=2))
+        y = unfused(lambda: _sums_by_blocks(totals, True, reverse), x)[:, :, None]
+    counts = np.tri(size, k=-exclusive, dtype=bool)
+    for i in range(size):  # selecting, since a triangular matrix would multiply infinity by 0
         y = y + jnp.where((counts.T if reverse else counts)[:, i, None], blocks[:, :, i, None], 0)
-    return lax.collapse(y, 1, 3)[:, :n].reshape(x.shape)
+    return lax.collapse(y, 1, 3)[:, :n]
 
 
 def products(x: Array, axis: int, reverse: bool) -> Array:
-    return _scan(jnp.multiply, x, jnp.ones_like, axis, reverse)
+    return _quickest_scan(jnp.multiply, x, axis, reverse)
 
 
 def recurrence(a: Array, b: Array, axis: int, reverse: bool) -> Array:
-    """Return `s`, where `s[i] = a[i] * s[i - 1] + b[i]`. The first `a` must be finite."""
+    """Return `s`, where `s[i] = a[i] * s[i - 1] + b[i]`, starting from the first `b`."""
 
     def compose(f: tuple[Array, Array], then: tuple[Array, Array]) -> tuple[Array, Array]:
         return f[0] * then[0], f[1] * then[0] + then[1]
 
-    return _scan(compose, (a, b), jnp.zeros_like, axis, reverse)[1]
+    return _quickest_scan(compose, (a, b), axis, reverse)[1]
 
 
-def _scan(combine: Callable[..., Any], xs: Any, start: Any, axis: int, reverse: bool) -> Any:
+def scan(combine: Callable[..., Any], xs: Any, axis: int, reverse: bool = False) -> Any:
+    """Scan with an associative function that is so long that a CPU compiles a tree slowly."""
+    if type(jax.tree.leaves(xs)[0].shape[axis]) is not int:
+        return _by_loop(combine, xs, axis, reverse)
+    return lax.platform_dependent(
+        cpu=lambda: _by_loop(combine, xs, axis, reverse),
+        default=lambda: lax.associative_scan(combine, xs, reverse, axis),
+    )
+
+
+def _quickest_scan(combine: Callable[..., Any], xs: Any, axis: int, reverse: bool) -> Any:
     def by_tree() -> Any:
         return lax.associative_scan(combine, xs, reverse, axis)
 
-    def by_loop() -> Any:
-        rows = jax.tree.map(lambda x: jnp.moveaxis(x, axis, 0), xs)
-        first = jax.tree.map(lambda x: start(x[0]), rows)
-        _, ys = lax.scan(
-            lambda so_far, row: (combine(so_far, row),) * 2, first, rows, reverse=reverse
-        )
-        return jax.tree.map(lambda y: jnp.moveaxis(y, 0, axis), ys)
-
     x = jax.tree.leaves(xs)[0]
+    if type(x.shape[axis]) is not int:
+        return _by_loop(combine, xs, axis, reverse)
     # Unlike a sum, a product gains enough from the loop to pay for a transpose.
-    if not _suits_a_loop(jax.eval_shape(lambda x: jnp.moveaxis(x, axis, 0), x), 0):
+    rows = jax.eval_shape(lambda x: jnp.moveaxis(x, axis, 0), x)
+    if not _is_wide(rows, 0) or x.shape[axis] > LONGEST_LOOP:
         return by_tree()
-    return by_platform(x, one_cpu=by_loop, default=by_tree)
+    return by_platform(x, one_cpu=lambda: _by_loop(combine, xs, axis, reverse), default=by_tree)
 
 
-def _suits_a_loop(x: Array, axis: int) -> bool:
+def _by_loop(combine: Callable[..., Any], xs: Any, axis: int, reverse: bool) -> Any:
+    def step(state: Any, row: Any) -> Any:
+        has_started, so_far = state
+        so_far = jax.tree.map(partial(jnp.where, has_started), combine(so_far, row), row)
+        return (True, so_far), so_far
+
+    rows = jax.tree.map(lambda x: jnp.moveaxis(x, axis, 0), xs)
+    ones = jax.tree.map(lambda x: jnp.ones_like(x, shape=x.shape[1:]), rows)
+    _, ys = lax.scan(step, (False, ones), rows, reverse=reverse)
+    return jax.tree.map(lambda y: jnp.moveaxis(y, 0, axis), ys)
+
+
+def _is_wide(x: Array, axis: int) -> bool:
     if type(x.size) is not int or not x.size:
         return False
-    return math.prod(x.shape[axis + 1 :]) >= WIDE_FROM and BLOCK < x.shape[axis] <= LONGEST_LOOP
+    return math.prod(x.shape[axis + 1 :]) >= WIDE_FROM and x.shape[axis] > BLOCK

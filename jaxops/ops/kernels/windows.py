@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.core import max_dim
 
 from jaxops.core.attributes import countable, integers, option, pairs
 from jaxops.core.types import Ints, Shape
@@ -64,18 +65,20 @@ class Windows:
             image, extent, steps = map(windows.spatial, (shape, windows.extent, strides))
             kind = option("padding", padding, "VALID", "SAME")
             margins = tuple(
-                (int(a), int(b)) for a, b in lax.padtype_to_pads(image, extent, steps, kind)
+                (_size(a), _size(b)) for a, b in lax.padtype_to_pads(image, extent, steps, kind)
             )
-        if np.max(margins) > WIDEST_PADDING:
+        if any(type(n) is int and n > WIDEST_PADDING for pair in margins for n in pair):
             raise ValueError(f"the padding, {list(margins)}, is wider than {WIDEST_PADDING}")
-        margins_by_axis = on_every_axis(margins, (0, 0))
-        padded = [n + sum(pair) for n, pair in zip(shape, margins_by_axis, strict=True)]
+        windows = dataclasses.replace(windows, padding=on_every_axis(margins, (0, 0)))
+        if not windows.is_static:
+            return windows
+        padded = [n + sum(pair) for n, pair in zip(shape, windows.padding, strict=True)]
         countable(*windows.spatial(padded))
         # A stride past the end places no further window, and `spread` would tabulate all of it.
         steps = tuple(map(min, windows.spatial(strides), windows.spatial(padded)))
         strides = on_every_axis(tuple(max(step, 1) for step in steps), 1)
-        windows = dataclasses.replace(windows, strides=strides, padding=margins_by_axis)
-        if any(n < 1 for n in windows.spatial(windows.count)):
+        windows = dataclasses.replace(windows, strides=strides)
+        if 0 in windows.spatial(windows.count):
             raise ValueError(
                 f"a window that spans {list(windows.spatial(windows.extent))} does not fit"
                 f" {list(shape)}, read as {layout} and padded by {list(margins)}"
@@ -93,37 +96,47 @@ class Windows:
     def count(self) -> Shape:
         """The number of windows along each axis."""
         axes = zip(self.shape, self.padding, self.extent, self.strides, strict=True)
-        return tuple((n + sum(pair) - extent) // stride + 1 for n, pair, extent, stride in axes)
+        return tuple(max_dim((n + sum(pair) - span) // step + 1, 0) for n, pair, span, step in axes)
 
     @property
     def num_taps(self) -> int:
         return math.prod(self.size)
 
     @property
+    def is_static(self) -> bool:
+        """Whether the images and the window have no symbolic size from `jax.export`."""
+        return all(type(n) is int for n in (*self.spatial(self.shape), *self.size))
+
+    @property
     def unrolls(self) -> bool:
-        return self.num_taps <= UNROLL_UP_TO
+        return self.is_static and self.num_taps <= UNROLL_UP_TO
+
+    @property
+    def padded_axes(self) -> list[int]:
+        return [axis for axis, pair in enumerate(self.padding) if pair != (0, 0)]
 
     def with_channels(self, channels: int) -> "Windows":
         shape = list(self.shape)
         shape[self.channel_axis] = channels
         return dataclasses.replace(self, shape=tuple(shape))
 
-    @functools.cached_property
-    def inside_by_axis(self) -> list[np.ndarray]:
+    def inside_by_axis(self) -> list[Any]:
         """For each padded axis, whether each tap sees the input: taps first, then the windows."""
-        masks = []
-        for axis in np.flatnonzero(np.any(self.padding, 1)):
-            starts = np.arange(self.count[axis]) * self.strides[axis] - self.padding[axis][0]
-            seen = np.arange(self.size[axis])[:, None] * self.dilation[axis] + starts
+        masks, xp = [], np if self.is_static else jnp
+        for axis in self.padded_axes:
+            starts = xp.arange(self.count[axis]) * self.strides[axis] - self.padding[axis][0]
+            seen = xp.arange(self.size[axis])[:, None] * self.dilation[axis] + starts
             others = [other + 1 for other in range(len(self.shape)) if other != axis]
-            masks.append(np.expand_dims((seen >= 0) & (seen < self.shape[axis]), others))
+            masks.append(xp.expand_dims((seen >= 0) & (seen < self.shape[axis]), others))
         return masks
 
-    def inside(self, tap: int) -> Any:
-        """Say for each window whether `tap` sees the input, and not the padding."""
-        place = np.array(np.unravel_index(tap, self.size))[np.any(self.padding, 1)]
-        masks = (mask[i] for mask, i in zip(self.inside_by_axis, place, strict=True))
-        return functools.reduce(jnp.logical_and, masks, jnp.array(True))
+    @property
+    def first_taps(self) -> np.ndarray:
+        """For each window, the first tap that sees the input and not the padding."""
+        masks = zip(self.padded_axes, self.inside_by_axis(), strict=True)
+        return np.asarray(
+            sum(mask.argmax(0) * math.prod(self.size[axis + 1 :]) for axis, mask in masks)
+        )
 
     def reduce(self, x: Any, identity: Any, function: Callable[..., Any]) -> Any:
         return lax.reduce_window(
@@ -220,6 +233,10 @@ class Windows:
         total = total.reshape([b * s for b, s in zip(blocks, self.strides, strict=True)])
         start = [before for before, _ in self.padding]
         return lax.slice(total, start, [a + n for a, n in zip(start, self.shape, strict=True)])
+
+
+def _size(n: Any) -> Any:
+    return int(n) if isinstance(n, np.integer) else n
 
 
 def _padded(x: Array, fill: Any, margins: Sequence[tuple[int, int]]) -> Array:
