@@ -62,7 +62,7 @@ def _tanh_backward(g: Array, x: Array) -> Array:
 
 @op
 def _sech(x: Array) -> Array:
-    decay = jnp.exp(jnp.where(x.real < 0, x, -x))
+    decay = jnp.exp(jnp.where(x.real < 0, x, -x) if jnp.iscomplexobj(x) else -abs(x))
     return 2 * decay / (1 + decay * decay)
 
 

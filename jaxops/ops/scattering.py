@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -12,14 +11,14 @@ from jaxops.core.attributes import count
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import describe
 from jaxops.core.op import Op, op
-from jaxops.core.precision import widened
+from jaxops.core.precision import computable, widened
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.bounds import OutOfRange, in_range
 from jaxops.ops.fitting import cast_to, representable
 from jaxops.ops.kernels import extremes, rows, scaled
 from jaxops.ops.kernels.platforms import on_stored
-from jaxops.ops.kernels.products import in_segments
 from jaxops.ops.kernels.scaled import Scaled
+from jaxops.ops.kernels.segment_products import products, unless_repeated
 
 
 @op(indices="indices", nd4j="scatter_add", tensorflow="ScatterAdd")
@@ -73,18 +72,32 @@ def scatter_mul(
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return scatter("multiply", x, indices, updates, out_of_range)
-    _, factors, _ = _factors(x, indices, updates, out_of_range)
-    return scaled.times(widened(x), factors).astype(x.dtype)
+    wide, targets, factors = _as_factors(x, indices, updates, out_of_range)
+    return unless_repeated(
+        targets,
+        x.shape[0],
+        lambda: rows.combine("multiply", wide, targets, factors, "zero"),
+        lambda: scaled.times(wide, products(factors, targets, x.shape[0])[0]),
+    ).astype(x.dtype)
 
 
 @scatter_mul.backward
 def _scatter_mul_backward(
     g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
 ) -> tuple[Array, Array]:
-    targets, factors, others = _factors(x, indices, updates, out_of_range)
-    g, row = widened(g), scaled.split(rows.take(widened(x), targets, "zero"))
-    slope = scaled.multiply(row, others)
-    return scaled.times(g, factors), scaled.times(rows.take(g, targets, "zero"), slope)
+    x, targets, factors = _as_factors(x, indices, updates, out_of_range)
+    g = widened(g)
+    g_rows, x_rows = (rows.take(each, targets, "zero") for each in (g, x))
+
+    def alone() -> tuple[Array, Array]:
+        return g * _in_place_of_ones(x, targets, factors), g_rows * x_rows
+
+    def together() -> tuple[Array, Array]:
+        totals, others = products(factors, targets, x.shape[0])
+        slopes = scaled.multiply(scaled.split(x_rows), others)
+        return scaled.times(g, totals), scaled.times(g_rows, slopes)
+
+    return unless_repeated(targets, x.shape[0], alone, together)
 
 
 @op(indices="indices", nd4j="scatter_div", tensorflow="ScatterDiv")
@@ -98,25 +111,23 @@ def scatter_div(
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         raise TypeError(f"x must hold floats, got {x.dtype}")
-    _, divisors, _ = _factors(x, indices, updates, out_of_range)
-    return scaled.value(scaled.divide(scaled.split(widened(x)), divisors)).astype(x.dtype)
+    wide, targets, factors = _as_factors(x, indices, updates, out_of_range)
+    divisors = _products(wide, targets, factors)
+    return scaled.value(scaled.divide(on_stored(scaled.split, wide), divisors)).astype(x.dtype)
 
 
 @scatter_div.backward
 def _scatter_div_backward(
     g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
 ) -> tuple[Array, Array]:
-    targets, divisors, _ = _factors(x, indices, updates, out_of_range)
-    is_dropped = _per_row(targets < 0, x)
-
-    def of_its_row(y: Array) -> Array:
-        return jnp.where(is_dropped, 1, rows.take(y, targets, "zero"))
-
-    g, own = widened(g), jnp.where(is_dropped, 1, widened(_spread(x, indices, updates)))
-    out = jax.tree.map(of_its_row, scaled.divide(scaled.split(widened(x)), divisors))
+    x, targets, factors = _as_factors(x, indices, updates, out_of_range)
+    g, divisors = widened(g), _products(x, targets, factors)
+    out = scaled.divide(on_stored(scaled.split, x), divisors)
+    out_rows = Scaled(*(rows.take(each, targets, "zero") for each in out))
+    own = on_stored(scaled.split, jnp.where(_per_row(targets < 0, x), 1, factors))
     return (
-        scaled.times(g, scaled.divide(scaled.split(jnp.ones_like(g)), divisors)),
-        scaled.times(-rows.take(g, targets, "zero"), scaled.divide(out, scaled.split(own))),
+        scaled.times(g, Scaled(1 / divisors.fraction, -divisors.exponent)),
+        scaled.times(-rows.take(g, targets, "zero"), scaled.divide(out_rows, own)),
     )
 
 
@@ -274,9 +285,23 @@ def _per_row(flags: Array, x: Array) -> Array:
     return flags.reshape(flags.shape + (1,) * (x.ndim - 1))
 
 
-def _factors(
+def _as_factors(
     x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Scaled, Scaled]:
-    """Return each update's row, each row's product of updates, and that without each update."""
+) -> tuple[Array, Array, Array]:
+    """Return `x`, the row that each update lands on, and the updates, in at least float32."""
+    computable(x.dtype)
     targets = rows.landing(indices, x.shape[0], out_of_range)
-    return targets, *in_segments(widened(_spread(x, indices, updates)), targets, x.shape[0])
+    return widened(x), targets, widened(_spread(x, indices, updates))
+
+
+def _in_place_of_ones(x: Array, targets: Array, factors: Array) -> Array:
+    return rows.combine("set", jnp.ones_like(x), targets, factors, "zero")
+
+
+def _products(x: Array, targets: Array, factors: Array) -> Scaled:
+    return unless_repeated(
+        targets,
+        x.shape[0],
+        lambda: on_stored(scaled.split, _in_place_of_ones(x, targets, factors)),
+        lambda: products(factors, targets, x.shape[0])[0],
+    )

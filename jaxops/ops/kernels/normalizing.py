@@ -24,17 +24,28 @@ def probabilities(logits: Array, axes: tuple[int, ...]) -> Array:
 def log_probabilities(logits: Array, axes: tuple[int, ...]) -> Array:
     def normalized(logits: Array) -> Array:
         scores = shifted(logits, axes)
-        # The largest weight is 1, and would round the others' digits away.
-        is_top = (scores == 0).astype(scores.dtype)
-        rest = (jnp.exp(scores) - is_top).sum(axes, keepdims=True)
-        return scores - jnp.log1p(rest + (is_top.sum(axes, keepdims=True) - 1))
+        total = jnp.exp(scores).sum(axes, keepdims=True)
+        if jnp.iscomplexobj(total):
+            return scores - jnp.log(total)
+        # A weight of 1 that stands out rounds away the digits of the rest, which this sums alone.
+        weights = jnp.exp(-abs(scores))  # spelt anew, or XLA would store them for the two sums
+        rest = jnp.minimum(weights, 1 - weights).sum(axes, keepdims=True)
+        return scores - jnp.where(total < 1.5, jnp.log1p(rest), jnp.log(total))
 
     return on_stored(normalized, logits)
 
 
 def less_shares(g: Array, log_p: Array, axes: tuple[int, ...]) -> Array:
     """Return `g - p * sum(g)`, with all its digits where a probability is nearly 1."""
-    # Any split of the sum is right. This one has that class alone in `lead`, and has no jump.
-    weight = lax.stop_gradient(log_p.real + 1.5).clip(0, 1)
-    lead, rest = ((g * w).sum(axes, keepdims=True) for w in (weight, 1 - weight))
-    return g * -jnp.expm1(log_p) - jnp.exp(log_p) * ((lead - g) + rest)
+    plain = g - jnp.exp(log_p) * g.sum(axes, keepdims=True)
+    if jnp.iscomplexobj(log_p):
+        return plain
+
+    def weight(log_p: Array) -> Array:
+        """Nearly 0 for a class that stands out, and then 1 for the rest. A mask is slower."""
+        return lax.stop_gradient(jnp.minimum(4 * log_p * log_p, 1))
+
+    top = log_p.max(axes, keepdims=True, initial=-jnp.inf)
+    rest = jnp.exp(top) * (g * weight(log_p)).sum(axes, keepdims=True)
+    own = jnp.exp(top) * weight(top) - jnp.expm1(top)
+    return jnp.where(log_p > -0.25, g * own - rest, plain)

@@ -1,18 +1,20 @@
 """Products of all factors, and of all but one, found without dividing, so that zeros do no harm.
 
-Plain floats serve where no choice of factors leaves their range, and `Scaled` ones elsewhere.
+The axis is cut into blocks, whose products are cut into blocks in turn. Where some choice of
+factors would leave the range of a float, their fractions and exponents are combined apart.
 """
 
-import functools
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.kernels import rows, running, scaled
-from jaxops.ops.kernels.platforms import in_every_example, unfused, with_shortcut
+from jaxops.ops.kernels import running, scaled
+from jaxops.ops.kernels.platforms import on_stored, unfused, with_shortcut
 from jaxops.ops.kernels.scaled import Scaled
 
 RADIX = 8  # factors in a block, whose loop is unrolled
@@ -20,20 +22,17 @@ RADIX = 8  # factors in a block, whose loop is unrolled
 
 def product(x: Array, axes: tuple[int, ...]) -> Array:
     """Multiply along `axes`, which are sorted and dropped."""
-
-    def by_blocks() -> Array:
-        y = _merged(x, axes)
-        while y.shape[axes[0]] > 1:
-            y = _product_of(_members(y, axes[0]), axes[0])
-        return y.squeeze(axes[0])
-
-    def with_exponents() -> Array:
-        one = Scaled(np.ones((), x.dtype), np.ones((), x.dtype), np.int32(0))
-        return scaled.value(lax.reduce(scaled.split(x), one, scaled.multiply, axes))
-
     if not axes or x.size == 0:
         return x.prod(axes)
-    return with_shortcut(x, lambda: _stays_in_range(x, axes), by_blocks, with_exponents)
+    x, axis = _merged(x, axes), axes[0]
+
+    def with_exponents(x: Array) -> Array:
+        return scaled.value(_with_exponents(x, axis)[0])
+
+    whole = _plain_products(x, axis)[1]
+    return with_shortcut(
+        x, lambda: ~jnp.isnan(whole).any(), lambda: whole, partial(on_stored, with_exponents, x)
+    ).squeeze(axis)
 
 
 def others(x: Array, axes: tuple[int, ...], scale: Array) -> Array:
@@ -41,29 +40,80 @@ def others(x: Array, axes: tuple[int, ...], scale: Array) -> Array:
     if not axes or x.size == 0:
         return jnp.broadcast_to(scale, x.shape)
     axis, together = axes[0], range(axes[0], axes[0] + len(axes))
-    factors, scale = _merged(x, axes), _merged(scale, axes)
+    factors, scale = _merged(x, axes), jnp.expand_dims(_merged(scale, axes), axis)
+    blocks, whole = _plain_products(factors, axis)  # XLA shares them with `product`
 
-    def with_exponents() -> Array:
-        before, after = (earlier(factors, axis, reverse) for reverse in (False, True))
-        return scaled.times(scale, scaled.multiply(before, after))
+    def plain() -> Array:
+        outside = _others_along(blocks, axis)
+        inside = _beside(_members(factors, axis), jnp.multiply, 1, axis)
+        return inside * jnp.expand_dims(outside, axis) * scale
 
-    merged = with_shortcut(
+    by_block = with_shortcut(
         x,
-        lambda: _stays_in_range(x, axes),
-        lambda: _others_along(factors, axis) * scale,
-        with_exponents,
+        lambda: ~jnp.isnan(whole).any(),
+        plain,
+        partial(on_stored, lambda x: scaled.times(scale, _with_exponents(x, axis)[1]), factors),
     )
+    merged = _without_blocks(by_block, factors, axis)
     return jnp.moveaxis(merged.reshape(jnp.moveaxis(x, axes, together).shape), together, axes)
 
 
-def earlier(x: Array, axis: int, reverse: bool) -> Scaled:
-    """Return the product of the elements that come before each."""
-    factors = scaled.split(running.shifted(x, 1, axis, reverse))
-    return running.scan(scaled.multiply, factors, axis, reverse)
+def _plain_products(x: Array, axis: int) -> tuple[Array, Array]:
+    """Return the blocks' products, and the whole product.
+
+    Every step multiplies part of one block from each level, so each level gets a share of the
+    range. A block that could use more gives NaN, which costs no further pass over `x`.
+    """
+    if type(n := x.shape[axis]) is not int:
+        return x, x
+    depth = max(math.ceil((n - 1).bit_length() / math.log2(RADIX)), 1)
+    most = float(jnp.finfo(x.dtype).tiny) ** (-1 / depth)
+
+    def next_level(x: Array, axis: int) -> Array:
+        sizes = [jnp.where(member == 0, 1, abs(member)) for member in _members(x, axis)]
+        up = reduce(jnp.multiply, [jnp.where(size < 1, 1, size) for size in sizes])
+        down = reduce(jnp.multiply, [jnp.where(size < 1, size, 1) for size in sizes])
+        fits = (up < most) & (down > 1 / most)
+        return jnp.where(fits.squeeze(axis), _block_products(x, axis), jnp.nan)
+
+    whole = blocks = next_level(x, axis)
+    for _ in range(depth - 1):
+        whole = unfused(partial(next_level, whole, axis), whole)
+    return blocks, whole
 
 
-def _stays_in_range(x: Array, axes: tuple[int, ...]) -> Array:
-    return scaled.span(x, axes) < -jnp.finfo(x.dtype).minexp
+def _others_along(x: Array, axis: int) -> Array:
+    """Multiply the others in an element's block by the other blocks' products, recursively."""
+    if x.shape[axis] == 1:
+        return jnp.ones_like(x)
+    outside = jnp.expand_dims(_others_along(_block_products(x, axis), axis), axis)
+    by_block = unfused(lambda: _beside(_members(x, axis), jnp.multiply, 1, axis) * outside, x)
+    return _without_blocks(by_block, x, axis)
+
+
+def _with_exponents(x: Array, axis: int) -> tuple[Scaled, Scaled]:
+    """Return the product, and by block the others: those beside, before and after an element."""
+    fractions, exponents = zip(*map(scaled.split, _members(x, axis)), strict=True)
+    blocks, shifts = scaled.balanced(reduce(jnp.multiply, fractions).squeeze(axis), axis)
+    shifts += sum(exponents).squeeze(axis)
+    before, after = (
+        running.scan(jnp.multiply, running.shifted(blocks, 1, axis, reverse), axis, reverse)
+        for reverse in (False, True)
+    )
+    whole, total = lax.slice_in_dim(blocks * after, 0, 1, axis=axis), _total(shifts, axis)
+    return Scaled(whole, total), Scaled(
+        _beside(fractions, jnp.multiply, 1, axis) * jnp.expand_dims(before * after, axis),
+        _beside(exponents, jnp.add, 0, axis) + jnp.expand_dims(total - shifts, axis),
+    )
+
+
+def _total(exponents: Array, axis: int) -> Array:
+    """Add up exponents, saturating where the sum would wrap."""
+    exact = exponents.sum(axis, np.int32, keepdims=True)
+    if type(n := exponents.shape[axis]) is int and n < scaled.FARTHEST >> 11:
+        return exact
+    rough = exponents.sum(axis, np.float32, keepdims=True).clip(-scaled.FARTHEST, scaled.FARTHEST)
+    return jnp.where(abs(rough) < scaled.FARTHEST, exact, rough.astype(np.int32))
 
 
 def _merged(x: Array, axes: tuple[int, ...]) -> Array:
@@ -74,73 +124,23 @@ def _merged(x: Array, axes: tuple[int, ...]) -> Array:
 def _members(x: Array, axis: int) -> list[Array]:
     """Cut `axis` into equal parts, each behind a new axis. A block has an element of each."""
     n = x.shape[axis]
-    radix = min(n, RADIX)
+    radix = min(n, RADIX) if type(n) is int else 1
     margins = [(0, -n % radix * (each == axis), 0) for each in range(x.ndim)]
     x = lax.pad(x, np.ones((), x.dtype), margins)
     x = x.reshape(*x.shape[:axis], radix, -(-n // radix), *x.shape[axis + 1 :])
     return [lax.index_in_dim(x, i, axis) for i in range(radix)]
 
 
-def _product_of(members: list[Array], axis: int) -> Array:
-    return functools.reduce(jnp.multiply, members).squeeze(axis)
+def _block_products(x: Array, axis: int) -> Array:
+    return reduce(jnp.multiply, _members(x, axis)).squeeze(axis)
 
 
-def _others_along(x: Array, axis: int) -> Array:
-    """Multiply the others in an element's block by the other blocks' products, recursively."""
-    if x.shape[axis] == 1:
-        return jnp.ones_like(x)
-    members = _members(x, axis)
-    outside = jnp.expand_dims(_others_along(_product_of(members, axis), axis), axis)
-
-    def by_block() -> Array:
-        place = np.arange(len(members)).reshape(-1, *[1] * (x.ndim - axis))
-        inside = (jnp.where(place == i, 1, member) for i, member in enumerate(members))
-        return functools.reduce(jnp.multiply, inside) * outside
-
-    result = lax.collapse(unfused(by_block, x), axis, axis + 2)
-    return lax.slice_in_dim(result, 0, x.shape[axis], axis=axis)
+def _beside(members: Sequence[Array], combine: Any, identity: int, axis: int) -> Array:
+    """Combine, for each element, the others in its block."""
+    place = np.arange(len(members)).reshape(-1, *[1] * (members[0].ndim - 1 - axis))
+    each = (jnp.where(place == i, identity, member) for i, member in enumerate(members))
+    return reduce(combine, each)
 
 
-def in_segments(factors: Array, segments: Array, num_segments: Any) -> tuple[Scaled, Scaled]:
-    """Return each segment's product, and for each row that of the others in its segment.
-
-    `segments` has the leading shape of `factors`, and -1 is no segment.
-    """
-    shape, row = factors.shape, factors.shape[segments.ndim :]
-    factors, segments = factors.reshape(segments.size, *row), segments.ravel()
-    factors = jnp.where(jnp.expand_dims(segments < 0, range(1, factors.ndim)), 1, factors)
-
-    def alone() -> tuple[Scaled, Scaled]:
-        ones = jnp.ones_like(factors, shape=(num_segments, *row))
-        totals = rows.combine("set", ones, segments, factors, "zero")
-        return scaled.split(totals), scaled.split(jnp.ones_like(factors))
-
-    def by_sorting() -> tuple[Scaled, Scaled]:
-        order = jnp.argsort(segments)
-        ranked, runs = factors[order], jnp.expand_dims(segments[order], range(1, factors.ndim))
-        before, after = (_earlier_in_run(ranked, runs, reverse) for reverse in (False, True))
-        rest = scaled.multiply(before, after)
-        one_of_each = rows.last_writes(runs.ravel(), num_segments, "zero")
-        totals = jax.tree.map(
-            lambda one, whole: rows.combine("set", one, one_of_each, whole, "zero"),
-            scaled.split(jnp.ones_like(factors, shape=(num_segments, *row))),
-            scaled.multiply(rest, scaled.split(ranked)),
-        )
-        return totals, jax.tree.map(lambda x: x.at[order].set(x, unique_indices=True), rest)
-
-    if factors.size == 0:
-        totals, rest = alone()
-    else:
-        sizes = rows.total(jnp.ones((), np.int32), segments, (num_segments,), "zero")
-        totals, rest = lax.cond(in_every_example((sizes < 2).all()), alone, by_sorting)
-    return totals, jax.tree.map(lambda x: x.reshape(shape), rest)
-
-
-def _earlier_in_run(factors: Array, runs: Array, reverse: bool) -> Scaled:
-    def join(left: tuple[Scaled, Array], right: tuple[Scaled, Array]) -> tuple[Scaled, Array]:
-        goes_on = functools.partial(jnp.where, left[1] == right[1])
-        return jax.tree.map(goes_on, scaled.multiply(left[0], right[0]), right[0]), right[1]
-
-    follows = runs == running.shifted(runs, -1, 0, reverse)
-    previous = jnp.where(follows, running.shifted(factors, 1, 0, reverse), 1)
-    return running.scan(join, (scaled.split(previous), runs), 0, reverse)[0]
+def _without_blocks(y: Array, x: Array, axis: int) -> Array:
+    return lax.slice_in_dim(lax.collapse(y, axis, axis + 2), 0, x.shape[axis], axis=axis)

@@ -74,13 +74,27 @@ def recurrence(a: Array, b: Array, axis: int, reverse: bool) -> Array:
     return _quickest_scan(compose, (a, b), axis, reverse)[1]
 
 
-def scan(combine: Callable[..., Any], xs: Any, axis: int, reverse: bool = False) -> Any:
-    """Scan with an associative function that is so long that a CPU compiles a tree slowly."""
+def scan(
+    combine: Callable[..., Any],
+    xs: Any,
+    axis: int,
+    reverse: bool,
+    enter: Callable[..., Any] = lambda row: row,
+    leave: Callable[..., Any] = lambda so_far, row: so_far,
+) -> Any:
+    """Scan over `enter(xs)` with an associative function, and return `leave(so_far, xs)`.
+
+    A CPU loops, which compiles far sooner than a tree and stores only what `leave` returns.
+    """
+
+    def by_loop() -> Any:
+        return _by_loop(combine, xs, axis, reverse, enter, leave)
+
     if type(jax.tree.leaves(xs)[0].shape[axis]) is not int:
-        return _by_loop(combine, xs, axis, reverse)
+        return by_loop()
     return lax.platform_dependent(
-        cpu=lambda: _by_loop(combine, xs, axis, reverse),
-        default=lambda: lax.associative_scan(combine, xs, reverse, axis),
+        cpu=by_loop,
+        default=lambda: leave(lax.associative_scan(combine, enter(xs), reverse, axis), xs),
     )
 
 
@@ -98,15 +112,22 @@ def _quickest_scan(combine: Callable[..., Any], xs: Any, axis: int, reverse: boo
     return by_platform(x, one_cpu=lambda: _by_loop(combine, xs, axis, reverse), default=by_tree)
 
 
-def _by_loop(combine: Callable[..., Any], xs: Any, axis: int, reverse: bool) -> Any:
+def _by_loop(
+    combine: Callable[..., Any],
+    xs: Any,
+    axis: int,
+    reverse: bool,
+    enter: Callable[..., Any] = lambda row: row,
+    leave: Callable[..., Any] = lambda so_far, row: so_far,
+) -> Any:
     def step(state: Any, row: Any) -> Any:
-        has_started, so_far = state
-        so_far = jax.tree.map(partial(jnp.where, has_started), combine(so_far, row), row)
-        return (True, so_far), so_far
+        (has_started, so_far), item = state, enter(row)
+        so_far = jax.tree.map(partial(jnp.where, has_started), combine(so_far, item), item)
+        return (True, so_far), leave(so_far, row)
 
     rows = jax.tree.map(lambda x: jnp.moveaxis(x, axis, 0), xs)
-    ones = jax.tree.map(lambda x: jnp.ones_like(x, shape=x.shape[1:]), rows)
-    _, ys = lax.scan(step, (False, ones), rows, reverse=reverse)
+    unused = enter(jax.tree.map(lambda x: jnp.ones_like(x, shape=x.shape[1:]), rows))
+    _, ys = lax.scan(step, (False, unused), rows, reverse=reverse)
     return jax.tree.map(lambda y: jnp.moveaxis(y, 0, axis), ys)
 
 

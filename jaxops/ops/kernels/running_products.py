@@ -1,12 +1,16 @@
 """Running products and their Jacobian, in plain floats where those cannot leave their range."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.op import op
-from jaxops.ops.kernels import products, running, scaled
-from jaxops.ops.kernels.platforms import with_shortcut
+from jaxops.ops.kernels import running, scaled
+from jaxops.ops.kernels.platforms import on_stored, with_shortcut
 from jaxops.ops.kernels.scaled import Scaled
 
 
@@ -14,12 +18,14 @@ def values(x: Array, axis: int, reverse: bool) -> Array:
     def plain() -> Array:
         return running.products(x, axis, reverse)
 
-    def with_exponents() -> Array:
-        return scaled.value(running.scan(scaled.multiply, scaled.split(x), axis, reverse))
+    def with_exponents(x: Array) -> Array:
+        return _scaled_products(x, axis, reverse, scaled.value)
 
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return plain()
-    return with_shortcut(x, lambda: _is_moderate(x, axis), plain, with_exponents)
+    return with_shortcut(
+        x, lambda: scaled.stays_in_range(x, axis), plain, lambda: on_stored(with_exponents, x)
+    )
 
 
 def gradient(x: Array, g: Array, axis: int, reverse: bool) -> Array:
@@ -29,25 +35,11 @@ def gradient(x: Array, g: Array, axis: int, reverse: bool) -> Array:
 @op
 def _times_jacobian(x: Array, v: Array, *, axis: int, reverse: bool, transposed: bool) -> Array:
     """An op, since the exponents depend on `v`, which hides from JAX that this is linear in it."""
-
-    def compose(f: tuple[Scaled, Scaled], then: tuple[Scaled, Scaled]) -> tuple[Scaled, Scaled]:
-        return scaled.multiply(f[0], then[0]), scaled.add(scaled.multiply(f[1], then[0]), then[1])
-
-    def recurrence(a: Array, b: Scaled, reverse: bool) -> Scaled:
-        return running.scan(compose, (scaled.split(a), b), axis, reverse)[1]
-
-    def with_exponents() -> Array:
-        before = products.earlier(x, axis, reverse)
-        if not transposed:
-            return scaled.value(recurrence(x, scaled.multiply(before, scaled.split(v)), reverse))
-        later = recurrence(running.shifted(x, 0, axis, not reverse), scaled.split(v), not reverse)
-        return scaled.value(scaled.multiply(before, later))
-
     return with_shortcut(
         x,
-        lambda: _is_moderate(x, axis) & _is_moderate(v, ()),
+        lambda: scaled.stays_in_range(x, axis, 0.5) & scaled.stays_in_range(v, (), 0.4),
         lambda: _in_plain_floats(x, v, axis, reverse, transposed),
-        with_exponents,
+        lambda: on_stored(partial(_with_exponents, axis, reverse, transposed), x, v),
     )
 
 
@@ -67,6 +59,23 @@ def _in_plain_floats(x: Array, v: Array, axis: int, reverse: bool, transposed: b
     return before * running.recurrence(factors, v, axis, not reverse)
 
 
-def _is_moderate(x: Array, axes: int | tuple[()]) -> Array:
-    """Say whether every product along `axes` keeps to half of the range."""
-    return scaled.span(x, axes) < -jnp.finfo(x.dtype).minexp / 2
+def _with_exponents(axis: int, reverse: bool, transposed: bool, x: Array, v: Array) -> Array:
+    """The same steps as in plain floats."""
+
+    def compose(f: tuple[Scaled, Scaled], then: tuple[Scaled, Scaled]) -> tuple[Scaled, Scaled]:
+        return scaled.multiply(f[0], then[0]), scaled.add(scaled.multiply(f[1], then[0]), then[1])
+
+    def enter(row: tuple[Array, Array, Scaled]) -> tuple[Scaled, Scaled]:
+        factor, term = scaled.split(row[0]), scaled.split(row[1])
+        return factor, term if transposed else scaled.multiply(row[2], term)
+
+    def leave(so_far: tuple[Scaled, Scaled], row: tuple[Array, Array, Scaled]) -> Array:
+        return scaled.value(scaled.multiply(row[2], so_far[1]) if transposed else so_far[1])
+
+    before = _scaled_products(running.shifted(x, 1, axis, reverse), axis, reverse, lambda y: y)
+    factors = running.shifted(x, 0, axis, not reverse) if transposed else x
+    return running.scan(compose, (factors, v, before), axis, reverse != transposed, enter, leave)
+
+
+def _scaled_products(x: Array, axis: int, reverse: bool, finish: Callable[[Scaled], Any]) -> Any:
+    return running.scan(scaled.multiply, x, axis, reverse, scaled.split, lambda y, _: finish(y))
