@@ -10,7 +10,7 @@ from jax import Array
 from jaxops.core.attributes import count, countable, integers
 from jaxops.core.checks import poison
 from jaxops.core.errors import blaming
-from jaxops.core.flags import inside_an_op
+from jaxops.core.flags import as_one_step, usual_promotion
 from jaxops.core.parameters import as_array, as_indices, freeze
 from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis
@@ -46,7 +46,7 @@ def group_by(ids: ArrayLike, num_groups: Axis, *, capacity: Axis | None = None) 
     >>> plan.sizes.tolist(), plan.kept.tolist()
     ([1, 2], [True, True, True, False])
     """
-    with blaming("group_by"), inside_an_op():
+    with blaming("group_by"), usual_promotion():
         ids = as_indices("ids", ids)
         if ids.ndim not in (1, 2):
             raise ValueError(f"ids must have shape [tokens] or [tokens, k], got {list(ids.shape)}")
@@ -84,7 +84,7 @@ def dispatch(x: ArrayLike, plan: RoutingPlan) -> Array:
     Array([[20,  0],
            [10, 30]], dtype=int32)
     """
-    with blaming("dispatch"), inside_an_op():
+    with blaming("dispatch"), usual_promotion():
         x = _with_rows("x", x, plan.slots.shape[:1])
         return _if_valid(plan, gather(x, plan.tokens, out_of_range="zero"))
 
@@ -99,7 +99,7 @@ def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -
     >>> jo.combine(jo.dispatch([10, 20, 30, 40], plan), plan)
     Array([10, 20, 30,  0], dtype=int32)
     """
-    with blaming("combine"), inside_an_op():
+    with blaming("combine"), usual_promotion():
         y = _with_rows("y", y, plan.tokens.shape)
         row = y.shape[plan.tokens.ndim :]
         items = gather(y.reshape(plan.tokens.size, *row), plan.slots, out_of_range="zero")
@@ -125,4 +125,4 @@ def _with_rows(name: str, x: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _if_valid(plan: RoutingPlan, x: Array) -> Array:
-    return poison((plan.sizes >= 0).all(), x)
+    return as_one_step("routing", lambda: [poison((plan.sizes >= 0).all(), x)])[0]

@@ -6,6 +6,7 @@ import pytest
 
 import jaxops as jo
 from jaxops.cli import images, main
+from tests.graph.writing import node, placeholder
 
 
 def run(capsys, *argv):
@@ -132,3 +133,77 @@ def test_run_gives_one_clear_error(arguments, message, tmp_path, monkeypatch, ca
     assert main(["run", str(MODEL), *arguments]) == 1
     assert message in capsys.readouterr().err
     assert not Path("outputs.npz").exists()
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", np.ones((2, 2), np.float32))
+    return tmp_path
+
+
+def run_graph(capsys, *nodes):
+    Path("m.pbtxt").write_text(placeholder("x") + "".join(nodes))
+    return run(capsys, "run", "m.pbtxt", "--feed", "x=x.npy")
+
+
+def assert_one_line(result, *parts):
+    status, out, err = result
+    assert (status, out) == (1, "")
+    assert err.endswith("\n") and err[:-1].isprintable()
+    assert all(part in err for part in parts), err
+
+
+@pytest.mark.parametrize("code", [r"\033[31m", r"\n", r"\302\233", r"\r"])
+def test_no_text_from_a_file_is_a_control_code(capsys, folder, code):
+    for bad in (
+        node("y", f"{code}Odd", "x"),
+        node("y", "Neg", f"{code}x"),
+        node("y", "Neg", "x") * 2,
+    ):
+        assert_one_line(run_graph(capsys, bad), "m.pbtxt")
+    status, out, _ = run_graph(capsys, node(f"{code}y", "Neg", "x"))
+    assert status == 0
+    assert [line.isprintable() for line in out.split("\n")] == [True] * 3
+
+
+@pytest.mark.parametrize("name", ["../../y", "/y", "a/../../y", r"..\\y", "C:/y", r"y\000z"])
+def test_no_member_unpacks_outside_its_folder(capsys, folder, name):
+    assert_one_line(run_graph(capsys, node(name, "Neg", "x")), "m.pbtxt", "outside the archive")
+    assert not Path("outputs.npz").exists()
+
+
+def test_a_name_with_slashes_is_kept(capsys, folder):
+    assert run_graph(capsys, node("dense/..y", "Neg", "x"))[0] == 0
+    with np.load("outputs.npz") as saved:
+        assert saved["dense/..y"].tolist() == [[-1, -1]] * 2
+
+
+def test_any_damage_to_an_array_gives_one_line_that_names_it(capsys, folder, monkeypatch):
+    monkeypatch.setattr(images, "MOST_VALUES", 0)  # so that the demo stops after reading
+    sound, refused = Path("x.npy").read_bytes(), 0
+    for i in range(sound.index(b"}") + 1):
+        for byte in b" \\(":
+            Path("x.npy").write_bytes(sound[:i] + bytes([byte]) + sound[i + 1 :])
+            assert_one_line(run(capsys, "demo", "x.npy"), "x.npy")
+            if (result := run_graph(capsys, node("y", "Neg", "x")))[0]:
+                assert_one_line(result, "x.npy")
+                refused += 1
+    assert refused > 150
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "read_as"),
+    [
+        ("m.pbtxt", placeholder("x").encode("utf-16"), "UTF-8 text, because its suffix is .pbtxt"),
+        ("m.pb", placeholder("x").encode(), "binary, because its suffix is not .pbtxt"),
+        ("m.pb", b"\x08\x09", "binary, because its suffix is not .pbtxt"),
+        ("m.onnx", b"\x08\x09\x12\x04test:\x03\x12\x01g", "SameDiff: its suffix is not .pb"),
+    ],
+)
+def test_a_sound_file_of_another_format_is_told_how_it_was_read(
+    capsys, folder, name, data, read_as
+):
+    Path(name).write_bytes(data)
+    assert_one_line(result := run(capsys, "inspect", name), name, read_as, "another format")
+    assert "corrupt" not in result[2]

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jaxops.cli import demo, inspect, ops, run
+from jaxops.cli import demo, files, inspect, ops, run
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.graph.support import UnsupportedOpError
 
@@ -29,5 +29,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         UnsupportedOpError,
         ValueError,
     ) as error:
-        print(f"jaxops: {error}", file=sys.stderr)
+        line = str(error).replace(":\n  ", ": ").replace("\n  ", "; ")  # a list of what is missing
+        print(f"jaxops: {files.printable(line)}", file=sys.stderr)
         return 1

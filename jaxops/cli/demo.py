@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def scramble(image: Array, light: Array, destinations: Array) -> Array:
     """Send each row to its destination, mirror, put channels first and fade from left to right."""
-    shuffled = image[jo.invert_permutation(destinations)]
+    shuffled = jo.gather(image, jo.invert_permutation(destinations))
     planes = jo.rollaxis(jo.reverse(shuffled, axis=1), axis=2)
     return planes * jo.linspace(light[0], light[1], jo.size_at(planes, -1))
 

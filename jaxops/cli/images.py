@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxops.cli.files import open_npy
+
 MOST_VALUES = 2**26  # 20 megapixels in colour
 
 
@@ -16,10 +18,7 @@ def rings() -> np.ndarray:
 
 
 def load(path: Path) -> np.ndarray:
-    try:
-        stored = np.lib.format.open_memmap(path, mode="r")  # reads the header only
-    except ValueError as error:
-        raise ValueError(f"{path} is not an array written by numpy.save ({error})") from None
+    stored = open_npy(path)
     if stored.ndim not in (2, 3) or not stored.size or stored.dtype.kind not in "biuf":
         raise ValueError(
             f"{path} holds {stored.dtype}{list(stored.shape)}; an image is real numbers, in the"

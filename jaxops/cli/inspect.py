@@ -2,7 +2,7 @@
 
 import argparse
 
-from jaxops.cli import models
+from jaxops.cli import files, models
 from jaxops.core.errors import describe
 
 add_arguments = models.add_arguments
@@ -20,5 +20,5 @@ def run(options: argparse.Namespace) -> int:
         "Unsupported": graph.unsupported,
     }
     for title, lines in sections.items():
-        print(title, *(models.printable(line) for line in lines or ["none"]), sep="\n  ")
+        print(title, *(files.printable(line) for line in lines or ["none"]), sep="\n  ")
     return 0

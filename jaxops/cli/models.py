@@ -22,11 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load(options: argparse.Namespace) -> Graph:
-    is_graphdef = options.model.suffix.lower() in (".pb", ".pbtxt") or options.model.is_dir()
-    reader = load_graphdef if is_graphdef else load_samediff
-    return reader(options.model, max_bytes=options.max_bytes)
-
-
-def printable(text: str) -> str:
-    """Names come from the file, and must not reach the terminal as control codes."""
-    return text if text.isprintable() else ascii(text)
+    if options.model.suffix.lower() in (".pb", ".pbtxt") or options.model.is_dir():
+        return load_graphdef(options.model, max_bytes=options.max_bytes)
+    try:
+        return load_samediff(options.model, max_bytes=options.max_bytes)
+    except ValueError as error:
+        raise ValueError(f"{error} (taken for SameDiff: its suffix is not .pb or .pbtxt)") from None

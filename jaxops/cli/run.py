@@ -1,15 +1,12 @@
 """Run a model on arrays from files, and save its outputs."""
 
 import argparse
-import io
-import zipfile
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxops.cli import models
+from jaxops.cli import files, models
 from jaxops.core.errors import blaming, describe
 from jaxops.nd4j.arrays import read_nd4j_array
 
@@ -42,12 +39,18 @@ def run(options: argparse.Namespace) -> int:
             feeds[name] = _read(file, options.max_bytes)
         if options.save.exists() and options.save.samefile(options.model):
             raise ValueError("--save would overwrite the model")
-        if not (outputs := options.output or graph.outputs):
-            raise ValueError("the model has no likely outputs; name one with --output")
-        results = jax.device_get(graph.function(outputs, feeds=feeds)(graph.params, feeds))
-    options.save.write_bytes(_as_npz(results))
+        with blaming(str(options.model)):
+            if not (outputs := options.output or graph.outputs):
+                raise ValueError("the model has no likely outputs; name one with --output")
+            files.require_safe_members(outputs)
+        try:
+            results = jax.device_get(graph.function(outputs, feeds=feeds)(graph.params, feeds))
+        except (TypeError, ValueError) as error:  # a sound model can fail on a damaged feed
+            fed = f" (fed {', '.join(options.feed)})" if feeds else ""
+            raise ValueError(f"{error}{fed}") from None
+    options.save.write_bytes(files.as_npz(results))
     for name, y in results.items():
-        print(models.printable(f"{name}: {describe(y)}"))
+        print(files.printable(f"{name}: {describe(y)}"))
     print(f"saved to {options.save}")
     return 0
 
@@ -55,20 +58,9 @@ def run(options: argparse.Namespace) -> int:
 def _read(file: str, max_bytes: int) -> np.ndarray:
     if not file.lower().endswith(".npy"):
         return read_nd4j_array(file, max_bytes=max_bytes)
-    with blaming(file):
-        x = np.lib.format.open_memmap(file, "r")  # mapping trusts no size, and unpickles nothing
-        if x.nbytes > max_bytes:
-            raise ValueError(
-                f"{describe(x)} is past the limit of {max_bytes} bytes; raise --max-bytes"
-            )
-        return np.array(x, x.dtype.newbyteorder("="))
-
-
-def _as_npz(arrays: dict[str, np.ndarray]) -> bytes:
-    """`np.savez` would take an output called `file` for its own argument."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, x in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, x.astype(np.float32) if x.dtype == jnp.bfloat16 else x)
-    return buffer.getvalue()
+    x = files.open_npy(file)
+    if x.nbytes > max_bytes:
+        raise ValueError(
+            f"{file}: {describe(x)} is past the limit of {max_bytes} bytes; raise --max-bytes"
+        )
+    return np.array(x, x.dtype.newbyteorder("="))

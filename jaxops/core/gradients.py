@@ -164,7 +164,7 @@ def _keep_what_is_read(
             ad.zeros_like_aval(aval) if value is None else jnp.asarray(value)
             for value, aval in zip(values, avals, strict=True)
         ]
-        return pull_back(g, *unflatten(structure, filled))
+        return pull_back(jax.tree.map(_as_array, g), *unflatten(structure, filled))
 
     jaxpr = jax.make_jaxpr(run)(values, out).jaxpr
     read = set(map(id, jaxpr.outvars))
@@ -173,3 +173,8 @@ def _keep_what_is_read(
             read.update(map(id, equation.invars))
     kept = [x if id(var) in read else None for x, var in zip(values, jaxpr.invars, strict=False)]
     return jax.tree_util.Partial(run, kept)
+
+
+def _as_array(g: Any) -> Any:
+    """Under `disable_jit`, a cotangent arrives as the caller gave it."""
+    return g if getattr(g, "dtype", None) == jax.float0 else jnp.asarray(g)

@@ -74,7 +74,8 @@ class Program:
                 return definition.overwrite(arguments)
             return definition.forward(**arguments)
 
-        operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
+        with definition.flags():
+            operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
         out = apply_with_rule(definition, forward, operands, self.attributes, guard is Guard.POISON)
         if guard is Guard.NOTHING or not definition.requires:
             return out

@@ -42,6 +42,14 @@ def reading(path: FilePath, expected: str) -> Iterator[bytes]:
         yield data
 
 
+def unreadable(read_as: str, expected: str) -> ValueError:
+    """Return the error for bytes that do not parse, which may be a sound file of another kind."""
+    return ValueError(
+        f"read as {read_as}; so it is in another format, is damaged or ends early;"
+        f" expected {expected}"
+    )
+
+
 def optional(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxops.core.errors import blaming
+from jaxops.core.flags import usual_promotion
 from jaxops.core.registry import suggest
 from jaxops.graph import evaluation
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
@@ -79,7 +80,7 @@ class Graph:
             self._plan(wanted.values(), {self._find(name) for name in feeds})
 
         def graph_function(params: Mapping[str, Any], feeds: Mapping[str, Any]) -> dict[str, Any]:
-            with blaming(self._source):
+            with blaming(self._source), usual_promotion():
                 given = self._given(params, "params") | self._given(feeds, "feeds")
                 steps = self._plan(wanted.values(), given)
                 for name, tensor in self._trainable.items():

@@ -7,10 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.errors import blaming
-from jaxops.graph.files import Budget, optional
+from jaxops.graph.files import Budget, optional, unreadable
 from jaxops.graphdef.schema import DATA_TYPES, graph_def
 
 EXPECTED = "a frozen GraphDef, binary or in a .pbtxt file"
+_READ_AS = {
+    True: "UTF-8 text, because its suffix is .pbtxt",
+    False: "binary, because its suffix is not .pbtxt",
+}
 
 
 class ForeignType(str):
@@ -35,7 +39,7 @@ def decode(data: bytes, is_text: bool, budget: Budget) -> list[NodeDef]:
                 del given["shape"]  # these versions spell an unknown shape as a scalar's
             nodes.append(NodeDef(node.name, node.op, list(node.input), given))
     if not nodes:
-        raise ValueError(f"the file holds no nodes; expected {EXPECTED}")
+        raise unreadable(f"{_READ_AS[is_text]}, it holds no nodes", EXPECTED)
     return nodes
 
 
@@ -55,9 +59,8 @@ def _parse(data: bytes, is_text: bool) -> Any:
                 raise
             return text.Parse(source, graph_def()(), allow_unknown_field=True)
     except (message.DecodeError, text.ParseError, UnicodeDecodeError, RecursionError) as error:
-        raise ValueError(
-            f"the file is truncated or corrupt ({str(error)[:200]}); expected {EXPECTED}"
-        ) from None
+        where = f" ({str(error)[:200]})" if is_text else ""
+        raise unreadable(f"{_READ_AS[is_text]}, it does not parse{where}", EXPECTED) from None
 
 
 def _attribute(value: Any, budget: Budget) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import jax
 
 from jaxops.core.errors import blaming
+from jaxops.core.flags import usual_promotion
 from jaxops.core.parameters import as_array, freeze
 from jaxops.core.registry import find_op, get_op, translating
 from jaxops.ops.plumbing import in_dtype
@@ -99,7 +100,7 @@ def call(
     Array([0, 1, 2], dtype=int32)
     """
     op: Any = None if name in _translations else get_op(name)
-    with blaming(f"ND4J's {name}"):
+    with blaming(f"ND4J's {name}"), usual_promotion():
         if not isinstance(inputs, list | tuple):
             raise TypeError(f"inputs must be a list of arrays, got {type(inputs).__name__}")
         arguments = Call(

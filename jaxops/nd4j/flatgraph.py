@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.errors import blaming
-from jaxops.graph.files import Budget, optional
+from jaxops.graph.files import Budget, optional, unreadable
 from jaxops.nd4j.arrays import assemble
 from jaxops.nd4j.convention import DTYPES
 
@@ -118,15 +118,15 @@ class _File:
         try:
             return function(*args)
         except (struct.error, TypeError) as error:
-            raise self._corrupt() from error
+            raise self._unreadable() from error
 
     def claim(self, start: int, size: int) -> None:
         self._left -= size
         if start + size > len(self.data) or self._left < 0:
-            raise self._corrupt()
+            raise self._unreadable()
 
-    def _corrupt(self) -> ValueError:
-        return ValueError(f"the file is truncated or corrupt; expected {EXPECTED}")
+    def _unreadable(self) -> ValueError:
+        return unreadable("a binary FlatBuffer, it does not parse", EXPECTED)
 
 
 class _Table:

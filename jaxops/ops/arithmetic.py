@@ -14,6 +14,7 @@ from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import first_element
 from jaxops.core.op import op
 from jaxops.core.parameters import as_array
+from jaxops.core.precision import is_inexact
 from jaxops.core.types import ArrayLike
 from jaxops.ops.fitting import promotable, promotable_in_sum
 from jaxops.ops.kernels import extremes, powers
@@ -93,13 +94,18 @@ def squared_difference(x: ArrayLike, y: ArrayLike) -> Array:
     return (x - y) ** 2
 
 
-squared_difference.saves(difference=lambda x, y: x - y)
+squared_difference.saves(
+    is_halved=lambda x, y: jnp.isinf(x - y),
+    difference=lambda x, y: jnp.where(jnp.isinf(x - y), x / 2 - y / 2, x - y),
+)
 
 
 @squared_difference.backward
-def _squared_difference_backward(g: Array, difference: Array) -> tuple[Array, Array]:
-    half = g * difference  # doubled last, since the slope alone can overflow
-    return half + half, -half - half
+def _squared_difference_backward(
+    g: Array, difference: Array, is_halved: Array
+) -> tuple[Array, Array]:
+    dx = g * difference * jnp.where(is_halved, 4.0, 2.0)  # the slope alone can overflow
+    return dx, -dx
 
 
 @op(upcast=True, nd4j="maximum", tensorflow="Maximum", onnx="Max")
@@ -181,7 +187,7 @@ def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.floor_divide([7, -7], 2)
     Array([ 3, -4], dtype=int32)
     """
-    return _signed_as(x // y, x / y)
+    return _whole_quotient(x, y, toward_zero=False)
 
 
 @op(upcast=True, nd4j="truncatediv", tensorflow="TruncateDiv")
@@ -191,13 +197,21 @@ def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.get_op("truncatediv")([7, -7], 2)
     Array([ 3, -3], dtype=int32)
     """
-    floor, rest = jnp.divmod(x, y)
-    return _signed_as(floor + ((floor < 0) & (rest != 0)), x / y)
+    return _whole_quotient(x, y, toward_zero=True)
 
 
-def _signed_as(result: Array, other: Array) -> Array:
-    """Give a float result the sign that it has already, unless it is a zero."""
-    return jnp.copysign(result, other) if jnp.issubdtype(result.dtype, jnp.floating) else result
+def _whole_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
+    if not is_inexact(x) and not is_inexact(y):
+        floor, rest = jnp.divmod(x, y)
+        return floor + ((floor < 0) & (rest != 0)) if toward_zero else floor
+    x, y = as_floats(x, y)
+    if jnp.iscomplexobj(x):
+        raise TypeError(f"{x.dtype} has no order")
+    rest = jnp.fmod(x, y)  # exact, where `x / y` could round up to a whole number
+    whole = quotient(x - rest, y).round()
+    if not toward_zero:
+        whole = jnp.where((rest != 0) & ((rest < 0) != (y < 0)), whole - 1, whole)
+    return jnp.where(jnp.signbit(x) == jnp.signbit(y), abs(whole), -abs(whole))
 
 
 def divide_as_in_c(x: Any, y: Any) -> Array:
@@ -221,13 +235,14 @@ def mod(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.mod([7, -7], 3)
     Array([1, 2], dtype=int32)
     """
-    return _signed_as(x % y, y)
+    rest = x % y
+    return jnp.copysign(rest, y) if is_inexact(rest) else rest  # for the sign of a zero
 
 
 @mod.backward
 def _mod_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
     x, y = as_floats(*lax.stop_gradient((x, y)))
-    copies = x // y
+    copies = _whole_quotient(x, y, toward_zero=False)
     overflows = jnp.isinf(copies)
     return g, -g * jnp.where(overflows, x, copies) * jnp.where(overflows, 1 / y, 1)
 

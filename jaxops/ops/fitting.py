@@ -52,7 +52,7 @@ def promotable(**operands: Any) -> Requirement | None:
     }
     if not all(_is_whole(jnp.result_type(value)) for value in named.values()):
         return None
-    common = jnp.result_type(*named.values())
+    common = _common_dtype(*named.values())
     return all_of(
         *(
             _all_survive(name, value, common)
@@ -66,7 +66,7 @@ def promotable_in_sum(combine: Callable[[Any, Any], Any], x: Any, y: Any) -> Req
     """Like `promotable`, but a term may wrap if the result is true, as for a uint8 5 plus -1."""
     if not (terms := promotable(x=x, y=y)):
         return None
-    common = jnp.result_type(x, y)
+    common = _common_dtype(x, y)
     if not _is_whole(common):
         return terms
     # Numbers that are known to fit, or to leave no result that does, settle it without the rest.
@@ -90,6 +90,11 @@ def promotable_in_sum(combine: Callable[[Any, Any], Any], x: Any, y: Any) -> Req
         return None
 
     return Requirement((x, y), is_good, fault)
+
+
+def _common_dtype(*integers: Any) -> np.dtype[Any]:
+    """`jnp.result_type` does not see that a `jax.ShapeDtypeStruct` is weakly typed."""
+    return jnp.result_type(*(0 if getattr(x, "weak_type", False) else x for x in integers))
 
 
 def _is_whole(dtype: np.dtype[Any]) -> bool:

@@ -91,8 +91,8 @@ def _largest(x: Array, windows: Windows) -> tuple[Array, Array]:
     def better(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
         a_is_nan, b_is_nan = a[0] != a[0], b[0] != b[0]
         is_tie = (a[0] == b[0]) | (a_is_nan & b_is_nan)
-        a_wins = jnp.where(is_tie, a[1] < b[1], (a[0] > b[0]) | a_is_nan)
-        return jnp.where(a_wins, a[0], b[0]), jnp.where(a_wins, a[1], b[1])
+        a_wins = lax.select(is_tie, a[1] < b[1], (a[0] > b[0]) | a_is_nan)
+        return lax.select(a_wins, a[0], b[0]), lax.select(a_wins, a[1], b[1])
 
     places = extremes.positions(x.shape, windows.spatial(range(x.ndim))).astype(np.int32)
     nothing = extremes.lowest(x.dtype), extremes.highest(np.int32)

@@ -15,6 +15,7 @@ from jaxops.core.attributes import array_dtype, count, countable, is_integer
 from jaxops.core.checks import Requirement
 from jaxops.core.errors import first_element
 from jaxops.core.op import op
+from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.bounds import traced_if_symbolic
 from jaxops.ops.kernels import spacing
@@ -61,7 +62,7 @@ def linspace(
 def _linspace_backward(
     g: Array, stop: Array | None, num: int, endpoint: bool
 ) -> tuple[Array | None, ...]:
-    g = g.astype(jnp.promote_types(g.dtype, np.float32))
+    g = widened(g)
     i, steps = jnp.arange(num, dtype=np.int32), _steps(stop, num, endpoint)
 
     def weighted_sum(weights: Array, total: int = 1) -> Array:

@@ -39,6 +39,7 @@ def scatter_add(
 
 @scatter_add.backward
 def _scatter_add_backward(g: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]:
+    g = widened(g)  # transposed for forward mode, these reads are a sum
     return g, rows.take(g, indices, out_of_range)
 
 
@@ -56,7 +57,8 @@ def scatter_sub(
 
 @scatter_sub.backward
 def _scatter_sub_backward(g: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]:
-    return g, -rows.take(g, indices, out_of_range)
+    dx, dupdates = _scatter_add_backward(g, indices, out_of_range)
+    return dx, -dupdates
 
 
 @op(indices="indices", nd4j="scatter_mul", tensorflow="ScatterMul")
@@ -248,7 +250,7 @@ def segment_sum(
 
 @segment_sum.backward
 def _segment_sum_backward(g: Array, ids: Array, out_of_range: str) -> Array:
-    return rows.take(g, ids, out_of_range)
+    return rows.take(widened(g), ids, out_of_range)
 
 
 @segment_sum.requires

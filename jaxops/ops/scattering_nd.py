@@ -9,6 +9,7 @@ from jax import Array
 from jaxops.core.attributes import countable, integers
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.op import Op, op
+from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Ints, Shape
 from jaxops.ops.bounds import OutOfRange, in_range, tuple_sizes, tuples_exist
 from jaxops.ops.fitting import representable
@@ -34,7 +35,7 @@ def scatter_nd(
 
 @scatter_nd.backward
 def _scatter_nd_backward(g: Array, indices: Array, out_of_range: str) -> Array:
-    return rows.take(*rows.as_table(g, indices, out_of_range), out_of_range)
+    return rows.take(*rows.as_table(widened(g), indices, out_of_range), out_of_range)
 
 
 @scatter_nd.requires
@@ -63,6 +64,7 @@ def scatter_nd_add(
 
 @scatter_nd_add.backward
 def _scatter_nd_add_backward(g: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]:
+    g = widened(g)
     return g, _scatter_nd_backward(g, indices, out_of_range)
 
 
@@ -81,6 +83,7 @@ def scatter_nd_sub(
 
 @scatter_nd_sub.backward
 def _scatter_nd_sub_backward(g: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]:
+    g = widened(g)
     return g, -_scatter_nd_backward(g, indices, out_of_range)
 
 

@@ -2,6 +2,7 @@
 
 import builtins
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -85,16 +86,23 @@ def strided_slice(x: ArrayLike, index: Any) -> Array:
     >>> jo.strided_slice([[1, 2, 3], [4, 5, 6]], np.s_[-1, ::-2])
     Array([6, 4], dtype=int32)
     """
-    box = _box(x, index.corner, index.spans)
-    y = lax.slice(box, [0] * x.ndim, index.spans, index.steps)
-    return lax.rev(y, index.flipped).reshape(index.shape)
+    if type(x.size) is int and not isinstance(index.corner, tuple):
+        x = lax.slice(_box(x, index.corner, index.spans), [0] * x.ndim, index.spans, index.steps)
+    else:  # JAX cannot tell that a box of a symbolic size fits
+        for axis, positions in index.positions(x.shape):
+            x = rows.take(x, positions, "clip", axis)
+    return lax.rev(x, index.flipped).reshape(index.shape)
 
 
 @strided_slice.backward
 def _strided_slice_backward(g: Array, x: Array, index: "_Grid") -> Array:
-    gaps = [(0, 0, step - 1) for step in index.steps]
-    box = lax.pad(lax.rev(g.reshape(index.counts), index.flipped), np.zeros((), g.dtype), gaps)
-    return _in_zeros(box, index.corner, x.shape)
+    g = lax.rev(g.reshape(index.counts), index.flipped)
+    if type(x.size) is int and not isinstance(index.corner, tuple):
+        gaps = [(0, 0, step - 1) for step in index.steps]
+        return _in_zeros(lax.pad(g, np.zeros((), g.dtype), gaps), index.corner, x.shape)
+    for axis, positions in index.positions(x.shape):
+        g = rows.total(g, positions, (*x.shape[: axis + 1], *g.shape[axis + 1 :]), "clip", axis)
+    return g
 
 
 @jax.tree_util.register_dataclass
@@ -112,6 +120,12 @@ class _Grid:
     def spans(self) -> Shape:
         axes = zip(self.counts, self.steps, strict=True)
         return tuple(max_dim((n - 1) * step + 1, 0) for n, step in axes)
+
+    def positions(self, shape: Shape) -> Iterator[tuple[int, Array]]:
+        """Yield each axis that is cut, with the positions that are kept."""
+        for axis, (n, step) in enumerate(zip(self.counts, self.steps, strict=True)):
+            if n != shape[axis]:
+                yield axis, self.corner[axis] + jnp.arange(n) * step
 
 
 @strided_slice.prepare

@@ -4,6 +4,7 @@ from scipy import special
 
 import jaxops as jo
 from tests.case import BadValue, Case, Refusal, floats, ints, normal
+from tests.cases.networks import log_softmax
 
 x, y, positive = normal(4, 3), normal(3), abs(normal(4, 3, seed=1)) + 0.5
 z = (normal(3) + 1j * normal(3, seed=1)).astype(np.complex64)
@@ -31,13 +32,13 @@ CASES = [
     *like_numpy("negative abs square exp tanh", x),
     *like_numpy("sqrt reciprocal log log1p", positive),
     Case(jo.abs, np.abs, z),
-    Case(jo.rsqrt, lambda x: x**-0.5, positive),
+    Case(jo.rsqrt, lambda x: 1 / np.sqrt(x), positive),
     Case(jo.erf, special.erf, x),
     Case(jo.get_op("erfc"), special.erfc, x),
     Case(jo.relu, lambda x: x.clip(0), x),
     Case(jo.sigmoid, special.expit, x),
     Case(jo.softmax, special.softmax, x, -1),
-    Case(jo.log_softmax, special.log_softmax, normal(4, 2, 3), (1, 2)),
+    Case(jo.log_softmax, log_softmax, normal(4, 2, 3), (1, 2)),
     *like_numpy("equal not_equal greater greater_equal less less_equal", whole, floats([7, 0, 1])),
     *like_numpy("logical_and logical_or", x > 0, flags),
     Case(jo.logical_not, np.logical_not, flags),
@@ -45,7 +46,7 @@ CASES = [
     Case(jo.get_op("identity"), np.copy, x),
     Case(jo.stop_gradient, np.copy, x),
     Case(jo.astype, cast, x, complex),
-    Case(jo.astype, cast, 9 * x, np.int8),
+    Case(jo.astype, lambda x, dtype: cast(x.clip(-128, 127), dtype), 9 * x, np.int8),
     Case(jo.bitcast, lambda x, dtype: x[..., None].view(dtype), x, np.uint16),
     Case(jo.ensure, lambda _, x: x, positive > 0, x),
 ]

@@ -58,8 +58,13 @@ def matmul(a, b, transpose_a, transpose_b):
     return a.mT @ b.mT
 
 
+def log_softmax(x, axis):
+    shifted = x - x.max(axis, keepdims=True)  # so that the smallest terms keep their digits
+    return shifted - special.logsumexp(shifted, axis, keepdims=True)
+
+
 def cross_entropy(logits, labels, axis=-1):
-    return -(labels * special.log_softmax(logits, axis)).sum(axis)
+    return -(labels * log_softmax(logits, axis)).sum(axis)
 
 
 def sparse_cross_entropy(logits, labels):

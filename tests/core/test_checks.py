@@ -117,6 +117,17 @@ def test_threads_do_not_see_each_others_faults():
     assert "a repeat" in str(bad.exception())
 
 
+def test_checked_names_the_line_that_called_the_op():
+    def model(good, bad):
+        first = jo.invert_permutation(good)
+        return first, jo.invert_permutation(bad)
+
+    line = model.__code__.co_firstlineno + 2
+    for transform in jax.jit, jax.vmap:
+        with pytest.raises(ValueError, match=rf"test_checks\.py:{line}\)$"), jo.checked():
+            transform(model)(GOOD[None], BAD[None])
+
+
 def test_checked_inside_jit_says_where_it_belongs():
     with pytest.raises(RuntimeError, match="around the jit call"):
         jax.jit(jo.checked()(jo.invert_permutation))(GOOD)

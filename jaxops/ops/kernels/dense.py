@@ -63,11 +63,13 @@ def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
 def native(x: Array, kernel: Array, windows: Windows, groups: int = 1) -> Array:
     spatial = "DHW"[-(x.ndim - 2) :]
     layout = f"NC{spatial}" if windows.channel_axis == 1 else f"N{spatial}C"
+    padding = windows.spatial(windows.padding)
+    is_symbolic = any(type(n) is not int for pair in padding for n in pair)
     return lax.conv_general_dilated(
         x,
         kernel,
         windows.spatial(windows.strides),
-        windows.spatial(windows.padding),
+        "SAME" if is_symbolic else padding,
         rhs_dilation=windows.spatial(windows.dilation),
         dimension_numbers=(layout, f"{spatial}IO", layout),
         feature_group_count=groups,

@@ -1,0 +1,167 @@
+"""Every op's values and derivatives beside float64: in a fused program, and at a dtype's edges.
+
+The inputs are drawn from the op's cases, so a new op needs no line here.
+"""
+
+import inspect
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops as jo
+from tests.cases import CASES, FIRST_CASES
+from tests.sweep.comparing import (
+    assert_rounded,
+    float_results,
+    in_float64,
+    is_float,
+    on_floats,
+    with_derivatives,
+)
+from tests.sweep.resizing import grown
+
+TUNED_FROM = 2**16  # elements
+
+# Their stated limit: a probability, or its logarithm, that is out of range counts as 0 or -inf,
+# whatever it is then multiplied by.
+OF_PROBABILITIES = (
+    jo.softmax,
+    jo.log_softmax,
+    jo.softmax_cross_entropy,
+    jo.sparse_softmax_cross_entropy,
+    jo.log_loss,
+)
+# Theirs: as in XLA, a term may overflow, and an infinity may meet the padding's zeros.
+SUMS_OF_PRODUCTS = jo.matmul, jo.conv, jo.conv_transpose, jo.depthwise_conv
+
+
+def takes_floats(case):
+    leaves = [x for x in jax.tree.leaves(case.split()[1]) if x.size]
+    is_real = not any(map(np.iscomplexobj, leaves))
+    return is_real and any(map(is_float, leaves)) and case.derivatives and case.op is not jo.bitcast
+
+
+def each_case(quick):
+    """Run the first case of every `quick`th op always, and all the rest among the long sweeps."""
+    always = [case for case in FIRST_CASES if takes_floats(case)][::quick]
+    return [
+        pytest.param(case, id=case.op.name, marks=() if case in always else pytest.mark.thorough)
+        for case in filter(takes_floats, CASES)
+    ]
+
+
+def check_fused(case):
+    random, function = np.random.default_rng(0), case.split()[0]
+
+    def distinct(x):
+        values = np.linspace(float(x.min()), float(x.max()), x.size) if x.size else x.ravel()
+        return np.float32(random.permutation(values).reshape(x.shape))
+
+    def produced(x):
+        """Arithmetic that XLA copies into each reader, and may round differently in each."""
+        shift = jax.lax.stop_gradient(x.mean(range(x.ndim - 1)) if x.size else 0.0)
+        return (x + shift) - shift if not x.ndim else x * 1.001 - shift * 0.001
+
+    def fused(arrays):
+        return function(on_floats(produced, arrays))
+
+    def apart(arrays, cotangents):
+        """The same, with the op in a program of its own."""
+        inputs = on_floats(jax.jit(produced), arrays)
+        results = alone(inputs, cotangents, None)
+        slopes = [1.001 if x.ndim else 1 for x in jax.tree.leaves(arrays) if is_float(x)]
+        return results | dict(
+            gradient=[g * s for g, s in zip(results["gradient"], slopes, strict=True)]
+        )
+
+    arrays, alone = (
+        on_floats(distinct, grown(case, TUNED_FROM)),
+        jax.jit(with_derivatives(function)),
+    )
+    cotangents = [np.float32(random.normal(size=y.shape)) for y in float_results(function, arrays)]
+    actual = jax.jit(with_derivatives(fused))(arrays, cotangents, None)
+    assert_rounded(actual, *in_float64(apart, (arrays, cotangents), random, 0.01), noise=1e-4)
+
+
+@pytest.mark.parametrize("case", each_case(quick=1))
+def test_after_fused_arithmetic_at_a_tuned_size(case):
+    check_fused(case)
+
+
+def edges(dtype):
+    """Return the extremes, and sizes whose squares or exponentials leave the range."""
+    info = jnp.finfo(dtype)
+    largest, smallest = float(info.max), float(info.tiny)
+    sizes = [largest, largest * 0.6, smallest, largest**0.75, smallest**0.75, 0, 1, 15, 100]
+    with np.errstate(all="ignore"):
+        return np.array([*sizes, *np.negative(sizes), np.inf, -np.inf, np.nan]).astype(dtype)
+
+
+def check_edges(case, dtype, draws):
+    random, (function, arrays) = np.random.default_rng(0), case.split()
+    everything = jax.jit(with_derivatives(function))
+    arguments = inspect.signature(case.op).bind(*case.args, **case.kwargs)
+
+    def reference(arrays, *directions):
+        results = everything(arrays, *directions)
+        if not _is_finite(arrays):
+            return results  # NumPy has other conventions there
+        arguments.arguments.update(arrays)
+        value = case.reference(*arguments.args, **arguments.kwargs)
+        return results | dict(value=jax.tree.leaves(value))
+
+    def drawn(values, share, x):
+        chosen = random.random(x.shape) < share
+        return np.where(chosen, random.choice(values, x.shape), np.asarray(x).astype(dtype))
+
+    def direction(x, scale):
+        return (scale * random.uniform(0.5, 2, x.shape) * random.choice([-1, 1], x.shape)).astype(
+            dtype
+        )
+
+    results = float_results(function, on_floats(lambda x: x.astype(dtype), arrays))
+    floats = list(filter(is_float, jax.tree.leaves(arrays)))
+    for draw in range(draws):
+        has_ties, values = draw % 4 == 0, edges(dtype)
+        if has_ties:
+            values, share = np.array([0, -0.0, 1, 2]).astype(dtype), 1
+        else:
+            values, share = values[np.isfinite(values) | (draw % 4 == 1)], random.choice([0.2, 0.8])
+        scale = 1 if has_ties else float(jnp.finfo(dtype).max) ** random.choice([-0.5, 0, 0.5])
+        given = on_floats(partial(drawn, values, share), arrays)
+        if case.op in OF_PROBABILITIES:
+            main, scale = case.op.arrays[0], 1
+            scores = np.where(abs(np.float32(given[main])) > 1e38, dtype(-np.inf), given[main])
+            given = on_floats(lambda x: x.astype(dtype), arrays) | {main: scores}
+        inputs = given, *([direction(x, scale) for x in each] for each in (results, floats))
+        exact, doubt = in_float64(reference, inputs, random)
+        if has_ties:  # moving the inputs would break them, and so excuse any answer
+            doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
+        is_extreme = not all((abs(np.float32(x)) < 1e18).all() for x in jax.tree.leaves(inputs))
+        may_spoil = case.op in SUMS_OF_PRODUCTS and is_extreme
+        assert_rounded(everything(*inputs), exact, doubt, 0, may_spoil, f"Given {inputs}")
+        modes = [_is_finite(exact[mode]) for mode in ("gradient", "tangent")]
+        assert modes[0] == modes[1], f"one mode alone is finite, given {inputs}"
+
+
+def _is_finite(tree):
+    return all(np.isfinite(x).all() for x in jax.tree.leaves(tree))
+
+
+@pytest.mark.parametrize("case", each_case(quick=4))
+def test_at_the_edges_of_float32(case):
+    check_edges(case, np.float32, draws=60)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "dtype", [np.float16, jnp.bfloat16, jnp.float8_e4m3fn], ids=lambda t: t.__name__
+)
+@pytest.mark.parametrize(
+    "case", [*filter(takes_floats, FIRST_CASES)], ids=lambda case: case.op.name
+)
+def test_at_the_edges_of_a_narrow_float(case, dtype):
+    check_edges(case, dtype, draws=24)
