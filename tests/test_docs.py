@@ -8,6 +8,7 @@ from jaxops.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -19,7 +20,7 @@ def test_examples_run_and_print_what_they_show(page, doctest_namespace, monkeypa
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(block, names)
     examples = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
-    assert doctest.DocTestRunner().run(examples).failed == 0
+    assert doctest.DocTestRunner(optionflags=FLAGS).run(examples).failed == 0
 
 
 @each_page

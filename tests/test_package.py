@@ -2,8 +2,10 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -51,15 +53,37 @@ def test_public_signatures_are_as_pinned():
     assert set(PINNED) - set(public_signatures()) == set()
 
 
+def imports(paths):
+    imported = set()
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text()))):
+        if isinstance(node, ast.ImportFrom):
+            imported |= {f"{node.module}.{alias.name}" for alias in node.names}
+        elif isinstance(node, ast.Import):
+            imported |= {f"{alias.name}." for alias in node.names}
+    return imported
+
+
+def test_every_package_that_is_imported_is_declared():
+    root = Path(__file__).parent.parent
+    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    groups = project["dependencies"], *project["optional-dependencies"].values()
+    declared = {re.match(r"[\w-]+", line)[0] for group in groups for line in group}
+    distributions = dict(
+        google="protobuf",
+        jpype="jpype1",
+        skimage="scikit-image",
+        sklearn="scikit-learn",
+        tensorflow="tensorflow-cpu",
+    )
+    ours = "jaxops", "tests", "benchmarks", "docs"
+    paths = [root / "conftest.py", *(p for folder in ours for p in (root / folder).rglob("*.py"))]
+    names = {name.partition(".")[0] for name in imports(paths)} - {*ours, *sys.stdlib_module_names}
+    assert {distributions.get(name, name) for name in names} - declared == set()
+
+
 @pytest.mark.parametrize("part", BELOW)
 def test_imports_go_one_way(part):
-    imported = set()
-    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom):
-                imported |= {f"{node.module}.{alias.name}" for alias in node.names}
-            elif isinstance(node, ast.Import):
-                imported |= {f"{alias.name}." for alias in node.names}
+    imported = imports([*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")])
     assert not [name for name in imported if name.startswith("jax._")]
     ours = {name.split(".")[1] for name in imported if name.startswith("jaxops.")}
     assert ours and ours <= {part, *BELOW[part].split()}

@@ -142,7 +142,7 @@ def report(name: str, requirement: Requirement, line: str | None) -> None:
 
 
 def _deliver(
-    mailbox: int, name: str, line: str, describe: Callable[..., Any], ok: Array, *values: Array
+    mailbox: int, name: str, line: Any, describe: Callable[..., Any], ok: Array, *values: Array
 ) -> None:
     if not ok and (fault := describe(*map(np.asarray, values))):
         with _renting:

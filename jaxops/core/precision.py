@@ -29,7 +29,7 @@ def narrow_result_type(arrays: Sequence[Array]) -> np.dtype[Any] | None:
 def computable(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Refuse the storage formats in which a result that does not fit would look like any other."""
     if is_narrow(dtype):
-        nan, minus_one = np.float32([np.nan, -1]).astype(dtype).astype(np.float32)
+        nan, minus_one = np.array([np.nan, -1], np.float32).astype(dtype).astype(np.float32)
         if nan == nan or minus_one != -1:
             raise TypeError(f"{dtype} has no NaN or no sign to compute with; cast it first")
     return dtype

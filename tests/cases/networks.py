@@ -87,6 +87,7 @@ p, labels = special.expit(x), special.expit(normal(4, 3, seed=1))
 same, first = dict(padding="SAME"), dict(layout="NCHW")
 
 CASES = [
+    Case(jo.max_pool, max_pool, image, 3, 2, padding=1),
     Case(jo.max_pool, max_pool, image, 2, **same),
     Case(jo.max_pool, max_pool, normal(1, 2, 7), 2, 1, padding=(1, 0), dilation=2, **first),
     Case(jo.max_pool, max_pool, normal(1, 9, 8, 2), 8, (1, 3), padding=1),

@@ -213,7 +213,7 @@ def test_an_integer_that_promotion_would_wrap_is_refused(x, y):
     for op in (
         *(jo.multiply, jo.maximum, jo.minimum, jo.floor_divide, jo.mod, jo.squared_difference),
         partial(jo.where, [True, False]),
-        lambda x, y: jo.stack([x[0], y if isinstance(y, int) else y[0]]),
+        lambda x, y: jo.stack([x[0], y[0] if np.ndim(y) else y]),
     ):
         with pytest.raises(ValueError, match="cannot hold"):
             op(x, y)

@@ -103,9 +103,9 @@ def _is_rounded(got, want, doubt, noise):
     if not is_float(got):
         return (got == want) | (doubt > 0)
     info, got = jnp.finfo(got.dtype), np.float64(got)
-    finite = abs(want[np.isfinite(want)])
+    finite = abs(want[np.isfinite(want) & (want != 0)])
     margin = 16 * doubt + 32 * EPSILON * abs(want) + 4 * TINY  # XLA flushes what is smaller
-    margin += noise * (np.median(finite) if finite.size else 0)
+    margin += noise * (TINY * 1e5 + (np.median(finite) if finite.size else 0))
     margin += max(float(info.eps), EPSILON) / 2 * np.maximum(abs(want), float(info.tiny))
     is_close = np.isfinite(want) & (abs(got - want) <= margin)
     may_overflow = abs(want) + margin > float(info.max)

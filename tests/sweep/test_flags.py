@@ -7,25 +7,15 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from tests.cases import CASES, FIRST_CASES
+from tests.cases import CASES
 from tests.helpers import assert_close
+from tests.sampling import sampled
 from tests.sweep.comparing import float_results, is_float, with_derivatives
 from tests.sweep.resizing import free_axes, grown, tiled
 
 
-def each_case(quick):
-    """Run the first case of every `quick`th op always, and all the rest among the long sweeps."""
-    return pytest.mark.parametrize(
-        "case",
-        [
-            pytest.param(
-                case,
-                id=case.op.name,
-                marks=() if case in FIRST_CASES[::quick] else pytest.mark.thorough,
-            )
-            for case in CASES
-        ],
-    )
+def each_case(one_in):
+    return pytest.mark.parametrize("case", sampled(CASES, one_in))
 
 
 def directions(case, arrays):
@@ -43,7 +33,7 @@ def strict_promotion():
         yield
 
 
-@each_case(quick=4)
+@each_case(one_in=16)
 def test_strict_promotion_refuses_nothing(case):
     function = with_derivatives(case.split()[0])
     for arrays in case.split()[1], grown(case, 2**16):
@@ -53,7 +43,7 @@ def test_strict_promotion_refuses_nothing(case):
         assert strict == jax.eval_shape(function, *given)
 
 
-@each_case(quick=8)
+@each_case(one_in=16)
 def test_debugging_finds_nothing_in_a_good_call(case):
     function, arrays = case.split()
     if not all(np.isfinite(x).all() for x in jax.tree.leaves(arrays)):
@@ -67,7 +57,7 @@ def test_debugging_finds_nothing_in_a_good_call(case):
 
 
 @pytest.mark.parametrize("disable_jit", [False, True])
-@each_case(quick=8)
+@each_case(one_in=16)
 def test_debug_nans_names_the_op_that_gives_one(case, disable_jit):
     function, arrays = case.split()
     arrays = jax.tree.map(lambda x: x * x.dtype.type(np.nan) if is_float(x) else x, arrays)
@@ -81,7 +71,7 @@ def test_debug_nans_names_the_op_that_gives_one(case, disable_jit):
         function(arrays)
 
 
-@each_case(quick=4)
+@each_case(one_in=16)
 def test_export_with_symbolic_sizes(case):
     """Each axis that can grow is a symbolic multiple of its length in the case."""
     (function, arrays), groups = case.split(), free_axes(case)

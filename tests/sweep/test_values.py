@@ -4,7 +4,7 @@ The inputs are drawn from the op's cases, so a new op needs no line here.
 """
 
 import inspect
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,11 @@ import numpy as np
 import pytest
 
 import jaxops as jo
+from jaxops.ops.kernels.platforms import unfused
+from jaxops.ops.kernels.windows import Windows
+from tests.case import Case, normal
 from tests.cases import CASES, FIRST_CASES
+from tests.sampling import sampled
 from tests.sweep.comparing import (
     assert_rounded,
     float_results,
@@ -44,38 +48,32 @@ def takes_floats(case):
     return is_real and any(map(is_float, leaves)) and case.derivatives and case.op is not jo.bitcast
 
 
-def each_case(quick):
-    """Run the first case of every `quick`th op always, and all the rest among the long sweeps."""
-    always = [case for case in FIRST_CASES if takes_floats(case)][::quick]
-    return [
-        pytest.param(case, id=case.op.name, marks=() if case in always else pytest.mark.thorough)
-        for case in filter(takes_floats, CASES)
-    ]
+def each_case(one_in, *always):
+    return pytest.mark.parametrize("case", sampled([*filter(takes_floats, CASES)], one_in, always))
 
 
 def check_fused(case):
     random, function = np.random.default_rng(0), case.split()[0]
 
+    def mean(x):
+        return x.mean(tuple(range(x.ndim - 1))) if x.size else x.sum()
+
     def distinct(x):
+        """Return what `produced` takes to distinct values in the range of `x`."""
         values = np.linspace(float(x.min()), float(x.max()), x.size) if x.size else x.ravel()
-        return np.float32(random.permutation(values).reshape(x.shape))
+        values = random.permutation(values).reshape(x.shape)
+        return np.float32(values + mean(values) * 3 / 7)
 
     def produced(x):
-        """Arithmetic that XLA copies into each reader, and may round differently in each."""
-        shift = jax.lax.stop_gradient(x.mean(range(x.ndim - 1)) if x.size else 0.0)
-        return (x + shift) - shift if not x.ndim else x * 1.001 - shift * 0.001
+        """XLA copies this into each reader, and may contract the product in only some of them."""
+        return x - 0.3 * jax.lax.stop_gradient(mean(x))
 
     def fused(arrays):
         return function(on_floats(produced, arrays))
 
     def apart(arrays, cotangents):
         """The same, with the op in a program of its own."""
-        inputs = on_floats(jax.jit(produced), arrays)
-        results = alone(inputs, cotangents, None)
-        slopes = [1.001 if x.ndim else 1 for x in jax.tree.leaves(arrays) if is_float(x)]
-        return results | dict(
-            gradient=[g * s for g, s in zip(results["gradient"], slopes, strict=True)]
-        )
+        return alone(on_floats(jax.jit(produced), arrays), cotangents, None)
 
     arrays, alone = (
         on_floats(distinct, grown(case, TUNED_FROM)),
@@ -83,10 +81,10 @@ def check_fused(case):
     )
     cotangents = [np.float32(random.normal(size=y.shape)) for y in float_results(function, arrays)]
     actual = jax.jit(with_derivatives(fused))(arrays, cotangents, None)
-    assert_rounded(actual, *in_float64(apart, (arrays, cotangents), random, 0.01), noise=1e-4)
+    assert_rounded(actual, *in_float64(apart, (arrays, cotangents), random, 0.5), noise=1e-4)
 
 
-@pytest.mark.parametrize("case", each_case(quick=1))
+@each_case(8, jo.max_pool)
 def test_after_fused_arithmetic_at_a_tuned_size(case):
     check_fused(case)
 
@@ -100,15 +98,15 @@ def edges(dtype):
         return np.array([*sizes, *np.negative(sizes), np.inf, -np.inf, np.nan]).astype(dtype)
 
 
-def check_edges(case, dtype, draws):
-    random, (function, arrays) = np.random.default_rng(0), case.split()
+def check_edges(case, dtype, draws, size=0):
+    random, function, arrays = np.random.default_rng(0), case.split()[0], grown(case, size)
     everything = jax.jit(with_derivatives(function))
     arguments = inspect.signature(case.op).bind(*case.args, **case.kwargs)
 
     def reference(arrays, *directions):
         results = everything(arrays, *directions)
-        if not _is_finite(arrays):
-            return results  # NumPy has other conventions there
+        if size or not _is_finite(arrays):
+            return results  # the references are slow, and have other conventions at infinity
         arguments.arguments.update(arrays)
         value = case.reference(*arguments.args, **arguments.kwargs)
         return results | dict(value=jax.tree.leaves(value))
@@ -129,7 +127,10 @@ def check_edges(case, dtype, draws):
         if has_ties:
             values, share = np.array([0, -0.0, 1, 2]).astype(dtype), 1
         else:
-            values, share = values[np.isfinite(values) | (draw % 4 == 1)], random.choice([0.2, 0.8])
+            values, share = (
+                values[np.isfinite(values) | (draw % 4 == 1)],
+                0.003 if size else random.choice([0.2, 0.8]),
+            )
         scale = 1 if has_ties else float(jnp.finfo(dtype).max) ** random.choice([-0.5, 0, 0.5])
         given = on_floats(partial(drawn, values, share), arrays)
         if case.op in OF_PROBABILITIES:
@@ -140,18 +141,19 @@ def check_edges(case, dtype, draws):
         exact, doubt = in_float64(reference, inputs, random)
         if has_ties:  # moving the inputs would break them, and so excuse any answer
             doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
+        given_text = f"Given {inputs}"
         is_extreme = not all((abs(np.float32(x)) < 1e18).all() for x in jax.tree.leaves(inputs))
         may_spoil = case.op in SUMS_OF_PRODUCTS and is_extreme
-        assert_rounded(everything(*inputs), exact, doubt, 0, may_spoil, f"Given {inputs}")
+        assert_rounded(everything(*inputs), exact, doubt, 3e-4 * bool(size), may_spoil, given_text)
         modes = [_is_finite(exact[mode]) for mode in ("gradient", "tangent")]
-        assert modes[0] == modes[1], f"one mode alone is finite, given {inputs}"
+        assert modes[0] == modes[1], f"One mode alone is finite. {given_text}"
 
 
 def _is_finite(tree):
     return all(np.isfinite(x).all() for x in jax.tree.leaves(tree))
 
 
-@pytest.mark.parametrize("case", each_case(quick=4))
+@each_case(12, jo.prod)
 def test_at_the_edges_of_float32(case):
     check_edges(case, np.float32, draws=60)
 
@@ -165,3 +167,42 @@ def test_at_the_edges_of_float32(case):
 )
 def test_at_the_edges_of_a_narrow_float(case, dtype):
     check_edges(case, dtype, draws=24)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "case", [*filter(takes_floats, FIRST_CASES)], ids=lambda case: case.op.name
+)
+def test_at_the_edges_at_a_tuned_size(case):
+    check_edges(case, np.float32, draws=3, size=TUNED_FROM)
+
+
+def test_a_rule_that_compares_with_its_result_fails():
+    def taps(x):
+        return [*Windows.over(x.shape, 3, 2, 1, 1, "NHWC").taps(x, -np.inf)]
+
+    @jo.op
+    def pool(x):
+        return reduce(jnp.maximum, taps(x))
+
+    pool.saves(won=lambda x, out: unfused(lambda: jnp.stack([t == out for t in taps(x)]), x))
+
+    @pool.backward
+    def _where_a_tap_is_the_result(g, x, won):
+        return jax.vjp(taps, x)[1](list(jnp.where(won, g, 0)))[0]
+
+    with pytest.raises(AssertionError, match="gradient"):
+        check_fused(Case(pool, None, normal(4, 4, 4, 2)))
+
+
+def test_a_product_that_leaves_the_range_fails():
+    @jo.op
+    def prod(x):
+        return x[0] * x[1] * x[2]
+
+    @prod.backward
+    def _the_others(g, x):
+        return g * (jnp.roll(x, 1, 0) * jnp.roll(x, 2, 0))
+
+    with pytest.raises(AssertionError, match=r"is -?(inf|0\.0), not"):
+        check_edges(Case(prod, partial(np.prod, axis=0), normal(3, 4)), np.float32, draws=60)

@@ -63,13 +63,17 @@ def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
 def native(x: Array, kernel: Array, windows: Windows, groups: int = 1) -> Array:
     spatial = "DHW"[-(x.ndim - 2) :]
     layout = f"NC{spatial}" if windows.channel_axis == 1 else f"N{spatial}C"
-    padding = windows.spatial(windows.padding)
-    is_symbolic = any(type(n) is not int for pair in padding for n in pair)
+    padding = windows.padding
+    if not windows.is_static:  # XLA's padding, and that of the transposes, cannot be symbolic
+        axes = zip(x.shape, windows.padding, windows.covered, strict=True)
+        margins = [(before, covered - before - n, 0) for n, (before, _), covered in axes]
+        margins[windows.channel_axis] = (0, 0, 0)
+        x, padding = lax.pad(x, np.zeros((), x.dtype), margins), ((0, 0),) * x.ndim
     return lax.conv_general_dilated(
         x,
         kernel,
         windows.spatial(windows.strides),
-        "SAME" if is_symbolic else padding,
+        windows.spatial(padding),
         rhs_dilation=windows.spatial(windows.dilation),
         dimension_numbers=(layout, f"{spatial}IO", layout),
         feature_group_count=groups,

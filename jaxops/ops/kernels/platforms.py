@@ -37,6 +37,7 @@ def on_stored(function: Callable[..., Any], *arrays: Array) -> Any:
     XLA copies an array's producer into each of its readers, and may round it differently in each.
     Then no element equals the maximum, and the largest less the maximum is not 0.
     """
+    function = jax.jit(function)  # traced once, for all the branches below
 
     def past_a_barrier() -> Any:
         return function(*lax.optimization_barrier(arrays))
@@ -50,6 +51,7 @@ def on_stored(function: Callable[..., Any], *arrays: Array) -> Any:
 
 def _behind_a_branch(compute: Callable[[], Any]) -> Any:
     """JAX 0.10 fuses across an `optimization_barrier`, but never across an unpredictable branch."""
+    compute = jax.jit(compute)
     return lax.cond(
         lax.optimization_barrier(True), compute, lambda: jax.tree.map(jnp.zeros_like, compute())
     )
@@ -62,6 +64,7 @@ def with_shortcut(
 
     Elsewhere a branch would make the device wait for the host, or for the other devices.
     """
+    always = jax.jit(always)  # traced once for both
     return by_platform(
         x, one_cpu=lambda: lax.cond(in_every_example(applies()), quick, always), default=always
     )

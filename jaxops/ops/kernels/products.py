@@ -95,7 +95,7 @@ def _with_exponents(x: Array, axis: int) -> tuple[Scaled, Scaled]:
     """Return the product, and by block the others: those beside, before and after an element."""
     fractions, exponents = zip(*map(scaled.split, _members(x, axis)), strict=True)
     blocks, shifts = scaled.balanced(reduce(jnp.multiply, fractions).squeeze(axis), axis)
-    shifts += sum(exponents).squeeze(axis)
+    shifts += reduce(jnp.add, exponents).squeeze(axis)
     before, after = (
         running.scan(jnp.multiply, running.shifted(blocks, 1, axis, reverse), axis, reverse)
         for reverse in (False, True)

@@ -38,9 +38,12 @@ def sums(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
 
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return by_platform(x, one_cpu=quickly, default=lambda: by_tree(x))
-    return with_shortcut(
-        x, lambda: jnp.isfinite(abs(x).sum()), quickly, lambda: with_headroom(by_tree, x)
-    )
+
+    def carefully() -> Array:
+        # Without the barrier, XLA would take seconds to fold the tree of a constant cotangent.
+        return with_headroom(by_tree, lax.optimization_barrier(x))
+
+    return with_shortcut(x, lambda: jnp.isfinite(abs(x).sum()), quickly, carefully)
 
 
 def _sums_by_blocks(x: Array, exclusive: bool, reverse: bool) -> Array:

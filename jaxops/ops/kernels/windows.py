@@ -99,6 +99,12 @@ class Windows:
         return tuple(max_dim((n + sum(pair) - span) // step + 1, 0) for n, pair, span, step in axes)
 
     @property
+    def covered(self) -> Shape:
+        """The length from the start of the first window to the end of the last."""
+        axes = zip(self.count, self.strides, self.extent, strict=True)
+        return tuple((n - 1) * stride + extent for n, stride, extent in axes)
+
+    @property
     def num_taps(self) -> int:
         return math.prod(self.size)
 
