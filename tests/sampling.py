@@ -1,20 +1,21 @@
-"""Which tests the README's command runs. CI runs them all."""
+"""Which tests the README's command runs. The rest are marked `thorough`, and CI runs them all."""
 
 import zlib
 
 import pytest
 
 
+def is_sampled(name, one_in):
+    """Choose by the name alone, so that adding an op changes nothing for the others."""
+    return zlib.crc32(name.encode()) % one_in == 0
+
+
+def thorough(*values, unless=False, id=None):
+    return pytest.param(*values, id=id, marks=() if unless else pytest.mark.thorough)
+
+
 def sampled(calls, one_in, always=()):
-    """Return the calls as parameters, all but a sample marked `thorough`.
-
-    The sample is the first call of about one op `one_in`, and of those in `always`. It goes by an
-    op's name, so that adding an op changes nothing for the rest.
-    """
+    """Sample the first call of about one op `one_in`, and of each in `always`."""
     first = {call.op: call for call in reversed(calls)}
-
-    def marks(call):
-        is_chosen = call.op in always or zlib.crc32(call.op.name.encode()) % one_in == 0
-        return () if is_chosen and first[call.op] is call else pytest.mark.thorough
-
-    return [pytest.param(call, id=call.op.name, marks=marks(call)) for call in calls]
+    chosen = [call for op, call in first.items() if op in always or is_sampled(op.name, one_in)]
+    return [thorough(call, unless=call in chosen, id=call.op.name) for call in calls]

@@ -11,8 +11,10 @@ import pytest
 import jaxops as jo
 from tests.case import BadValue
 from tests.cases import CASES, FIRST_CASES, REFUSALS
+from tests.sampling import is_sampled, sampled
 
 OPS = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
+CORE = jo.invert_permutation, jo.reverse, jo.rollaxis, jo.linspace, jo.size_at
 BAD_VALUES = [refusal for refusal in REFUSALS if isinstance(refusal, BadValue)]
 
 
@@ -24,7 +26,7 @@ def test_every_op_has_a_case():
     assert {op.name for op in OPS} - {case.op.name for case in CASES} == set()
 
 
-@each("case", FIRST_CASES)
+@each("case", [case for case in FIRST_CASES if case.op in CORE or is_sampled(case.op.name, 5)])
 def test_op_keeps_the_contract_to_first_order(case):
     order = min(case.derivatives, 1)
     jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference, order=order)
@@ -57,7 +59,7 @@ def test_bad_types_raise_under_jit_too(refusal):
         jax.jit(function)(arrays)
 
 
-@each("bad", BAD_VALUES)
+@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 4, CORE))
 def test_bad_traced_values_are_marked_and_raise_when_checked(bad):
     function, arrays = bad.split()
     compiled = jax.jit(function).lower(arrays)

@@ -10,6 +10,7 @@ import pytest
 import jaxops as jo
 from tests.helpers import promised_ops
 from tests.recording.store import RECORDED, load
+from tests.sampling import is_sampled, thorough
 
 pytestmark = pytest.mark.nd4j
 
@@ -95,7 +96,7 @@ def test_both_refuse(name):
         jo.nd4j.call(record["name"], record.get("inputs", []), *json.loads(record["arguments"]))
 
 
-@pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 5)) for name in GRAPHS])
 def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
     record = GRAPHS[name]
     graph = jo.load_samediff(loaded(record["model"], tmp_path))

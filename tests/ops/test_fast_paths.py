@@ -15,6 +15,7 @@ from jaxops.ops.kernels import dense, extremes, platforms, products, running, wi
 from tests.case import floats, normal
 from tests.cases import networks, reductions
 from tests.helpers import assert_same, pull_back, residual_bytes
+from tests.sampling import thorough
 
 inf, nan = np.inf, np.nan
 AWKWARD = [0, -0.0, 1, 1, -1, inf, -inf, -inf, nan, -nan]
@@ -43,7 +44,12 @@ def assert_close(actual, expected, tolerance=1e-4):
 
 
 @pytest.mark.parametrize(
-    "shape", [(6, products.RADIX), (6, products.RADIX + 1), (platforms.LARGE_FROM // 64, 64)]
+    "shape",
+    [
+        thorough((6, products.RADIX)),
+        (6, products.RADIX + 1),
+        thorough((platforms.LARGE_FROM // 8, 64)),
+    ],
 )
 def test_prod_matches_autodiff(shape):
     x = 1 + normal(*shape) / 9
@@ -103,10 +109,10 @@ def test_top_k_at_ties_and_nan(k, n, dtype):
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
-        ((2, running.BLOCK + 1, running.WIDE_FROM), dict()),
+        thorough((2, running.BLOCK + 1, running.WIDE_FROM), dict()),
         ((2, running.BLOCK + 1, running.WIDE_FROM), dict(exclusive=True, reverse=True)),
-        ((1, running.BLOCK, running.WIDE_FROM), dict(reverse=True)),
-        ((1, running.BLOCK + 1, running.WIDE_FROM - 1), dict(exclusive=True)),
+        thorough((1, running.BLOCK, running.WIDE_FROM), dict(reverse=True)),
+        thorough((1, running.BLOCK + 1, running.WIDE_FROM - 1), dict(exclusive=True)),
     ],
 )
 def test_scans_are_exact_on_small_whole_numbers(shape, options):

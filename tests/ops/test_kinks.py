@@ -10,13 +10,15 @@ import pytest
 import jaxops as jo
 from tests.case import floats
 from tests.helpers import assert_same
+from tests.sampling import thorough
 
 inf, nan = np.inf, np.nan
 
 
 def at(op, point, value, *gradient, **options):
     """The value at a point, and the gradient of its sum for each argument that is listed."""
-    return pytest.param(partial(op, **options), point, value, gradient, id=op.name)
+    is_quick = op is not jo.cumprod or "exclusive" not in options
+    return thorough(partial(op, **options), point, value, gradient, unless=is_quick, id=op.name)
 
 
 POINTS = [

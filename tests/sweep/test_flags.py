@@ -43,7 +43,7 @@ def test_strict_promotion_refuses_nothing(case):
         assert strict == jax.eval_shape(function, *given)
 
 
-@each_case(one_in=16)
+@each_case(one_in=48)
 def test_debugging_finds_nothing_in_a_good_call(case):
     function, arrays = case.split()
     if not all(np.isfinite(x).all() for x in jax.tree.leaves(arrays)):

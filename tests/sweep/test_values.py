@@ -84,7 +84,7 @@ def check_fused(case):
     assert_rounded(actual, *in_float64(apart, (arrays, cotangents), random, 0.5), noise=1e-4)
 
 
-@each_case(8, jo.max_pool)
+@each_case(16, jo.max_pool)
 def test_after_fused_arithmetic_at_a_tuned_size(case):
     check_fused(case)
 
