@@ -283,3 +283,8 @@ def test_a_masked_term_adds_nothing_to_any_derivative():
 def test_a_nan_wins_a_scatter_in_both_modes(op, mode):
     updates = floats([nan, 2 if op is jo.scatter_max else -2])
     assert mode(partial(op, jnp.zeros(2), [0, 1]))(updates).tolist() == [[1, 0], [0, 1]]
+
+
+def test_python_numbers_give_weak_results():
+    for op in jo.power, jo.divide, jo.floor_divide, jo.mod:
+        assert (jnp.ones(2, bfloat16) * op(2.0, 3)).dtype == bfloat16

@@ -25,7 +25,7 @@ def sign(x: Array, y: Array, less: int) -> Array:
     parity = y.astype(jnp.result_type(y, 1)) % 2
     is_whole = (parity == 0) | (parity == 1) | jnp.isinf(y) | (x == 0) | jnp.isinf(x)
     of_negative = jnp.where(parity == 1 - less, -1, jnp.where(is_whole, 1, jnp.nan))
-    return jnp.where(jnp.signbit(x), of_negative, 1).astype(x.dtype)
+    return jnp.where(jnp.signbit(x), of_negative, 1)
 
 
 def in_halves(power: Array, logarithm: Array) -> tuple[Array, Array]:
