@@ -34,5 +34,4 @@ def as_floats(*arrays: Array) -> list[Array]:
     dtype, is_weak = jax.dtypes.result_type(*arrays, return_weak_type_flag=True)
     if not jnp.issubdtype(dtype, jnp.inexact):
         dtype = (jnp.zeros((), dtype) / 1).dtype
-    target = dict(f=float, c=complex)[dtype.kind] if is_weak else dtype
-    return [lax.convert_element_type(x, target) for x in arrays]
+    return [x * 1.0 if is_weak and dtype.kind == "f" else x.astype(dtype) for x in arrays]
