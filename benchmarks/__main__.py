@@ -5,7 +5,11 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import chart, core_ops, indexing, layout, maths, networks
+from benchmarks import chart, core_ops
+from benchmarks.families import index as indexing
+from benchmarks.families import math as maths
+from benchmarks.families import nn as networks
+from benchmarks.families import shape as layout
 from benchmarks.measuring import measure
 from benchmarks.peers import work
 from benchmarks.report import Result, report

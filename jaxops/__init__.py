@@ -7,8 +7,28 @@ from jaxops.core.checks import Requirement, checked
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op, op
 from jaxops.core.registry import get_op, list_ops
-from jaxops.ops.activations import log_softmax, relu, sigmoid, softmax, tanh
-from jaxops.ops.arithmetic import (
+from jaxops.ops.create.fills import eye, full, meshgrid, tri
+from jaxops.ops.create.ranges import arange, linspace
+from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
+from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
+from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
+from jaxops.ops.index.scattering import (
+    scatter_add,
+    scatter_max,
+    scatter_min,
+    scatter_mul,
+    scatter_update,
+    segment_sum,
+)
+from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
+from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
+from jaxops.ops.linalg.multiplying import bias_add, matmul
+from jaxops.ops.loss.cross_entropy import (
+    log_loss,
+    softmax_cross_entropy,
+    sparse_softmax_cross_entropy,
+)
+from jaxops.ops.math.arithmetic import (
     add,
     divide,
     floor_divide,
@@ -20,10 +40,8 @@ from jaxops.ops.arithmetic import (
     squared_difference,
     subtract,
 )
-from jaxops.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
-from jaxops.ops.convolution import conv, conv_transpose, depthwise_conv
-from jaxops.ops.copies import repeat, tile
-from jaxops.ops.elementary import (
+from jaxops.ops.math.casting import astype, bitcast, ensure, stop_gradient
+from jaxops.ops.math.elementary import (
     abs,
     erf,
     exp,
@@ -35,11 +53,7 @@ from jaxops.ops.elementary import (
     sqrt,
     square,
 )
-from jaxops.ops.fills import eye, full, meshgrid, tri
-from jaxops.ops.gathering import gather, gather_nd, one_hot, where
-from jaxops.ops.joining import concatenate, split, stack, unstack
-from jaxops.ops.linear import bias_add, matmul
-from jaxops.ops.logic import (
+from jaxops.ops.math.logic import (
     equal,
     greater,
     greater_equal,
@@ -51,30 +65,20 @@ from jaxops.ops.logic import (
     logical_or,
     not_equal,
 )
-from jaxops.ops.losses import log_loss, softmax_cross_entropy, sparse_softmax_cross_entropy
-from jaxops.ops.padding import pad
-from jaxops.ops.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.permutations import apply_permutation, invert_permutation, is_permutation
-from jaxops.ops.plumbing import astype, bitcast, ensure, stop_gradient
-from jaxops.ops.pooling import avg_pool, max_pool
-from jaxops.ops.ranges import arange, linspace
-from jaxops.ops.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
-from jaxops.ops.reordering import reverse, roll, rollaxis, transpose
-from jaxops.ops.scans import cumprod, cumsum
-from jaxops.ops.scattering import (
-    scatter_add,
-    scatter_max,
-    scatter_min,
-    scatter_mul,
-    scatter_update,
-    segment_sum,
-)
-from jaxops.ops.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
-from jaxops.ops.selection import top_k
-from jaxops.ops.sequences import reverse_sequence, sequence_mask
-from jaxops.ops.shape_queries import size_at
-from jaxops.ops.shaping import broadcast_to, expand_dims, reshape, squeeze
-from jaxops.ops.slicing import slice, strided_slice
+from jaxops.ops.nn.activations import log_softmax, relu, sigmoid, softmax, tanh
+from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
+from jaxops.ops.nn.pooling import avg_pool, max_pool
+from jaxops.ops.reduce.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
+from jaxops.ops.reduce.scans import cumprod, cumsum
+from jaxops.ops.reduce.selection import top_k
+from jaxops.ops.shape.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
+from jaxops.ops.shape.joining import concatenate, split, stack, unstack
+from jaxops.ops.shape.padding import pad
+from jaxops.ops.shape.queries import size_at
+from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose
+from jaxops.ops.shape.repeating import repeat, tile
+from jaxops.ops.shape.reshaping import broadcast_to, expand_dims, reshape, squeeze
+from jaxops.ops.shape.slicing import slice, strided_slice
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from jaxops.core.flags import as_one_step, usual_promotion
 from jaxops.core.parameters import as_array, as_indices, freeze
 from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis
-from jaxops.ops.arithmetic import multiply
-from jaxops.ops.gathering import gather, where
-from jaxops.ops.kernels.grouping import ranks_in_group
-from jaxops.ops.scattering import scatter_update, segment_sum
+from jaxops.ops.index.gathering import gather, where
+from jaxops.ops.index.grouping import ranks_in_group
+from jaxops.ops.index.scattering import scatter_update, segment_sum
+from jaxops.ops.math.arithmetic import multiply
 
 
 class RoutingPlan(NamedTuple):

@@ -16,7 +16,11 @@ import jax
 import numpy as np
 
 import jaxops as jo
-from benchmarks import core_ops, indexing, layout, maths, networks
+from benchmarks import core_ops
+from benchmarks.families import index as indexing
+from benchmarks.families import math as maths
+from benchmarks.families import nn as networks
+from benchmarks.families import shape as layout
 from benchmarks.rows import Mode, Rival, Row, integers, normal
 
 _MODULES = {

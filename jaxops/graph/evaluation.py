@@ -17,8 +17,8 @@ from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.parameters import as_array, holds_tracer, is_jax_array, without_wrapping
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType
 from jaxops.graph.support import UnsupportedOpError
-from jaxops.ops.fitting import cast_to, survives
-from jaxops.ops.plumbing import ensure
+from jaxops.ops.common.fitting import cast_to, survives
+from jaxops.ops.math.casting import ensure
 
 _TURN_ON = "set jax_enable_x64, or call inside `with jax.enable_x64(True)`"
 

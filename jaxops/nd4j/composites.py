@@ -8,9 +8,9 @@ from jax import Array
 
 from jaxops.nd4j import convention
 from jaxops.nd4j.convention import Call, number_for, translates
-from jaxops.ops.linear import bias_add, matmul
-from jaxops.ops.plumbing import identity, in_dtype
-from jaxops.ops.shaping import broadcast_to, reshape
+from jaxops.ops.linalg.multiplying import bias_add, matmul
+from jaxops.ops.math.casting import identity, in_dtype
+from jaxops.ops.shape.reshaping import broadcast_to, reshape
 
 _ALIASES = {
     "and": "boolean_and", "or": "boolean_or", "not": "boolean_not", "zeroslike": "zeros_as",

@@ -10,7 +10,7 @@ from jaxops.core.errors import blaming
 from jaxops.core.flags import usual_promotion
 from jaxops.core.parameters import as_array, freeze
 from jaxops.core.registry import find_op, get_op, translating
-from jaxops.ops.plumbing import in_dtype
+from jaxops.ops.math.casting import in_dtype
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,7 @@ from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
 from jaxops.graph.support import may_overflow, missing_op
 from jaxops.nd4j.convention import DTYPES, call, can_call
 from jaxops.nd4j.flatgraph import EXPECTED, FlatGraph, FlatNode, FlatVariable, decode
-from jaxops.ops.plumbing import in_dtype
+from jaxops.ops.math.casting import in_dtype
 
 _TRAINABLE, _CONSTANT, _RESULT, _PLACEHOLDER = range(4)
 _REDUCTIONS, _SCALAR_OPS = (5, 6, 7, 8, 9), (10, 11)

@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxops.core.parameters import constant
 from jaxops.nd4j.convention import Call, dtype_of, translates
-from jaxops.ops.shape_queries import reduced_shape, shape_of, size_at
+from jaxops.ops.shape.queries import reduced_shape, shape_of, size_at
 
 
 @translates("size_at")

@@ -1,11 +1,13 @@
-"""Cases for every op, as data. Each module here holds one family's `CASES` and `REFUSALS`."""
+"""Cases for every op, as data. Each module, in its ops' family, has `CASES` and `REFUSALS`."""
 
 import importlib
 import pkgutil
 
-_families = [
-    importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
+MODULES = [
+    importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(__path__, f"{__name__}.")
+    if not module.ispkg
 ]
-CASES = [case for family in _families for case in family.CASES]
-REFUSALS = [refusal for family in _families for refusal in family.REFUSALS]
+CASES = [case for module in MODULES for case in module.CASES]
+REFUSALS = [refusal for module in MODULES for refusal in module.REFUSALS]
 FIRST_CASES = list({case.op: case for case in reversed(CASES)}.values())

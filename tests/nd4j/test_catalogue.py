@@ -7,7 +7,9 @@ from scipy import special
 
 import jaxops as jo
 from tests.case import floats, ints
-from tests.cases import blocks, indexing, networks
+from tests.cases.index import indexing
+from tests.cases.nn import windows as networks
+from tests.cases.shape import blocks
 from tests.helpers import counting
 
 x, cube, image = counting((2, 3)) + 1, counting((2, 3, 4)), counting((1, 2, 4, 4))

@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 from jax import lax
 
 import jaxops as jo
-from jaxops.ops.kernels import dense, extremes, platforms, products, running, windows
+from jaxops.ops.common import extremes, platforms, running
+from jaxops.ops.nn import dense, windows
+from jaxops.ops.reduce import products
 from tests.case import floats, normal
-from tests.cases import networks, reductions
+from tests.cases.nn import windows as networks
+from tests.cases.reduce import reductions
 from tests.helpers import assert_same, pull_back, residual_bytes
 from tests.sampling import thorough
 

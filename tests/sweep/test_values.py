@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from jaxops.ops.kernels.platforms import unfused
-from jaxops.ops.kernels.windows import Windows
+from jaxops.ops.common.platforms import unfused
+from jaxops.ops.nn.windows import Windows
 from tests.case import Case, normal
 from tests.cases import CASES, FIRST_CASES
 from tests.sampling import sampled

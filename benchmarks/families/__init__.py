@@ -1,0 +1,1 @@
+"""The rows for each family of ops."""

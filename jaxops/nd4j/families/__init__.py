@@ -1,0 +1,1 @@
+"""The library's translations, a module for each family of ops."""

@@ -1,0 +1,208 @@
+"""ND4J's encodings of the layout ops."""
+
+import itertools
+import math
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.attributes import one_axis
+from jaxops.core.parameters import constant, scalar
+from jaxops.core.registry import get_op
+from jaxops.nd4j.convention import Call, number_for, translates
+from jaxops.ops.index.sequences import reverse_sequence
+from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
+from jaxops.ops.shape.padding import pad
+from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose
+from jaxops.ops.shape.repeating import repeat, tile
+from jaxops.ops.shape.reshaping import expand_dims, reshape, squeeze
+from jaxops.ops.shape.slicing import index_from_masks, slice, strided_slice
+
+_ORDERS: dict[int, Literal["C", "F"]] = {ord("c"): "C", ord("f"): "F"}
+
+
+@translates("reverse", "reverse_v2")
+def _reverse(call: Call) -> Array:
+    x, axes = call.take("inputs", "x axes", call.iargs)
+    return reverse(x, axes)
+
+
+@translates("rollaxis")
+def _rollaxis(call: Call) -> Array:
+    return rollaxis(*call.take("inputs", "x"), *call.take("iargs", "axis start", 0, 0))
+
+
+@translates("reshape")
+def _reshape(call: Call) -> Array:
+    order = _ORDERS.get(-call.iargs[0]) if call.iargs else None
+    x, shape = call.take("inputs", "x shape", call.iargs[1:] if order else call.iargs)
+    return reshape(x, constant("shape", shape), order=order or "C")
+
+
+@translates("reshapeas")
+def _reshapeas(call: Call) -> Array:
+    x, like = call.take("inputs", "x like")
+    return reshape(x, np.shape(like))
+
+
+@translates("flatten")
+def _flatten(call: Call) -> Array:
+    if (order := call.iarg("order")) not in _ORDERS:
+        raise ValueError(f"order must be 99 for C or 102 for Fortran, got {order}")
+    return concatenate([reshape(x, np.size(x), order=_ORDERS[order]) for x in call.inputs])
+
+
+@translates("flatten_2d")
+def _flatten_2d(call: Call) -> Array:
+    (x,), axis = call.take("inputs", "x"), call.iarg("axis")
+    shape = np.shape(x)
+    cut = axis if axis == len(shape) else one_axis(axis, len(shape))
+    return reshape(x, (math.prod(shape[:cut]), math.prod(shape[cut:])))
+
+
+@translates("transpose", "permute")
+def _transpose(call: Call) -> Array:
+    return transpose(*call.take("inputs", "x axes", call.iargs or None))
+
+
+@translates("expand_dims")
+def _expand_dims(call: Call) -> Array:
+    x, axis = call.take("inputs", "x axis", ())
+    return expand_dims(x, scalar("axis", call.iargs or axis))
+
+
+@translates("squeeze")
+def _squeeze(call: Call) -> Array:
+    x, given = call.take("inputs", "x axes", ())
+    axes = {one_axis(axis, np.ndim(x)) for axis in call.iargs or constant("axes", given)}
+    # ND4J keeps a named axis that is longer than 1.
+    return squeeze(x, [axis for axis in axes if np.shape(x)[axis] == 1] if axes else None)
+
+
+@translates("tile")
+def _tile(call: Call) -> Array:
+    x, given = call.take("inputs", "x reps", call.iargs)
+    reps = call.iargs if len(call.iargs) == np.ndim(x) else constant("reps", given)
+    if len(reps) != np.ndim(x):
+        raise ValueError(f"needs one count for each of the {np.ndim(x)} axes, got {list(reps)}")
+    return tile(x, reps)
+
+
+@translates("tile_to_shape")
+def _tile_to_shape(call: Call) -> Array:
+    (x,), target = call.take("inputs", "x"), call.iargs
+    shape = (1,) * (len(target) - np.ndim(x)) + np.shape(x)
+    reps = [wanted // max(n, 1) for wanted, n in zip(target, shape, strict=False)]
+    if tuple(map(math.prod, itertools.zip_longest(reps, shape, fillvalue=0))) != target:
+        raise ValueError(f"copies of shape {list(np.shape(x))} cannot fill {list(target)}")
+    return tile(x, reps)
+
+
+@translates("repeat")
+def _repeat(call: Call) -> Array:
+    if len(call.iargs) < 2:
+        raise TypeError(f"iargs must be [repeats..., axis]; got {len(call.iargs)}")
+    (x,) = call.take("inputs", "x")
+    return repeat(x, call.iargs[:-1], call.iargs[-1])
+
+
+@translates("concat")
+def _concat(call: Call) -> Array:
+    if call.take("bargs", "axis_is_last_input", False)[0]:
+        arrays, axis = call.inputs[:-1], scalar("axis", call.inputs[-1:])
+    else:
+        arrays, axis = call.inputs, call.iarg("axis")
+    arrays = tuple(x for x in arrays if np.size(x)) or arrays
+    if len(dtypes := {str(jnp.result_type(x)) for x in arrays if hasattr(x, "dtype")}) > 1:
+        raise TypeError(f"the inputs must share a dtype, got {' and '.join(sorted(dtypes))}")
+    return concatenate([x if np.ndim(x) else reshape(x, 1) for x in arrays], axis)
+
+
+@translates("stack", "parallel_stack")
+def _stack(call: Call) -> Array:
+    return stack(call.inputs, call.iarg("axis", 0))
+
+
+@translates("unstack")
+def _unstack(call: Call) -> list[Array]:
+    axis, number = call.take("iargs", "axis number", None)
+    parts = unstack(call.take("inputs", "x")[0], axis)
+    if number not in (None, len(parts)):
+        raise ValueError(f"the axis has {len(parts)} slices, not {number}")
+    return parts
+
+
+@translates("split")
+def _split(call: Call) -> list[Array]:
+    x, given = call.take("inputs", "x axis", 0)
+    if not np.ndim(x) and len(call.inputs) == 2:  # the axis may come first, as in TensorFlow
+        x, given = given, x
+    parts, axis = call.take("iargs", "parts axis", None)
+    return split(x, parts, scalar("axis", given if axis is None else axis))
+
+
+@translates("split_v")
+def _split_v(call: Call) -> list[Array]:
+    x, given, axis = call.take("inputs", "x sizes axis", 0)
+    axis, sizes = scalar("axis", call.iargs[:1] or axis), constant("sizes", given)
+    return split(x, cuts_for(sizes, np.shape(x)[one_axis(axis, np.ndim(x))]), axis)
+
+
+@translates("slice")
+def _slice(call: Call) -> Array:
+    half = len(call.iargs) // 2
+    return slice(*call.take("inputs", "x begin size", call.iargs[:half], call.iargs[half:]))
+
+
+@translates("strided_slice")
+def _strided_slice(call: Call) -> Array:
+    masks, runs = call.iargs[:5], call.iargs[5:]
+    if len(masks) < 5 or len(runs) % 3:
+        raise TypeError("iargs must be five masks, then optionally the begins, ends and strides")
+    x, *bounds = call.take("inputs", "x begin end strides", (), (), ())
+    begin, end, strides = (constant("bounds", each) for each in bounds)
+    if n := len(runs) // 3:
+        begin, end, strides = runs[:n], runs[n : 2 * n], runs[2 * n :]
+    named = dict(zip(("open_begin", "ellipsis", "open_end", "new", "shrink"), masks, strict=True))
+    return strided_slice(x, index_from_masks(begin, end, strides or (1,) * len(begin), **named))
+
+
+@translates("pad")
+def _pad(call: Call) -> Array:
+    x, widths, value = call.take("inputs", "x widths value", *call.take("targs", "value", 0))
+    if (mode := call.iarg("mode")) not in range(3):
+        raise ValueError(f"mode must be 0 (constant), 1 (reflect) or 2 (symmetric), got {mode}")
+    modes: Any = "constant", "reflect", "symmetric"
+    return pad(x, widths, mode=modes[mode], value=number_for(x, value))
+
+
+@translates("mirror_pad")
+def _mirror_pad(call: Call) -> Array:
+    x, widths = call.take("inputs", "x widths")
+    return pad(x, widths, mode="symmetric" if call.iarg("is_symmetric") else "reflect")
+
+
+@translates("reverse_sequence")
+def _reverse_sequence(call: Call) -> Array:
+    (x, lengths), axes = call.take("inputs", "x lengths"), call.take("iargs", "seq batch", 0)
+    return reverse_sequence(x, lengths, seq_axis=axes[0], batch_axis=axes[1])
+
+
+@translates("roll")
+def _roll(call: Call) -> Array:
+    return roll(*call.take("inputs", "x shifts axes", call.iargs[:1], call.iargs[1:] or None))
+
+
+@translates("space_to_depth", "depth_to_space")
+def _between_space_and_depth(call: Call) -> Array:
+    (x,), (block, is_nhwc) = call.take("inputs", "x"), call.take("iargs", "block is_nhwc")
+    return get_op(call.name)(x, block, layout="NHWC" if is_nhwc == 1 else "NCHW")
+
+
+@translates("space_to_batch", "batch_to_space")
+def _between_space_and_batch(call: Call) -> Array:
+    x, margins = call.take("inputs", "x margins")
+    block, *_ = call.take("iargs", "block block_again", None)
+    return get_op(call.name)(x, block, margins)

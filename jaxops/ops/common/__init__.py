@@ -1,0 +1,1 @@
+"""What several families share. There are no ops here."""

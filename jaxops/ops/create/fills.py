@@ -1,0 +1,122 @@
+"""Arrays made from a shape, a pattern or a grid."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import DTypeLike
+
+from jaxops.core.attributes import count, countable, integer, integers, option
+from jaxops.core.checks import Requirement
+from jaxops.core.errors import describe
+from jaxops.core.op import op
+from jaxops.core.precision import widened
+from jaxops.core.types import ArrayLike, Axis, Ints, Shape
+from jaxops.ops.common.fitting import cast_to, representable
+
+
+@op(arrays="value", nd4j=("fill", "fill_as"), tensorflow="Fill", onnx="ConstantOfShape")
+def full(shape: Ints, value: ArrayLike, *, dtype: DTypeLike | None = None) -> Array:
+    """Return an array filled with `value`, which broadcasts and has a gradient.
+
+    >>> jo.full((2,), 7)
+    Array([7, 7], dtype=int32)
+    """
+    value = cast_to(value.dtype if dtype is None else dtype, "value", value)
+    return jnp.broadcast_to(value, countable(*integers("shape", shape, least=0)))
+
+
+@full.backward
+def _full_backward(g: Array) -> Array:
+    return g  # the core undoes broadcasting
+
+
+@full.requires
+def _value_fits(value: Array, dtype: Any) -> Requirement | None:
+    return None if dtype is None else representable("value", value, dtype)
+
+
+@op(differentiable=(), nd4j="zeros_as", tensorflow="ZerosLike")
+def zeros_like(x: ArrayLike) -> Array:
+    """Return zeros in the shape and dtype of `x`.
+
+    >>> jo.get_op("zeros_as")([5, 6])
+    Array([0, 0], dtype=int32)
+    """
+    return jnp.zeros_like(x)
+
+
+@op(differentiable=(), nd4j="ones_as", tensorflow="OnesLike")
+def ones_like(x: ArrayLike) -> Array:
+    """Return ones in the shape and dtype of `x`.
+
+    >>> jo.get_op("ones_as")([5, 6])
+    Array([1, 1], dtype=int32)
+    """
+    return jnp.ones_like(x)
+
+
+@op(arrays=(), nd4j="eye")
+def eye(
+    rows: Axis, columns: Axis | None = None, *, batch_shape: Ints = (), dtype: DTypeLike = float
+) -> Array:
+    """Return an identity matrix, or one for each position in `batch_shape`.
+
+    >>> jo.eye(2, 3)
+    Array([[1., 0., 0.],
+           [0., 1., 0.]], dtype=float32)
+    """
+    i, j = _coordinates(rows, columns, integers("batch_shape", batch_shape, least=0))
+    return (i == j).astype(dtype)
+
+
+@op(arrays=(), nd4j="tri")
+def tri(rows: Axis, columns: Axis | None = None, k: Axis = 0, *, dtype: DTypeLike = float) -> Array:
+    """Return a matrix with ones on and below its `k`-th diagonal.
+
+    >>> jo.tri(2, 3, 1)
+    Array([[1., 1., 0.],
+           [1., 1., 1.]], dtype=float32)
+    """
+    i, j = _coordinates(rows, columns, ())
+    return (j - i <= min(max(integer("k", k), -(2**31)), 2**31 - 1)).astype(dtype)
+
+
+def _coordinates(rows: Any, columns: Any, batch_shape: Shape) -> tuple[Array, Array]:
+    columns = rows if columns is None else columns
+    shape = countable(*batch_shape, count("rows", rows), count("columns", columns))
+    i, j = (lax.broadcasted_iota(np.int32, shape, len(batch_shape) + axis) for axis in (0, 1))
+    return i, j
+
+
+@op(lists="vectors", nd4j="meshgrid")
+def meshgrid(vectors: Sequence[ArrayLike], *, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
+    """Return a coordinate array for each vector in a list. `"xy"` swaps the first two axes.
+
+    >>> jo.meshgrid([[1, 2, 3], [4, 5]])[1]
+    Array([[4, 4, 4],
+           [5, 5, 5]], dtype=int32)
+    """
+    if any(vector.ndim != 1 for vector in vectors):
+        raise ValueError(f"takes a list of vectors, got {', '.join(map(describe, vectors))}")
+    axes = _grid_axes(len(vectors), option("indexing", indexing, "xy", "ij"))
+    shape = countable(*(vectors[axis].size for axis in axes))
+    return [lax.broadcast_in_dim(v, shape, [axis]) for v, axis in zip(vectors, axes, strict=True)]
+
+
+@meshgrid.backward
+def _meshgrid_backward(g: list[Array], indexing: str) -> list[Array | None]:
+    axes = _grid_axes(len(g), indexing)
+    return [
+        None
+        if grid.dtype == jax.float0
+        else widened(grid).sum([other for other in axes if other != axis])
+        for grid, axis in zip(g, axes, strict=True)
+    ]
+
+
+def _grid_axes(rank: int, indexing: str) -> list[int]:
+    return [1, 0, *range(2, rank)] if indexing == "xy" and rank > 1 else list(range(rank))

@@ -1,0 +1,113 @@
+"""Matrix products and biases."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.checks import Requirement
+from jaxops.core.errors import describe
+from jaxops.core.op import op
+from jaxops.core.precision import computable, is_narrow
+from jaxops.core.types import ArrayLike, Shape
+from jaxops.ops.common.fitting import promotable
+from jaxops.ops.nn.windows import Layout, channel_axis
+
+
+@op(
+    nd4j=("matmul", "mmul"),
+    tensorflow=("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"),
+    onnx="MatMul",
+)
+def matmul(
+    a: ArrayLike, b: ArrayLike, *, transpose_a: bool = False, transpose_b: bool = False
+) -> Array:
+    """Return `a @ b`, with vectors and batches as in NumPy.
+
+    The options swap the last two axes of an operand first. They leave a vector as it is.
+
+    >>> jo.matmul([[1, 2]], [[3, 4]], transpose_b=True)
+    Array([[11]], dtype=int32)
+    """
+    left, right, result = _subscripts(a, b, transpose_a, transpose_b)
+    return _contract(f"{left},{right}->{result}", a, b).astype(computable(jnp.result_type(a, b)))
+
+
+@matmul.backward
+def _matmul_backward(
+    g: Array, a: Array, b: Array, transpose_a: bool, transpose_b: bool
+) -> tuple[Array, Array]:
+    left, right, result = _subscripts(a, b, transpose_a, transpose_b)
+    return (
+        _contract(f"{result},{right}->{left}", g, b),
+        _contract(f"{left},{result}->{right}", a, g),
+    )
+
+
+@matmul.requires
+def _both_fit(a: Array, b: Array) -> Requirement | None:
+    return promotable(a=a, b=b)
+
+
+@matmul.examples
+def _conforming(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.ones(shape, dtype), np.ones((shape[-1], 2), dtype)
+
+
+def _contract(subscripts: str, a: Array, b: Array) -> Array:
+    """Multiply half types as they are, which accelerators do quickly, and add in float32."""
+    if not is_narrow(jnp.result_type(a, b)):
+        return jnp.einsum(subscripts, a, b)
+    return jnp.einsum(subscripts, a, b, preferred_element_type=np.float32)
+
+
+def _subscripts(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> tuple[str, str, str]:
+    left = ("ki" if transpose_a else "ik") if a.ndim > 1 else "k"
+    right = ("jk" if transpose_b else "kj") if b.ndim > 1 else "k"
+    if (
+        not a.ndim
+        or not b.ndim
+        or a.shape[left.index("k") - len(left)] != b.shape[right.index("k") - len(right)]
+    ):
+        raise ValueError(
+            f"cannot multiply {describe(a)}{' transposed' * transpose_a} by"
+            f" {describe(b)}{' transposed' * transpose_b}"
+        )
+    rank = len(jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
+    batch = "".join(chr(ord("A") + axis) for axis in range(rank))
+    result = batch + (left + right).replace("k", "")
+    return (
+        batch[rank + len(left) - a.ndim :] + left,
+        batch[rank + len(right) - b.ndim :] + right,
+        result,
+    )
+
+
+@op(upcast=True, nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1"))
+def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array:
+    """Add a vector along the channels, which are the last axis or, for `"NCHW"`, the second.
+
+    >>> jo.bias_add([[1, 2], [3, 4]], [10, 20])
+    Array([[11, 22],
+           [13, 24]], dtype=int32)
+    """
+    axis = channel_axis(layout, x.ndim)
+    if not 0 <= axis < x.ndim or bias.shape != (x.shape[axis],):
+        raise ValueError(f"bias is {describe(bias)}, but x is {describe(x)}, read as {layout}")
+    return x + jnp.expand_dims(bias, [other for other in range(x.ndim) if other != axis])
+
+
+@bias_add.backward
+def _bias_add_backward(g: Array, layout: str) -> tuple[Array, Array]:
+    return g, g.sum([axis for axis in range(g.ndim) if axis != channel_axis(layout, g.ndim)])
+
+
+@bias_add.requires
+def _bias_fits(x: Array, bias: Array) -> Requirement | None:
+    return promotable(x=x, bias=bias)
+
+
+@bias_add.examples
+def _one_for_each_channel(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.ones(shape, dtype), np.ones(shape[-1], dtype)

@@ -1,0 +1,211 @@
+"""Losses. Half types are computed in float32."""
+
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.attributes import one_axis, option
+from jaxops.core.checks import Requirement
+from jaxops.core.errors import describe
+from jaxops.core.op import op
+from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.ops.common import rows
+from jaxops.ops.common.bounds import in_range
+from jaxops.ops.common.floats import as_floats
+from jaxops.ops.common.overflow import reduced_with_headroom, times
+from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.nn.activations import log_softmax
+from jaxops.ops.nn.probabilities import less_shares, log_probabilities, shifted
+
+
+@op(
+    upcast=True,
+    nd4j="softmax_cross_entropy_loss_with_logits",
+    tensorflow="SoftmaxCrossEntropyWithLogits",
+)
+def softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike, axis: Axis = -1) -> Array:
+    """Return `-sum(labels * log_softmax(logits))` along `axis`.
+
+    The labels have a gradient, and need not sum to 1. A class with a label of 0 and a logit
+    of `-inf` is masked: it adds nothing, to the loss or to any derivative.
+
+    >>> jo.softmax_cross_entropy([0.0, 0.0, -np.inf], [1, 0, 0])
+    Array(0.6931472, dtype=float32)
+    """
+    if logits.shape != labels.shape:
+        raise ValueError(f"logits is {describe(logits)}, but labels is {describe(labels)}")
+    axes = (one_axis(axis, logits.ndim),)
+    logits, labels = as_floats(logits, labels)
+    return (labels * _surprise(log_probabilities(logits, axes), labels)).sum(axes)
+
+
+@softmax_cross_entropy.backward
+def _softmax_cross_entropy_backward(
+    g: Array, logits: Array, labels: Array, axis: int
+) -> tuple[Array, Array]:
+    (logits, labels), axes = as_floats(logits, labels), (axis % logits.ndim,)
+    g, log_p = jnp.expand_dims(g, axis), log_softmax(logits, axis)
+    return g * -less_shares(labels, log_p, axes), g * _surprise(log_p, labels)
+
+
+def _surprise(log_p: Array, labels: Array) -> Array:
+    return jnp.where((labels == 0) & (log_p == -jnp.inf), 0, -log_p)
+
+
+@op(
+    indices="labels",
+    upcast=True,
+    nd4j="sparse_softmax_cross_entropy_loss_with_logits",
+    tensorflow="SparseSoftmaxCrossEntropyWithLogits",
+)
+def sparse_softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Array:
+    """Return `-log_softmax(logits)` at each label, a class number along the last axis.
+
+    A label out of range is refused; under `jit`, it marks its own example alone. Other classes may
+    have a logit of `-inf`.
+
+    >>> jo.sparse_softmax_cross_entropy([[0.0, 0.0, -np.inf]], [1])
+    Array([0.6931472], dtype=float32)
+    """
+
+    def loss(logits: Array) -> Array:
+        scores = shifted(logits, (labels.ndim,))
+        chosen = rows.take(scores, labels, "clip", labels.ndim, labels.ndim)
+        rest = jnp.where(_is_label(logits, labels), 0, jnp.exp(scores)).sum(-1)
+        return jnp.log1p(rest + jnp.expm1(chosen)) - chosen
+
+    return on_stored(loss, logits)
+
+
+@sparse_softmax_cross_entropy.backward
+def _sparse_softmax_cross_entropy_backward(g: Array, logits: Array, labels: Array) -> Array:
+    def gradient(logits: Array) -> Array:
+        scores, is_label = shifted(logits, (labels.ndim,)), _is_label(logits, labels)
+        chosen = rows.take(scores, labels, "clip", labels.ndim, labels.ndim)[..., None]
+        # The label's probability less 1 is minus the sum of the others, which has more digits.
+        weights = jnp.where(is_label, 0, jnp.exp(scores))
+        rest = weights.sum(-1, keepdims=True)
+        return g[..., None] * (jnp.where(is_label, -rest, weights) / (rest + jnp.exp(chosen)))
+
+    return on_stored(gradient, logits)
+
+
+def _is_label(logits: Array, labels: Array) -> Array:
+    classes = lax.broadcasted_iota(np.int32, logits.shape, labels.ndim)
+    return classes == rows.positions(labels, 0)[..., None]
+
+
+@sparse_softmax_cross_entropy.requires
+def _classes_exist(logits: Array, labels: Array) -> Requirement | None:
+    if not np.ndim(logits) or logits.shape[:-1] != labels.shape:
+        raise ValueError(
+            f"labels is {describe(labels)}, but must have the shape of logits,"
+            f" {list(np.shape(logits))}, less its last axis"
+        )
+    requirement = in_range("labels", labels, classes := logits.shape[-1])
+    return requirement and requirement._replace(holds=lambda i: rows.inside(i, classes)[..., None])
+
+
+@sparse_softmax_cross_entropy.examples
+def _first_class(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.ones(shape, dtype), np.zeros(shape[:-1], np.int32)
+
+
+@op(arrays=("predictions", "labels", "weights"), upcast=True, nd4j="log_loss")
+def log_loss(
+    predictions: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike = 1,
+    *,
+    epsilon: float = 1e-7,
+    reduction: Literal["none", "sum", "weighted_mean", "mean"] = "mean",
+) -> Array:
+    """Return the weighted binary cross-entropy of probabilities, with `epsilon` inside each log.
+
+    `"mean"` divides the sum by the number of nonzero weights, and `"weighted_mean"` by their sum.
+    Where that is 0, so are the loss and the gradient. A term `0 * log(0)`, from its label or its
+    weight, adds nothing to the loss or to any derivative.
+
+    >>> jo.log_loss([0.5, 1.0], [1, 1], epsilon=0, reduction="sum")
+    Array(0.6931472, dtype=float32)
+    """
+    predictions, labels, weights = as_floats(predictions, labels, weights)
+    weighted = weights * _log_losses(predictions, labels, weights, epsilon)
+    if reduction == "none":
+        return weighted
+    scale = _scale(weights, weighted, reduction)
+    return reduced_with_headroom(lambda weighted: weighted.sum() * scale, weighted)
+
+
+@log_loss.backward
+def _log_loss_backward(
+    g: Array,
+    predictions: Array,
+    labels: Array,
+    weights: Array,
+    out: Array,
+    epsilon: float,
+    reduction: str,
+) -> tuple[Array, Array, Array]:
+    predictions, labels, weights = as_floats(predictions, labels, weights)
+    losses = _log_losses(predictions, labels, weights, epsilon)
+    (yes, log_yes), (no, log_no) = _odds(predictions, labels, weights, epsilon)
+    scale = _scale(weights, losses, reduction)
+    return (
+        times(g, weights * scale, (1 - labels) / no - labels / yes),
+        times(g, weights * scale, log_no - log_yes),
+        times(g, scale, losses - out if reduction == "weighted_mean" else losses),
+    )
+
+
+@log_loss.prepare
+def _match_the_shapes(predictions: Spec, labels: Spec, weights: Spec, reduction: str) -> Arguments:
+    option("reduction", reduction, "none", "sum", "weighted_mean", "mean")
+    if not predictions.shape == labels.shape == jnp.broadcast_shapes(labels.shape, weights.shape):
+        raise ValueError(
+            f"labels, {describe(labels)}, must have the shape of predictions,"
+            f" {describe(predictions)}, and weights, {describe(weights)}, broadcast to it"
+        )
+    return {}
+
+
+@log_loss.examples
+def _even_odds(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.full(shape, 0.5, dtype), np.ones(shape, dtype)
+
+
+def _odds(p: Array, labels: Array, weights: Array, epsilon: float) -> list[tuple[Array, Array]]:
+    """Return `p + epsilon` and `1 - p + epsilon`, each with its logarithm.
+
+    Odds of 0 count as 1 where their term has a factor of 0.
+    """
+    # Hidden from XLA, which would add it to the 1 first, and so round it away.
+    small = lax.optimization_barrier(jnp.asarray(epsilon, p.dtype))
+
+    def with_logarithm(odds: Array, less_one: Array, factor: Array) -> tuple[Array, Array]:
+        is_moot = (odds == 0) & ((factor == 0) | (weights == 0))
+        odds, less_one = jnp.where(is_moot, 1, odds), jnp.where(is_moot, 0, less_one)
+        # Near 1, the rounding of the odds is most of their logarithm.
+        lost = jnp.where(abs(less_one) < 0.25, less_one - (odds - 1), 0)
+        return odds, jnp.log(odds) + lax.stop_gradient(lost)
+
+    return [
+        with_logarithm(p + small, p - 1 + small, labels),
+        with_logarithm(1 - p + small, small - p, 1 - labels),
+    ]
+
+
+def _log_losses(predictions: Array, labels: Array, weights: Array, epsilon: float) -> Array:
+    (_, log_yes), (_, log_no) = _odds(predictions, labels, weights, epsilon)
+    return -labels * log_yes - (1 - labels) * log_no
+
+
+def _scale(weights: Array, losses: Array, reduction: str) -> Array:
+    """Return what the sum of the weighted losses is multiplied by."""
+    if reduction in ("none", "sum"):
+        return jnp.ones((), losses.dtype)
+    counted = weights != 0 if reduction == "mean" else weights
+    total = jnp.broadcast_to(counted, losses.shape).sum(dtype=losses.dtype)
+    return (total != 0) / jnp.where(total == 0, 1, total)

@@ -1,0 +1,1 @@
+"""Elementwise arithmetic, functions, comparisons and casts."""

@@ -1,0 +1,278 @@
+"""Arithmetic on pairs of arrays, which broadcast and promote as in `jnp`.
+
+An integer that the promoted dtype cannot hold is refused, where `jnp` would wrap it.
+"""
+
+import functools
+import operator
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxops.core.checks import Requirement, all_of
+from jaxops.core.errors import first_element
+from jaxops.core.op import op
+from jaxops.core.parameters import as_array
+from jaxops.core.precision import is_inexact
+from jaxops.core.types import ArrayLike
+from jaxops.ops.common import extremes
+from jaxops.ops.common.fitting import promotable, promotable_in_sum
+from jaxops.ops.common.floats import as_floats
+from jaxops.ops.common.overflow import is_huge, quotient, times
+from jaxops.ops.math import powers
+
+
+@op(upcast=True, nd4j="add", tensorflow=("Add", "AddV2"), onnx="Add")
+def add(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x + y`.
+
+    >>> jo.add([1, 2], 10)
+    Array([11, 12], dtype=int32)
+    """
+    return x + y
+
+
+@add.backward
+def _add_backward(g: Array) -> tuple[Array, Array]:
+    return g, g
+
+
+@op(upcast=True, nd4j="subtract", tensorflow="Sub", onnx="Sub")
+def subtract(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x - y`.
+
+    >>> jo.subtract([1, 2], 10)
+    Array([-9, -8], dtype=int32)
+    """
+    return x - y
+
+
+@subtract.backward
+def _subtract_backward(g: Array) -> tuple[Array, Array]:
+    return g, -g
+
+
+@op(upcast=True, nd4j="multiply", tensorflow="Mul", onnx="Mul")
+def multiply(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x * y`.
+
+    >>> jo.multiply([1, 2], 10)
+    Array([10, 20], dtype=int32)
+    """
+    return x * y
+
+
+@multiply.backward
+def _multiply_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    return g * y, g * x
+
+
+@op(upcast=True, nd4j=("realdiv", "divide"), tensorflow="RealDiv", onnx="Div")
+def divide(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x / y`, as floats. Where `y` is 0, the value and the gradient are not finite.
+
+    >>> jo.divide([1, 2], 4)
+    Array([0.25, 0.5 ], dtype=float32)
+    """
+    return quotient(*as_floats(x, y))
+
+
+@divide.backward
+def _divide_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    x, y = as_floats(x, y)
+    inverse = 1 / jnp.where(is_huge(y), y / 4, y)
+    return quotient(g, y), times(g, jnp.where(is_huge(y), x / -16, -x), inverse, inverse)
+
+
+@op(upcast=True, nd4j="squaredsubtract", tensorflow="SquaredDifference")
+def squared_difference(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `(x - y) ** 2`.
+
+    >>> jo.squared_difference([1, 2], 4)
+    Array([9, 4], dtype=int32)
+    """
+    return (x - y) ** 2
+
+
+squared_difference.saves(
+    is_halved=lambda x, y: jnp.isinf(x - y),
+    difference=lambda x, y: jnp.where(jnp.isinf(x - y), x / 2 - y / 2, x - y),
+)
+
+
+@squared_difference.backward
+def _squared_difference_backward(
+    g: Array, difference: Array, is_halved: Array
+) -> tuple[Array, Array]:
+    dx = g * difference * jnp.where(is_halved, 4.0, 2.0)  # the slope alone can overflow
+    return dx, -dx
+
+
+@op(upcast=True, nd4j="maximum", tensorflow="Maximum", onnx="Max")
+def maximum(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return the larger of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
+
+    >>> jo.maximum([1, 5], 3)
+    Array([3, 5], dtype=int32)
+    """
+    return extremes.larger(x, y)
+
+
+@op(upcast=True, nd4j="minimum", tensorflow="Minimum", onnx="Min")
+def minimum(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return the smaller of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
+
+    >>> jo.minimum([1, 5], 3)
+    Array([1, 3], dtype=int32)
+    """
+    return extremes.smaller(x, y)
+
+
+maximum.saves(winners=lambda x, y: ((x >= y) | (x != x), (y >= x) | (y != y)))
+minimum.saves(winners=lambda x, y: ((x <= y) | (x != x), (y <= x) | (y != y)))
+
+
+@maximum.backward
+@minimum.backward
+def _share_between_winners(g: Array, winners: tuple[Array, Array]) -> tuple[Array, Array]:
+    x_wins, y_wins = winners
+    share = jnp.where(x_wins & y_wins, g / 2, g)
+    return jnp.where(x_wins, share, 0), jnp.where(y_wins, share, 0)
+
+
+@op(upcast=True, nd4j="Pow", tensorflow="Pow", onnx="Pow")
+def power(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x ** y`. An integer to a negative integer power is refused.
+
+    The gradient for `x` is 0 where `y` is 0. That for `y` is 0 where a real `x` is not positive.
+
+    >>> jo.power([2, 3], 2)
+    Array([4, 9], dtype=int32)
+    """
+    if not jnp.issubdtype(jnp.result_type(x, y), jnp.inexact):
+        return powers.of_integers(x, y)
+    base, exponent = as_floats(x, y)
+    if jnp.iscomplexobj(base):
+        return jnp.power(x, y)
+    return powers.sign(base, y, 0) * powers.magnitude(base) ** exponent
+
+
+@power.backward
+def _power_backward(g: Array, x: Array, y: Array, out: Array) -> tuple[Array, Array]:
+    x, exponent = as_floats(x, y)
+    base = jnp.where((x == 0) & (y == 0), 1, x)  # or the slope there would be 0 * inf
+    if jnp.iscomplexobj(x):
+        slope = exponent * power(base, exponent - 1)
+        return g * slope, g * (jnp.where(x == 0, 0, out) * jnp.log(jnp.where(x == 0, 1, x)))
+    base = powers.magnitude(base)
+    log = jnp.log(jnp.where((base == 0) | jnp.isinf(base), 1, base))
+    lower = powers.in_halves(power(base, exponent - 1), (exponent - 1) * log)
+    is_flat = (x <= 0) | (jnp.isinf(x) & (out == 0))
+    whole = powers.in_halves(jnp.where(is_flat, 0, out), jnp.where(is_flat, 0, exponent * log))
+    return (
+        times(g, powers.sign(x, y, 1) * exponent, *lower),
+        times(g, jnp.log(jnp.where(is_flat, 1, x)), *whole),
+    )
+
+
+@power.requires
+def _no_fraction_results(x: Array, y: Array) -> Requirement | None:
+    return _for_integers(x, y, lambda y: y < 0, "an integer has no negative integer powers")
+
+
+@op(upcast=True, nd4j="floordiv", tensorflow="FloorDiv")
+def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x // y`. The gradient is zero, at the jumps too. An integer divisor of 0 is refused.
+
+    >>> jo.floor_divide([7, -7], 2)
+    Array([ 3, -4], dtype=int32)
+    """
+    return _whole_quotient(x, y, toward_zero=False)
+
+
+@op(upcast=True, nd4j="truncatediv", tensorflow="TruncateDiv")
+def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
+    """Like `floor_divide`, but round toward zero.
+
+    >>> jo.get_op("truncatediv")([7, -7], 2)
+    Array([ 3, -3], dtype=int32)
+    """
+    return _whole_quotient(x, y, toward_zero=True)
+
+
+def _whole_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
+    if not is_inexact(x) and not is_inexact(y):
+        floor, rest = jnp.divmod(x, y)
+        return floor + ((floor < 0) & (rest != 0)) if toward_zero else floor
+    x, y = as_floats(x, y)
+    if jnp.iscomplexobj(x):
+        raise TypeError(f"{x.dtype} has no order")
+    rest = jnp.fmod(x, y)  # exact, where `x / y` could round up to a whole number
+    whole = quotient(x - rest, y).round()
+    if not toward_zero:
+        whole = jnp.where((rest != 0) & ((rest < 0) != (y < 0)), whole - 1, whole)
+    return jnp.where(jnp.signbit(x) == jnp.signbit(y), abs(whole), -abs(whole))
+
+
+def divide_as_in_c(x: Any, y: Any) -> Array:
+    """Divide floats, and truncate the quotient of integers, as ND4J and TensorFlow do."""
+    dtype = jnp.result_type(as_array("x", x), as_array("y", y))
+    return divide(x, y) if jnp.issubdtype(dtype, jnp.inexact) else truncate_divide(x, y)
+
+
+@floor_divide.backward
+@truncate_divide.backward
+def _flat_between_jumps(g: Array) -> tuple[None, None]:
+    return None, None
+
+
+@op(upcast=True, nd4j="floormod", tensorflow="FloorMod")
+def mod(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return `x % y`, which has the sign of `y`. An integer divisor of 0 is refused.
+
+    At a jump, the gradient is that of the piece that holds the value.
+
+    >>> jo.mod([7, -7], 3)
+    Array([1, 2], dtype=int32)
+    """
+    rest = x % y
+    return jnp.copysign(rest, y) if is_inexact(rest) else rest  # for the sign of a zero
+
+
+@mod.backward
+def _mod_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    x, y = as_floats(*lax.stop_gradient((x, y)))
+    copies = _whole_quotient(x, y, toward_zero=False)
+    overflows = jnp.isinf(copies)
+    return g, -g * jnp.where(overflows, x, copies) * jnp.where(overflows, 1 / y, 1)
+
+
+@floor_divide.requires
+@truncate_divide.requires
+@mod.requires
+def _no_division_by_zero(x: Array, y: Array) -> Requirement | None:
+    return _for_integers(x, y, lambda y: y == 0, "an integer cannot be divided by 0")
+
+
+def _for_integers(x: Array, y: Array, is_bad: Any, reason: str) -> Requirement | None:
+    """Floats have infinity and NaN for these cases; XLA gives integers a plausible number."""
+    if any(jnp.issubdtype(jnp.result_type(each), jnp.inexact) for each in (x, y)):
+        return None
+
+    def fault(y: Any) -> str | None:
+        return (bad := first_element("y", y, is_bad(y))) and f"{bad}, but {reason}"
+
+    return all_of(Requirement((y,), lambda y: ~is_bad(y), fault), _both_fit(x, y))
+
+
+@multiply.requires
+@squared_difference.requires
+@maximum.requires
+@minimum.requires
+def _both_fit(x: Array, y: Array) -> Requirement | None:
+    return promotable(x=x, y=y)
+
+
+add.requires(functools.partial(promotable_in_sum, operator.add))
+subtract.requires(functools.partial(promotable_in_sum, operator.sub))

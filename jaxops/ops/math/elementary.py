@@ -1,0 +1,180 @@
+"""Elementary functions of one array."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxops.core.op import op
+from jaxops.core.types import ArrayLike
+from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.overflow import exp_in_halves
+
+
+@op(nd4j="neg", tensorflow="Neg", onnx="Neg")
+def negative(x: ArrayLike) -> Array:
+    """Return `-x`.
+
+    >>> jo.negative([1, -2])
+    Array([-1,  2], dtype=int32)
+    """
+    return -x
+
+
+@negative.backward
+def _negative_backward(g: Array) -> Array:
+    return -g
+
+
+@op(nd4j="abs", tensorflow="Abs", onnx="Abs")
+def abs(x: ArrayLike) -> Array:
+    """Return the magnitude of `x`. The gradient at 0 is 0.
+
+    >>> jo.abs([1, -2])
+    Array([1, 2], dtype=int32)
+    """
+    return jnp.abs(x)
+
+
+@abs.backward
+def _abs_backward(g: Array, x: Array) -> Array:
+    return g * (x.conj() / jnp.where(x == 0, 1, abs(x)) if jnp.iscomplexobj(x) else jnp.sign(x))
+
+
+@op(upcast=True, nd4j="square", tensorflow="Square")
+def square(x: ArrayLike) -> Array:
+    """Return `x * x`.
+
+    >>> jo.square([1, -2])
+    Array([1, 4], dtype=int32)
+    """
+    return jnp.square(x)
+
+
+@square.backward
+def _square_backward(g: Array, x: Array) -> Array:
+    half = g * x  # doubled last, since `2 * x` alone can overflow
+    return half + half
+
+
+@op(upcast=True, nd4j="sqrt", tensorflow="Sqrt", onnx="Sqrt")
+def sqrt(x: ArrayLike) -> Array:
+    """Return the square root of `x`. The gradient at 0 is infinite, and below 0 all is NaN.
+
+    >>> jo.sqrt([4, 9])
+    Array([2., 3.], dtype=float32)
+    """
+    return jnp.sqrt(x)
+
+
+@sqrt.backward
+def _sqrt_backward(g: Array, out: Array) -> Array:
+    return g * (0.5 / out)
+
+
+@op(upcast=True, nd4j="rsqrt", tensorflow="Rsqrt")
+def rsqrt(x: ArrayLike) -> Array:
+    """Return `1 / sqrt(x)`. At 0 the value and the gradient are infinite.
+
+    >>> jo.rsqrt([4, 16])
+    Array([0.5 , 0.25], dtype=float32)
+    """
+    return lax.rsqrt(as_float(x))
+
+
+@rsqrt.backward
+def _rsqrt_backward(g: Array, out: Array) -> Array:
+    return g * (-0.5 * out) * out * out  # in turn, since the slope alone can overflow
+
+
+@op(upcast=True, nd4j="Reciprocal", tensorflow=("Reciprocal", "Inv"), onnx="Reciprocal")
+def reciprocal(x: ArrayLike) -> Array:
+    """Return `1 / x`, as floats. At 0 the value and the gradient are infinite.
+
+    >>> jo.reciprocal([2, 4])
+    Array([0.5 , 0.25], dtype=float32)
+    """
+    return 1 / x
+
+
+@reciprocal.backward
+def _reciprocal_backward(g: Array, out: Array) -> Array:
+    return -g * out * out
+
+
+@op(upcast=True, nd4j="exp", tensorflow="Exp", onnx="Exp")
+def exp(x: ArrayLike) -> Array:
+    """Return e to the power `x`.
+
+    >>> jo.exp([0])
+    Array([1.], dtype=float32)
+    """
+    return jnp.exp(x)
+
+
+@exp.backward
+def _exp_backward(g: Array, x: Array) -> Array:
+    first, second = exp_in_halves(x)
+    return g * first * second
+
+
+@op(upcast=True, nd4j="log", tensorflow="Log", onnx="Log")
+def log(x: ArrayLike) -> Array:
+    """Return the natural logarithm of `x`. The gradient is `1 / x`, and so infinite at 0.
+
+    >>> jo.log([1])
+    Array([0.], dtype=float32)
+    """
+    return jnp.log(x)
+
+
+@log.backward
+def _log_backward(g: Array, x: Array) -> Array:
+    return g / x
+
+
+@op(upcast=True, nd4j="log1p", tensorflow="Log1p")
+def log1p(x: ArrayLike) -> Array:
+    """Return `log(1 + x)`, accurately for a small `x`. The gradient at -1 is infinite.
+
+    >>> jo.log1p([1e-20])
+    Array([1.e-20], dtype=float32)
+    """
+    return jnp.log1p(x)
+
+
+@log1p.backward
+def _log1p_backward(g: Array, x: Array) -> Array:
+    return g / (1 + x)
+
+
+@op(upcast=True, nd4j="erf", tensorflow="Erf", onnx="Erf")
+def erf(x: ArrayLike) -> Array:
+    """Return the error function of `x`.
+
+    >>> jo.erf([0, np.inf])
+    Array([0., 1.], dtype=float32)
+    """
+    return lax.erf(as_float(x))
+
+
+@erf.backward
+def _erf_backward(g: Array, x: Array) -> Array:
+    # Clipped where the slope is 0 anyway, or at infinity the next derivative would be NaN.
+    first, second = exp_in_halves(-(x.clip(-64, 64) ** 2))
+    return g * (2 / math.sqrt(math.pi) * first) * second
+
+
+@op(upcast=True, nd4j="erfc", tensorflow="Erfc")
+def erfc(x: ArrayLike) -> Array:
+    """Return `1 - erf(x)`, accurately for a large `x`.
+
+    >>> jo.get_op("erfc")([0, np.inf])
+    Array([1., 0.], dtype=float32)
+    """
+    return lax.erfc(as_float(x))
+
+
+@erfc.backward
+def _erfc_backward(g: Array, x: Array) -> Array:
+    return -_erf_backward(g, x)

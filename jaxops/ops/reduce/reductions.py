@@ -1,0 +1,183 @@
+"""Reductions over axes. `None` names every axis and an empty list none, as in NumPy.
+
+Half types accumulate in float32.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.core.attributes import axis_set
+from jaxops.core.op import op
+from jaxops.core.precision import widened
+from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
+from jaxops.ops.common import extremes
+from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.overflow import reduced_with_headroom
+from jaxops.ops.reduce import products
+
+
+@op(upcast=True, nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
+def sum(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Add up the elements along `axis`. An empty sum is 0.
+
+    >>> jo.sum([[1, 2], [3, 4]], 1)
+    Array([3, 7], dtype=int32)
+    """
+    return reduced_with_headroom(lambda x: x.sum(axis_set(axis, x.ndim), keepdims=keepdims), x)
+
+
+@sum.backward
+def _sum_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
+    return jnp.broadcast_to(_kept(g, x, axis), x.shape)
+
+
+@op(upcast=True, nd4j="reduce_mean", tensorflow="Mean", onnx="ReduceMean")
+def mean(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Average the elements along `axis`, as floats. An empty mean is NaN.
+
+    >>> jo.mean([[1, 2], [3, 4]], 1)
+    Array([1.5, 3.5], dtype=float32)
+    """
+    axes = axis_set(axis, x.ndim)
+    return reduced_with_headroom(lambda x: x.mean(axes, keepdims=keepdims), as_float(x))
+
+
+@mean.backward
+def _mean_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
+    return _sum_backward(g / math.prod(x.shape[each] for each in axis), x, axis)
+
+
+@op(upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
+def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Multiply the elements along `axis`. An empty product is 1.
+
+    A product that fits the dtype comes out, in whatever order its factors stand. The gradient is
+    the product of the other elements. It is found without dividing, so it is right at zeros and
+    infinities, and where the whole product underflows.
+
+    >>> jax.grad(jo.prod)(jnp.array([2.0, 0.0, 3.0]))
+    Array([0., 6., 0.], dtype=float32)
+    """
+    axes = axis_set(axis, x.ndim)
+    if not jnp.issubdtype(x.dtype, jnp.inexact):
+        return x.prod(axes, keepdims=keepdims)
+    y = products.product(x, axes)
+    return _kept(y, x, axes) if keepdims else y
+
+
+@prod.backward
+def _prod_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
+    return products.others(x, axis, _kept(g, x, axis))
+
+
+@op(upcast=True, nd4j="reduce_max", tensorflow="Max", onnx="ReduceMax")
+def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return the largest element along `axis`. NaN wins, and an empty maximum is `-inf`.
+
+    Among ties the first gets the whole gradient, as in ND4J.
+
+    >>> jax.grad(jo.max)(jnp.array([1.0, 3.0, 3.0]))
+    Array([0., 1., 0.], dtype=float32)
+    """
+    axes = axis_set(axis, _ordered(x).ndim)
+    return extremes.keeping_nan(x.max(axes, None, keepdims, extremes.lowest(x.dtype)), x, axes)
+
+
+@op(upcast=True, nd4j="reduce_min", tensorflow="Min", onnx="ReduceMin")
+def min(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return the smallest element along `axis`. NaN wins, and an empty minimum is `inf`.
+
+    Among ties the first gets the whole gradient, as in ND4J.
+
+    >>> jo.min([[1, 2], [3, 4]], 1)
+    Array([1, 3], dtype=int32)
+    """
+    axes = axis_set(axis, _ordered(x).ndim)
+    return extremes.keeping_nan(x.min(axes, None, keepdims, extremes.highest(x.dtype)), x, axes)
+
+
+def _winner(extreme: Callable[..., Array], x: Array, axis: tuple[int, ...]) -> Array:
+    return extremes.winner(extreme, x, axis) if x.size != 0 else jnp.zeros((), int)
+
+
+max.saves(winner=functools.partial(_winner, jnp.max))
+min.saves(winner=functools.partial(_winner, jnp.min))
+
+
+@max.backward
+@min.backward
+def _to_the_winner(g: Array, x: Array, winner: Array, axis: tuple[int, ...]) -> Array:
+    return jnp.where(extremes.positions(x.shape, axis) == winner, _kept(g, x, axis), 0)
+
+
+@op(differentiable=(), nd4j="all", tensorflow="All")
+def all(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Say whether every element along `axis` is nonzero, which is true of none.
+
+    >>> jo.all([[1, 0], [1, 1]], 1)
+    Array([False,  True], dtype=bool)
+    """
+    return jnp.all(x, axis_set(axis, x.ndim), keepdims=keepdims)
+
+
+@op(differentiable=(), nd4j="any", tensorflow="Any")
+def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Say whether some element along `axis` is nonzero, which is false of none.
+
+    >>> jo.any([[0, 0], [0, 1]], 1)
+    Array([False,  True], dtype=bool)
+    """
+    return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims)
+
+
+@op(differentiable=(), nd4j="argmax", tensorflow="ArgMax", onnx="ArgMax")
+def argmax(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return the position of the first largest element, or of the first NaN.
+
+    Over several axes, positions count through them in row-major order.
+
+    >>> jo.argmax([[1, 5, 5], [7, 0, 0]], 1)
+    Array([1, 0], dtype=int32)
+    """
+    return _position_of(jnp.max, x, axis, keepdims)
+
+
+@op(differentiable=(), nd4j="argmin", tensorflow="ArgMin", onnx="ArgMin")
+def argmin(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return the position of the first smallest element, or of the first NaN, as `argmax` does.
+
+    >>> jo.argmin([[1, 5, 5], [7, 0, 0]], 1)
+    Array([0, 1], dtype=int32)
+    """
+    return _position_of(jnp.min, x, axis, keepdims)
+
+
+def _list_the_axes(x: Spec, axis: Any) -> Arguments:
+    return dict(axis=axis_set(axis, x.ndim))
+
+
+for _reduction in sum, mean, prod, max, min, all, any, argmax, argmin:
+    _reduction.prepare(_list_the_axes)
+
+
+def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: bool) -> Array:
+    if 0 in [x.shape[axis] for axis in axes]:
+        raise ValueError(f"an empty axis has no such position; x has shape {list(x.shape)}")
+    position = extremes.winner(extreme, widened(_ordered(x)), axes)
+    return position if keepdims else position.squeeze(axes)
+
+
+def _ordered(x: Array) -> Array:
+    if jnp.iscomplexobj(x):
+        raise TypeError(f"{x.dtype} has no order")
+    return x
+
+
+def _kept(y: Array, x: Array, axes: tuple[int, ...]) -> Array:
+    """Give the result of a reduction the shape that it has with `keepdims`."""
+    return y.reshape([1 if axis in axes else n for axis, n in enumerate(x.shape)])

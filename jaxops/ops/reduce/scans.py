@@ -1,0 +1,61 @@
+"""Running totals along an axis. They keep the dtype, and half types accumulate in float32."""
+
+from typing import Any
+
+from jax import Array
+
+from jaxops.core.attributes import one_axis
+from jaxops.core.op import op
+from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
+from jaxops.ops.common import running
+from jaxops.ops.reduce import running_products
+
+
+@op(arrays="x", upcast=True, nd4j="cumsum", tensorflow="Cumsum", onnx="CumSum")
+def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
+    """Return the running sums along `axis`, from its end if `reverse`.
+
+    `exclusive` leaves each element out of its own sum. An infinity or a NaN reaches only the sums
+    that include it. The gradient is the running sum in the other direction.
+
+    >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
+    Array([5, 3, 0], dtype=int32)
+    """
+    return running.sums(_as_numbers(x), int(axis), exclusive, reverse)
+
+
+@cumsum.backward
+def _cumsum_backward(g: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+    return cumsum(g, axis, exclusive=exclusive, reverse=not reverse)
+
+
+@op(arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod")
+def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
+    """Return the running products along `axis`, with the options of `cumsum`.
+
+    Each product that fits the dtype comes out, whatever those before it do. The gradient divides
+    by nothing, so it is right at zeros too.
+
+    >>> jax.grad(lambda x: jo.cumprod(x, 0).sum())(jnp.array([2.0, 0.0, 3.0]))
+    Array([1., 8., 0.], dtype=float32)
+    """
+    along: Any = axis
+    x = running.shifted(x, 1, along, reverse) if exclusive else x
+    return running_products.values(_as_numbers(x), along, reverse)
+
+
+@cumprod.backward
+def _cumprod_backward(g: Array, x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+    x = running.shifted(x, 1, axis, reverse) if exclusive else x
+    dx = running_products.gradient(x, g, axis, reverse)
+    return running.shifted(dx, 0, axis, not reverse) if exclusive else dx
+
+
+@cumsum.prepare
+@cumprod.prepare
+def _find_the_axis(x: Spec, axis: int, exclusive: bool, reverse: bool) -> Arguments:
+    return dict(axis=one_axis(axis, x.ndim), exclusive=bool(exclusive), reverse=bool(reverse))
+
+
+def _as_numbers(x: Array) -> Array:
+    return x.astype(int) if x.dtype == bool else x

@@ -1,0 +1,1 @@
+"""Ops that move elements or axes, and questions about shapes."""

@@ -1,0 +1,154 @@
+"""Ops that reorder the axes of an array, or the elements along them."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.attributes import axes_of, axis_set, distinct_axes, integer, integers, one_axis
+from jaxops.core.checks import Requirement
+from jaxops.core.errors import describe, first_element
+from jaxops.core.op import op
+from jaxops.core.types import Arguments, ArrayLike, Axes, Axis, Ints, Spec
+from jaxops.ops.shape.flip import flip_in_place
+
+
+@op(traceable="axis", nd4j=("reverse", "reverse_v2"), tensorflow=("Reverse", "ReverseV2"))
+def reverse(x: ArrayLike, axis: Axes | Array = None) -> Array:
+    """Reverse the order of the elements along each axis in `axis`.
+
+    `None` flips every axis and an empty list none. An axis named twice counts once. The axes may
+    be an integer array, traced or not. The gradient is reversed on the same axes.
+
+    >>> jo.reverse([[1, 2, 3], [4, 5, 6]], 1)
+    Array([[3, 2, 1],
+           [6, 5, 4]], dtype=int32)
+    """
+    return _flip(x, axis)
+
+
+@reverse.backward
+def _reverse_backward(g: Array, axis: Any) -> Array:
+    return _flip(g, axis)
+
+
+@reverse.overwrite
+def _reverse_in_place(x: Array, axis: Any) -> Array:
+    return flip_in_place(x, axis) if isinstance(axis, tuple) else _flip(x, axis)
+
+
+@reverse.prepare
+def _list_reversed_axes(x: Spec, axis: Any) -> Arguments:
+    if not isinstance(axis, Spec):
+        return dict(axis=axis_set(axis, x.ndim))
+    if axis.ndim > 1 or (axis.size and not jnp.issubdtype(axis.dtype, jnp.integer)):
+        raise TypeError(f"axis must be an integer or a vector of them, got {describe(axis)}")
+    return {}
+
+
+@reverse.requires
+def _traced_axes_exist(x: Any, axis: Any) -> Requirement | None:
+    if type(axis) is tuple:
+        return None
+    rank = np.ndim(x)
+
+    def missing(axis: Any) -> Any:
+        return (axis >= rank) | ((axis < -rank) if axis.dtype.kind == "i" else False)
+
+    def fault(axis: np.ndarray) -> str:
+        return f"{first_element('axis', axis, missing(axis))}, {axes_of(rank)}"
+
+    return Requirement((axis,), lambda axis: ~missing(axis).any(), fault)
+
+
+def _flip(x: Array, axes: Any) -> Array:
+    if isinstance(axes, tuple):
+        return lax.rev(x, axes)
+    axes = jnp.where(axes < 0, axes + x.ndim, axes)
+    for axis in range(x.ndim):
+        x = jnp.where((axes == axis).any(), lax.rev(x, (axis,)), x)
+    return x
+
+
+@op(arrays="x", nd4j="rollaxis")
+def rollaxis(x: ArrayLike, axis: Axis, start: Axis = 0) -> Array:
+    """Move `axis` to the front, or to just before the axis that is now at `start`.
+
+    The other axes keep their order, as in `numpy.rollaxis`. The gradient makes the inverse move;
+    ND4J returns the op's own output instead, which is wrong.
+
+    >>> jo.rollaxis(jnp.zeros((3, 4, 5, 6)), 3, 1).shape
+    (3, 6, 4, 5)
+    """
+    return jnp.moveaxis(x, *_source_and_destination(axis, start, x.ndim))
+
+
+@rollaxis.backward
+def _rollaxis_backward(g: Array, axis: int, start: int) -> Array:
+    source, destination = _source_and_destination(axis, start, g.ndim)
+    return jnp.moveaxis(g, destination, source)
+
+
+def _source_and_destination(axis: Any, start: Any, rank: int) -> tuple[int, int]:
+    source = one_axis(axis, rank)
+    if not -rank <= integer("start", start) <= rank:
+        raise ValueError(f"start is {start}, but an array of rank {rank} takes {-rank} to {rank}")
+    before = start + rank if start < 0 else start
+    return source, before - 1 if source < before else before
+
+
+@op(nd4j=("transpose", "permute"), tensorflow="Transpose", onnx="Transpose")
+def transpose(x: ArrayLike, axes: Ints | None = None) -> Array:
+    """Put the axes in the order `axes`, or by default in reverse.
+
+    >>> jo.transpose(jnp.zeros((2, 3, 4)), (1, 2, 0)).shape
+    (3, 4, 2)
+    """
+    return lax.transpose(x, _axis_order(axes, x.ndim))
+
+
+@transpose.backward
+def _transpose_backward(g: Array, axes: Any) -> Array:
+    return lax.transpose(g, np.argsort(_axis_order(axes, g.ndim)).tolist())
+
+
+def _axis_order(axes: Any, rank: int) -> tuple[int, ...]:
+    order = tuple(range(rank))[::-1] if axes is None else distinct_axes(axes, rank, "axes")
+    if len(order) != rank:
+        raise ValueError(f"axes must name each of the {rank} axes, got {list(order)}")
+    return order
+
+
+@op(arrays="x", traceable="shift", nd4j="roll", tensorflow="Roll")
+def roll(x: ArrayLike, shift: Ints | Array, axis: Axes = None) -> Array:
+    """Shift the elements along each axis, or along the flattened array, wrapping round.
+
+    `shift` is one number or one for each axis, and may be traced.
+
+    >>> jo.roll([1, 2, 3], 1)
+    Array([3, 1, 2], dtype=int32)
+    """
+    return _roll(x, shift, axis, 1)
+
+
+@roll.backward
+def _roll_backward(g: Array, shift: Any, axis: Any) -> Array:
+    return _roll(g, shift, axis, -1)
+
+
+def _roll(x: Array, shift: Any, axis: Any, direction: int) -> Array:
+    if axis is None:
+        return _roll(x.ravel(), shift, 0, direction).reshape(x.shape)
+    if isinstance(shift, Array) and (shift.ndim > 1 or shift.dtype.kind not in "iu"):
+        raise TypeError(f"shift must be an integer or a vector of them, got {describe(shift)}")
+    shifts = list(shift.ravel() if isinstance(shift, Array) else integers("shift", shift))
+    axes = [one_axis(each, x.ndim) for each in integers("axis", axis)]
+    if len(shifts) not in (1, len(axes)):
+        raise ValueError(f"there are {len(shifts)} shifts for {len(axes)} axes")
+    for each, by in zip(axes, shifts * len(axes), strict=False):
+        if (n := x.shape[each]) != 0:
+            if isinstance(by, Array):  # reduced before it is narrowed or negated, so it cannot wrap
+                by = ((by.astype(np.int32) if by.itemsize < 4 else by) % n).astype(np.int32)
+            x = jnp.roll(x, direction * by % n, each)
+    return x
