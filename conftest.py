@@ -31,14 +31,9 @@ def _names_for_docstring_examples(doctest_namespace):
 @pytest.fixture(autouse=True)
 def _a_registry_of_its_own(monkeypatch):
     """Forget the ops and translations that a test or an example declares."""
-    for module, table in (
-        (registry, "_ops"),
-        (translation, "_translations"),
-        (convention, "_translations"),
-    ):
-        monkeypatch.setattr(module, table, dict(getattr(module, table)))
-    yield
-    registry._named_in.cache_clear()
+    monkeypatch.setattr(registry, "users", registry.Catalogue())
+    for format in translation, convention:
+        monkeypatch.setattr(format.translator, "users", {})
 
 
 @pytest.fixture

@@ -6,21 +6,16 @@ from pathlib import Path
 import jax
 
 from benchmarks import chart, core_ops
-from benchmarks.families import index as indexing
-from benchmarks.families import math as maths
-from benchmarks.families import nn as networks
-from benchmarks.families import shape as layout
+from benchmarks.families import FAMILIES, of_every_family
 from benchmarks.measuring import measure
 from benchmarks.peers import work
 from benchmarks.report import Result, report
 
 SECTIONS = {
     "The five core ops": core_ops.ROWS,
-    "Tuned rules": [*networks.TUNED, *maths.TUNED, *indexing.TUNED, *layout.TUNED],
-    "Large windows and other fallbacks": [*networks.FALLBACKS, *maths.FALLBACKS],
-    "Layout and generators": layout.ROWS,
-    "Indexing": indexing.ROWS,
-    "Maths and networks": [*maths.ROWS, *networks.ROWS],
+    "Tuned rules": of_every_family("TUNED"),
+    "Large windows and other fallbacks": of_every_family("FALLBACKS"),
+    **{f"Family `{name}`": family.ROWS for name, family in FAMILIES.items()},
     "Beside other libraries": work.ROWS,
 }
 

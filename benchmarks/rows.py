@@ -6,7 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
+
+import jaxops as jo
 
 
 class Mode(enum.Enum):
@@ -71,3 +76,30 @@ def permutations(*shape: int) -> np.ndarray:
 
 def size(*shape: int) -> str:
     return " x ".join(f"{n:,}" for n in shape)
+
+
+def near_one(*shape: int, seed: int = 0) -> np.ndarray:
+    return 1 + normal(*shape, seed=seed) / 50
+
+
+def probabilities(n: int) -> list[np.ndarray]:
+    return [near_one(n, n, seed=seed) / 2 for seed in range(2)]
+
+
+def same_name(
+    library: Any, names: str, arity: int, mode: Mode = Mode.BOTH, **options: Any
+) -> list[Row]:
+    """Compare each op with the function of the same name, on positive numbers."""
+    prefix = {jnp: "jnp", lax: "lax", jax.nn: "nn"}[library]
+    return [
+        row
+        for name in names.split()
+        for row in beside_jax(
+            f"`{name}`",
+            partial(getattr(jo, name), **options),
+            f"{prefix}.{name}",
+            partial(getattr(library, name), **options),
+            lambda n: [near_one(n, n, seed=seed) for seed in range(arity)],
+            mode,
+        )
+    ]

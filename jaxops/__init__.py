@@ -4,81 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from jaxops.core.checks import Requirement, checked
+from jaxops.core.declaring import op
 from jaxops.core.errors import NoOpNameFoundError
-from jaxops.core.op import Op, op
+from jaxops.core.op import Op
 from jaxops.core.registry import get_op, list_ops
-from jaxops.ops.create.fills import eye, full, meshgrid, tri
-from jaxops.ops.create.ranges import arange, linspace
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
-from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
-from jaxops.ops.index.scattering import (
-    scatter_add,
-    scatter_max,
-    scatter_min,
-    scatter_mul,
-    scatter_update,
-    segment_sum,
-)
-from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
-from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
-from jaxops.ops.linalg.multiplying import bias_add, matmul
-from jaxops.ops.loss.cross_entropy import (
-    log_loss,
-    softmax_cross_entropy,
-    sparse_softmax_cross_entropy,
-)
-from jaxops.ops.math.arithmetic import (
-    add,
-    divide,
-    floor_divide,
-    maximum,
-    minimum,
-    mod,
-    multiply,
-    power,
-    squared_difference,
-    subtract,
-)
-from jaxops.ops.math.casting import astype, bitcast, ensure, stop_gradient
-from jaxops.ops.math.elementary import (
-    abs,
-    erf,
-    exp,
-    log,
-    log1p,
-    negative,
-    reciprocal,
-    rsqrt,
-    sqrt,
-    square,
-)
-from jaxops.ops.math.logic import (
-    equal,
-    greater,
-    greater_equal,
-    isfinite,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    not_equal,
-)
-from jaxops.ops.nn.activations import log_softmax, relu, sigmoid, softmax, tanh
-from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
-from jaxops.ops.nn.pooling import avg_pool, max_pool
-from jaxops.ops.reduce.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
-from jaxops.ops.reduce.scans import cumprod, cumsum
-from jaxops.ops.reduce.selection import top_k
-from jaxops.ops.shape.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
-from jaxops.ops.shape.joining import concatenate, split, stack, unstack
-from jaxops.ops.shape.padding import pad
-from jaxops.ops.shape.queries import size_at
-from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose
-from jaxops.ops.shape.repeating import repeat, tile
-from jaxops.ops.shape.reshaping import broadcast_to, expand_dims, reshape, squeeze
-from jaxops.ops.shape.slicing import slice, strided_slice
+from jaxops.ops import exports, former_homes  # noqa: F401, it registers
+from jaxops.ops.exports import *  # noqa: F403
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 if TYPE_CHECKING:
@@ -105,7 +36,7 @@ else:
         return getattr(module, name) if name in _HOMES else module
 
     def __dir__() -> list[str]:
-        return __all__
+        return sorted(__all__)
 
 
 __all__ = [
@@ -115,126 +46,18 @@ __all__ = [
     "Requirement",
     "RoutingPlan",
     "UnsupportedOpError",
-    "abs",
-    "add",
-    "all",
-    "any",
-    "apply_permutation",
-    "arange",
-    "argmax",
-    "argmin",
-    "astype",
-    "avg_pool",
-    "batch_to_space",
-    "bias_add",
-    "bitcast",
-    "broadcast_to",
     "checked",
     "combine",
-    "concatenate",
-    "conv",
-    "conv_transpose",
-    "cumprod",
-    "cumsum",
-    "depth_to_space",
-    "depthwise_conv",
     "dispatch",
-    "divide",
-    "dynamic_partition",
-    "dynamic_stitch",
-    "ensure",
-    "equal",
-    "erf",
-    "exp",
-    "expand_dims",
-    "eye",
-    "floor_divide",
-    "full",
-    "gather",
-    "gather_nd",
     "get_op",
     "graphdef",
-    "greater",
-    "greater_equal",
     "group_by",
-    "invert_permutation",
-    "is_permutation",
-    "isfinite",
-    "less",
-    "less_equal",
-    "linspace",
     "list_ops",
     "load_graphdef",
     "load_samediff",
-    "log",
-    "log1p",
-    "log_loss",
-    "log_softmax",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "matmul",
-    "max",
-    "max_pool",
-    "maximum",
-    "mean",
-    "meshgrid",
-    "min",
-    "minimum",
-    "mod",
-    "multiply",
     "nd4j",
-    "negative",
-    "not_equal",
-    "one_hot",
     "op",
-    "pad",
-    "power",
-    "prod",
     "read_nd4j_array",
-    "reciprocal",
-    "relu",
-    "repeat",
-    "reshape",
-    "reverse",
-    "reverse_sequence",
-    "roll",
-    "rollaxis",
-    "rsqrt",
-    "scatter_add",
-    "scatter_max",
-    "scatter_min",
-    "scatter_mul",
-    "scatter_nd",
-    "scatter_nd_add",
-    "scatter_nd_update",
-    "scatter_update",
-    "segment_sum",
-    "sequence_mask",
-    "sigmoid",
-    "size_at",
-    "slice",
-    "softmax",
-    "softmax_cross_entropy",
-    "space_to_batch",
-    "space_to_depth",
-    "sparse_softmax_cross_entropy",
-    "split",
-    "sqrt",
-    "square",
-    "squared_difference",
-    "squeeze",
-    "stack",
-    "stop_gradient",
-    "strided_slice",
-    "subtract",
-    "sum",
-    "tanh",
     "testing",
-    "tile",
-    "top_k",
-    "transpose",
-    "tri",
-    "unstack",
-    "where",
 ]
+__all__ += exports.__all__

@@ -125,4 +125,4 @@ def _with_rows(name: str, x: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _if_valid(plan: RoutingPlan, x: Array) -> Array:
-    return as_one_step("routing", lambda: [poison((plan.sizes >= 0).all(), x)])[0]
+    return as_one_step("routing", lambda: poison((plan.sizes >= 0).all(), x))

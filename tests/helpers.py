@@ -1,5 +1,5 @@
 import contextlib
-import re
+import pickle
 from pathlib import Path
 
 import jax
@@ -7,8 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-
-import jaxops as jo
 
 INT32_MARKER = np.iinfo(np.int32).min
 
@@ -83,14 +81,11 @@ def assert_close(actual, expected):
     )
 
 
-PINNED = Path(__file__).with_name("public_signatures.txt").read_text().splitlines()
+RELEASES = Path(__file__).with_name("released")
 
 
-def promised_ops():
-    """Return the ops whose signatures are pinned."""
-    names = {re.match(r"[\w.]+(\('\w+'\))?", line)[0] for line in PINNED}
-    return [
-        op
-        for op in jo.list_ops()
-        if names & {f"jaxops.{op.name}", *(f"get_op({n!r})" for n in op.names_in("nd4j"))}
-    ]
+def released_ops():
+    """Return the ops that some release has had."""
+    return {
+        op for path in RELEASES.glob("*.pickle") for op in pickle.loads(path.read_bytes()).values()
+    }

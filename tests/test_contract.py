@@ -9,11 +9,18 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from tests.case import BadValue
+from tests.case import BadValue, normal
 from tests.cases import CASES, FIRST_CASES, REFUSALS
 from tests.sampling import is_sampled, sampled
+from tests.sweep.comparing import (
+    assert_rounded,
+    float_results,
+    in_float64,
+    is_float,
+    with_derivatives,
+)
 
-OPS = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
+OPS = jo.list_ops()
 CORE = jo.invert_permutation, jo.reverse, jo.rollaxis, jo.linspace, jo.size_at
 BAD_VALUES = [refusal for refusal in REFUSALS if isinstance(refusal, BadValue)]
 
@@ -38,6 +45,19 @@ def test_op_keeps_the_contract(case):
     jo.testing.check_op(
         case.op, case.args, case.kwargs, reference=case.reference, order=case.derivatives
     )
+
+
+@pytest.mark.parametrize("case", sampled([case for case in CASES if case.derivatives], 16))
+def test_both_modes_with_64_bit_types_off(case):
+    function, arrays = case.split()
+    floats = [x for x in jax.tree.leaves(arrays) if is_float(x)]
+    cotangents, tangents = (
+        [normal(*x.shape, dtype=x.dtype, seed=2) for x in each]
+        for each in (float_results(function, arrays), floats)
+    )
+    everything, given = jax.jit(with_derivatives(function)), (arrays, cotangents, tangents)
+    assert not jax.enable_x64.value
+    assert_rounded(everything(*given), *in_float64(everything, given, np.random.default_rng(0)))
 
 
 @each("case", FIRST_CASES)

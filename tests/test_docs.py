@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxops.cli import main
+from tests import renew
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -29,7 +29,6 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_op_table_is_current(capsys):
-    main(["ops", "--markdown"])
-    stored = (ROOT / "docs/ops.md").read_text()
-    assert stored == capsys.readouterr().out, "run: jaxops ops --markdown > docs/ops.md"
+@pytest.mark.parametrize("path", renew.MADE)
+def test_what_is_made_from_the_ops_is_current(path):
+    assert (ROOT / path).read_text() == renew.MADE[path](), "run: python -m tests.renew"

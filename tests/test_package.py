@@ -1,7 +1,7 @@
 """The public surface, the direction of imports, and what importing does."""
 
 import ast
-import inspect
+import graphlib
 import re
 import subprocess
 import sys
@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import jaxops as jo
-from tests.helpers import PINNED
+from tests import cases, renew
+from tests.helpers import RELEASES
 
 PACKAGE = Path(jo.__file__).parent
 
@@ -27,30 +28,67 @@ BELOW = dict(
 )
 
 
-def signature(name, thing):
-    if isinstance(thing, property) or not callable(thing) or isinstance(thing, type):
-        return f"{name} {' '.join(getattr(thing, '_fields', ()))}".strip()
-    parameters = inspect.signature(thing).parameters.values()
-    bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-    return f"{name}{bare}".replace("<class '", "").replace("'>", "")
+def parsed(line):
+    """Return a pinned name, its fields or positional parameters, and its keyword-only ones."""
+    name, rest = re.fullmatch(r"(get_op\('\w+'\)|[\w.]+)(.*)", line).groups()
+    positional, _, keywords = rest.strip("() ").partition("*")
+    return name, re.findall(r"[^, ]+", positional), set(re.findall(r"[^, ]+", keywords))
 
 
-def public_signatures():
-    for module in jo, jo.nd4j, jo.graphdef, jo.testing:
-        for name in module.__all__:
-            yield signature(f"{module.__name__}.{name}", getattr(module, name))
-    for cls in jo.Op, jo.Graph, jo.nd4j.Call:
-        members = [(name, member) for name, member in vars(cls).items() if name[0] != "_"]
-        yield from (signature(f"{cls.__name__}.{name}", member) for name, member in members)
-    for op in jo.list_ops():
-        if op.__module__.startswith("jaxops.") and op.name not in jo.__all__:
-            yield signature(f"get_op({op.name_in('nd4j')!r})", op)
+def test_every_released_signature_still_holds():
+    """A signature may gain parameters with defaults, after those that it had."""
+    current = {name: rest for name, *rest in map(parsed, renew.signatures().splitlines())}
+    released = [line for path in RELEASES.glob("*.txt") for line in path.read_text().splitlines()]
+    assert len(released) > 100
+    for name, positional, keywords in map(parsed, released):
+        now, now_by_name = current[name]
+        assert now[: len(positional)] == positional and keywords <= now_by_name, name
+        assert all("=" in p for p in {*now[len(positional) :], *now_by_name} - keywords), name
 
 
-def test_public_signatures_are_as_pinned():
-    """Each line is a promise: add to the file, and extend a line only in a compatible way."""
-    assert len(PINNED) > 100
-    assert set(PINNED) - set(public_signatures()) == set()
+def test_ops_that_a_release_pickled_load_in_a_new_process():
+    program = """if True:
+        import pathlib, pickle, sys
+        ops = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
+        import jaxops
+        assert len(ops) >= 122 and ops.items() <= {op.name: op for op in jaxops.list_ops()}.items()
+    """
+    (*paths,) = RELEASES.glob("*.pickle")
+    assert paths
+    for path in paths:
+        subprocess.run([sys.executable, "-c", program, path], check=True)
+
+
+def test_one_word_leads_to_everything_about_an_op():
+    def family(module):
+        return module.split(".")[2]
+
+    assert [op for op in jo.list_ops() if family(op.__module__) != op.family] == []
+    for module in cases.MODULES:
+        assert {c.op.family for c in module.CASES + module.REFUSALS} == {family(module.__name__)}
+    families = {op.family for op in jo.list_ops()}
+    for folder in "jaxops/nd4j", "jaxops/graphdef", "benchmarks":
+        modules = Path(__file__).parent.parent.glob(f"{folder}/families/[a-z]*.py")
+        assert {path.stem for path in modules} == families
+
+
+def test_one_module_knows_jaxs_versions_and_lower_levels():
+    pattern = re.compile(r"__version_info__|jax\.(core|interpreters|extend)\b")
+    knowing = [path.name for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text())]
+    assert knowing == ["compat.py"]
+
+
+def test_no_two_modules_import_each_other():
+    paths = {
+        ".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts): p
+        for p in PACKAGE.rglob("*.py")
+    }
+    needs = {
+        module: {used for name in imports([path]) for used in (name, name.rpartition(".")[0])}
+        & paths.keys()
+        for module, path in paths.items()
+    }
+    assert len([*graphlib.TopologicalSorter(needs).static_order()]) == len(paths)
 
 
 def imports(paths):

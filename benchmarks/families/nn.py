@@ -1,4 +1,4 @@
-"""Pooling, convolution and a whole training step."""
+"""Pooling, convolution, activations and a whole training step."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,17 @@ import numpy as np
 from jax import Array, lax
 
 import jaxops as jo
-from benchmarks.rows import LEVEL, Mode, Rival, Row, beside_jax, integers, normal, size
+from benchmarks.rows import (
+    LEVEL,
+    Mode,
+    Rival,
+    Row,
+    beside_jax,
+    integers,
+    normal,
+    same_name,
+    size,
+)
 
 _NHWC = "NHWC", "HWIO", "NHWC"
 
@@ -119,6 +129,7 @@ TUNED = [
     ),
 ]
 
+
 FALLBACKS = [
     _pool(jo.max_pool, 7, 2, LEVEL),
     _pool(jo.max_pool, 14, 7, LEVEL),
@@ -143,7 +154,6 @@ def _images(channels: int) -> Callable[[int], list[np.ndarray]]:
 
 
 ROWS = [
-    *beside_jax("`matmul`", jo.matmul, "jnp.matmul", jnp.matmul, lambda n: [normal(n, n)] * 2),
     *beside_jax("`bias_add`", jo.bias_add, "jnp.add", jnp.add, lambda n: [normal(n, n), normal(n)]),
     *(
         row
@@ -159,4 +169,6 @@ ROWS = [
         partial(lax.conv_transpose, strides=(1, 1), padding="SAME", transpose_kernel=True),
         _images(64),
     ),
+    *same_name(jnp, "tanh", 1),
+    *same_name(jax.nn, "relu sigmoid softmax log_softmax", 1),
 ]

@@ -1,4 +1,4 @@
-"""The layout ops and the generators."""
+"""The shape ops."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +12,7 @@ import jaxops as jo
 from benchmarks.rows import Mode, Rival, Row, beside_jax, normal, size
 
 _FRAME = [(0, 0), (3, 3), (3, 3), (0, 0)]
+
 
 TUNED = [
     *(
@@ -42,17 +43,6 @@ def _like_jnp(name: str, *args: Any, **options: Any) -> list[Row]:
     ours, theirs = getattr(jo, name), getattr(jnp, name)
     return beside_jax(
         f"`{name}`", lambda x: ours(x, *args), f"jnp.{name}", lambda x: theirs(x, *args), **options
-    )
-
-
-def _generator(name: str, call: Callable[[Any, int], Array]) -> list[Row]:
-    ours, theirs = (getattr(library, name) for library in (jo, jnp))
-    return beside_jax(
-        f"`{name}`",
-        lambda x: call(ours, len(x)),
-        f"jnp.{name}",
-        lambda x: call(theirs, len(x)),
-        mode=Mode.FORWARD,
     )
 
 
@@ -128,30 +118,5 @@ ROWS = [
         lambda n: (2, 2, 1, n, n, 16),
         (2, 3, 0, 4, 1, 5),
         lambda n: (1, 2 * n, 2 * n, 16),
-    ),
-    *_generator("arange", lambda arange, n: arange(n * n)),
-    *_generator("eye", lambda eye, n: eye(n)),
-    *_generator("tri", lambda tri, n: tri(n)),
-    *beside_jax(
-        "`full`",
-        lambda x, value: jo.full(x.shape, value),
-        "jnp.full",
-        lambda x, value: jnp.full(x.shape, value),
-        lambda n: [np.zeros((n, n), bool), normal()],
-    ),
-    *(
-        row
-        for nd4j, theirs in [("zeros_as", jnp.zeros_like), ("ones_as", jnp.ones_like)]
-        for name in [theirs.__name__]
-        for row in beside_jax(
-            f"`{name}`", jo.get_op(nd4j), f"jnp.{name}", theirs, mode=Mode.FORWARD
-        )
-    ),
-    *beside_jax(
-        "`meshgrid`",
-        lambda x, y: jo.meshgrid([x, y]),
-        "jnp.meshgrid",
-        jnp.meshgrid,
-        lambda n: [normal(n), normal(n, seed=1)],
     ),
 ]

@@ -17,10 +17,7 @@ import numpy as np
 
 import jaxops as jo
 from benchmarks import core_ops
-from benchmarks.families import index as indexing
-from benchmarks.families import math as maths
-from benchmarks.families import nn as networks
-from benchmarks.families import shape as layout
+from benchmarks.families import of_every_family
 from benchmarks.rows import Mode, Rival, Row, integers, normal
 
 _MODULES = {
@@ -51,7 +48,7 @@ def _beside_peers(work: str, row: Row) -> Row:
 
 
 def _find(start: str) -> Row:
-    rows = *core_ops.ROWS, *networks.TUNED, *maths.TUNED, *indexing.TUNED, *layout.TUNED
+    rows = *core_ops.ROWS, *of_every_family("TUNED")
     return next(row for row in rows if row.work.replace("`", "").startswith(start))
 
 

@@ -4,10 +4,10 @@ import argparse
 import inspect
 from typing import Any
 
-import jaxops
+from jaxops.core.definition import FRAMEWORKS
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
-from jaxops.core.registry import FRAMEWORKS, list_ops, suggest
+from jaxops.core.registry import list_ops, suggest
 
 _TITLES = dict(nd4j="ND4J", tensorflow="TensorFlow", onnx="ONNX")
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if options.markdown:
-        print(_markdown())
+        print(markdown())
     elif options.name:
         print(_description(_find(options.name)))
     else:
@@ -46,7 +46,7 @@ def _summary(op: Op[..., Any]) -> str:
 def _call(op: Op[..., Any]) -> str:
     bare = [p.replace(annotation=p.empty) for p in inspect.signature(op).parameters.values()]
     names = op.names_in("nd4j")
-    callee = op.name if op.name in jaxops.__all__ or not names else f"get_op({names[0]!r})"
+    callee = op.name if (op.family and op.exported) or not names else f"get_op({names[0]!r})"
     return f"{callee}{inspect.Signature(bare)}"
 
 
@@ -56,20 +56,20 @@ def _description(op: Op[..., Any]) -> str:
     return "\n".join([_call(op), "", inspect.getdoc(op) or "", "", *lines])
 
 
-def _markdown() -> str:
+def markdown() -> str:
     lines = [
         "# Ops",
         "",
-        "Made by `jaxops ops --markdown`. `jaxops ops NAME` and `help(op)` describe one in full.",
+        "Made by `python -m tests.renew`. `jaxops ops NAME` and `help(op)` describe one in full.",
     ]
-    for module in sorted({op.__module__ for op in list_ops()}):
-        lines += ["", f"## {module.rpartition('.')[2].replace('_', ' ').capitalize()}", ""]
+    for family in sorted({op.family or "yours" for op in list_ops()}):
+        lines += ["", f"## `{family}`", ""]
         lines += [
             f"| Op | Does | Gradient for | {' | '.join(_TITLES.values())} |",
             "|---" * 6 + "|",
         ]
         for op in list_ops():
-            if op.__module__ == module:
+            if (op.family or "yours") == family:
                 names = [op.differentiable, *map(op.names_in, FRAMEWORKS)]
                 cells = [f"`{_call(op)}`", _summary(op), *(", ".join(n) or "-" for n in names)]
                 lines.append(f"| {' | '.join(cells)} |")

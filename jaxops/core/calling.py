@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.core import Tracer
 
 from jaxops.core.checks import Requirement, line_to_report, verify
+from jaxops.core.compat import Tracer
 from jaxops.core.definition import Definition
 from jaxops.core.errors import blame
 from jaxops.core.flags import promotion_is_restricted, usual_promotion

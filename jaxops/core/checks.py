@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.core import Tracer
 
+from jaxops.core.compat import Tracer
 from jaxops.core.errors import calling_line
 from jaxops.core.precision import computable, is_inexact
 from jaxops.core.sharding import call_sharded

@@ -12,6 +12,14 @@ from jaxops.core.flags import inside_an_op
 from jaxops.core.parameters import Parameters, require_among
 from jaxops.core.types import Arguments
 
+FRAMEWORKS = ("nd4j", "tensorflow", "onnx")
+
+
+def known_framework(framework: str) -> str:
+    if framework not in FRAMEWORKS:
+        raise ValueError(f"framework must be one of {', '.join(FRAMEWORKS)}, got {framework!r}")
+    return framework
+
 
 class Hook:
     """A function that asks for the arguments it needs by naming them as its parameters."""
@@ -36,6 +44,10 @@ class Definition:
     staged_by: str | None
     wide: bool
     upcast: bool
+    linear: tuple[tuple[str, ...], ...]
+    overflows: bool
+    family: str | None
+    exported: bool
     backward: Hook | None = None
     saves: tuple[tuple[str, Hook], ...] = ()
     prepare: Hook | None = None

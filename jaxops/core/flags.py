@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import Tracer
+
+from jaxops.core.compat import Tracer
 
 
 def promotion_is_restricted() -> bool:
@@ -29,7 +30,7 @@ def inside_an_op() -> Iterator[None]:
         yield
 
 
-def as_one_step(name: str, function: Callable[[], list[Any]]) -> list[Any]:
+def as_one_step(name: str, function: Callable[[], Any]) -> Any:
     """Call `function`, and let `debug_nans` and `debug_infs` see only its results, under `name`."""
     flags = ("nan", jax.debug_nans, np.isnan), ("inf", jax.debug_infs, np.isinf)
     if not (traps := [(what, test) for what, flag, test in flags if flag.value]):
@@ -47,4 +48,4 @@ def as_one_step(name: str, function: Callable[[], list[Any]]) -> list[Any]:
 
     with inside_an_op():
         results = jax.tree.map(jnp.asarray, function())
-    return list(map(watched, results))
+    return jax.tree.map(watched, results)

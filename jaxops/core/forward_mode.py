@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.interpreters import ad, batching, mlir
 from jax.tree import unflatten
 
+from jaxops.core.compat import Primitive, ad, batching, mlir
 from jaxops.core.flags import as_one_step
 from jaxops.core.precision import is_inexact
-from jaxops.core.primitive import Primitive, call_with_jvp
+from jaxops.core.primitive import Rules, call_with_rules, replaced
 
 # From the residuals and a cotangent for each result, to a gradient for each perturbed operand.
 Pullback: TypeAlias = Callable[[Sequence[Array], list[Array]], list[Array]]
@@ -26,6 +26,7 @@ def with_forward_mode(
     name: str,
     custom_vjp_for: Callable[[tuple[int, ...]], Callable[..., Any]],
     differentiable: Sequence[int],
+    linear: tuple[frozenset[int], ...],
 ) -> Callable[..., Any]:
     """Return a function of arrays that can be differentiated in both modes.
 
@@ -33,10 +34,13 @@ def with_forward_mode(
         name: The op's.
         custom_vjp_for: Takes the positions of the perturbed arrays and returns the `custom_vjp`.
         differentiable: The positions of the arrays that have a derivative.
+        linear: Each group of positions that the op is linear in.
     """
 
     def both_modes(*arrays: Array) -> Any:
-        return call_with_jvp(name, custom_vjp_for(tuple(differentiable)), jvp, arrays)
+        return call_with_rules(
+            custom_vjp_for(tuple(differentiable)), Rules(name, jvp, linear), arrays
+        )
 
     def jvp(arrays: list[Array], tangents: list[Any]) -> tuple[list[Array], list[Array | None]]:
         perturbed = tuple(i for i in differentiable if tangents[i] is not None)
@@ -45,7 +49,7 @@ def with_forward_mode(
             return results, [None] * len(results)
 
         def inexact_results(*changed: Array) -> tuple[list[Array], list[Array]]:
-            out = custom_vjp_for(perturbed)(*_replace(arrays, perturbed, changed))
+            out = custom_vjp_for(perturbed)(*replaced(arrays, perturbed, changed))
             return list(filter(is_inexact, jax.tree.leaves(out))), jax.tree.leaves(out)
 
         ys, vjp, results = jax.vjp(inexact_results, *(arrays[i] for i in perturbed), has_aux=True)
@@ -53,11 +57,6 @@ def with_forward_mode(
         return results, [next(dys) if is_inexact(y) else None for y in results]
 
     return both_modes
-
-
-def _replace(items: Sequence[Any], positions: Sequence[int], new: Sequence[Any]) -> list[Any]:
-    replacements = dict(zip(positions, new, strict=True))
-    return [replacements.get(i, item) for i, item in enumerate(items)]
 
 
 def _push_forward(name: str, vjp: Any, tangents: list[Array], ys: list[Array]) -> list[Array]:
@@ -100,7 +99,7 @@ def _differentiate(args: Sequence[Array], tangents: Sequence[Any], **params: Any
     # Explicit zeros would turn an infinite residual into NaN.
     moving = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
     return jax.jvp(
-        lambda *changed: _evaluate(*_replace(args, moving, changed), **params),
+        lambda *changed: _evaluate(*replaced(args, moving, changed), **params),
         [args[i] for i in moving],
         [tangents[i] for i in moving],
     )

@@ -7,10 +7,10 @@ from typing import Any, cast
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.interpreters import ad
 from jax.tree import unflatten
 
 from jaxops.core.checks import poison, poison_gradients, verdict
+from jaxops.core.compat import ad
 from jaxops.core.definition import Definition, Hook
 from jaxops.core.flags import as_one_step
 from jaxops.core.forward_mode import with_forward_mode
@@ -63,6 +63,9 @@ def apply_with_rule(
         with definition.flags():
             return call_sharded(compute, *arrays)
 
+    def watched_primal(*arrays: Array) -> Any:
+        return as_one_step(definition.name, lambda: primal(*arrays))
+
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
         def pull_back(g: Any, arrays: Sequence[Array], out: Any, saved: Arguments) -> list[Array]:
             def rule(g: Any) -> list[Array]:
@@ -79,8 +82,10 @@ def apply_with_rule(
                 return call_sharded(pull_back, g, *residuals, like=[avals[i] for i in perturbed])
 
         def forward_pass(*arrays: Array) -> tuple[Any, Any]:
-            # The op itself, not `primal`, so that higher derivatives use the rule as well.
-            out = both_modes(*arrays)
+            # The op itself, so that higher derivatives use the rule as well. A product needs no
+            # rule for that, and shows its steps, by which the policies of `jax.checkpoint` save.
+            is_product = len(definition.linear) > 1
+            out = (watched_primal if is_product else both_modes)(*arrays)
             with definition.flags():
                 saved = call_sharded(summarise, arrays, out)
             return out, _keep_what_is_read(sharded_pull_back, out, (arrays, out, saved))
@@ -102,8 +107,12 @@ def apply_with_rule(
         for i, (place, aval) in enumerate(zip(places, avals, strict=True))
         if place[0].key in definition.differentiable and is_inexact(aval)
     ]
+    linear = tuple(
+        frozenset(i for i, place in enumerate(places) if place[0].key in group)
+        for group in definition.linear
+    )
     both_modes: Callable[..., Any] = with_forward_mode(
-        definition.name, custom_vjp_for, differentiable
+        definition.name, custom_vjp_for, differentiable, linear
     )
     return both_modes(*arrays)
 

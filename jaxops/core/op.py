@@ -1,9 +1,9 @@
-"""The `op` decorator, and the object that it returns."""
+"""The object that the `op` decorator returns."""
 
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, overload
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,18 +11,16 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxops.core import registry
 from jaxops.core.calling import Reuse, call
-from jaxops.core.definition import Definition, Hook
+from jaxops.core.definition import Definition, Hook, known_framework
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.gradients import RESULT
-from jaxops.core.parameters import Parameters, as_array, require_among
+from jaxops.core.parameters import as_array
 from jaxops.core.types import Arguments, Shape
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
-Names: TypeAlias = str | Sequence[str]
 
 
 class Op(Generic[P, R]):
@@ -66,9 +64,29 @@ class Op(Generic[P, R]):
         """The parameters that have a gradient."""
         return self._definition.differentiable
 
+    @property
+    def linear(self) -> tuple[tuple[str, ...], ...]:
+        """Each group of parameters that the op is linear in."""
+        return self._definition.linear
+
+    @property
+    def overflows(self) -> bool:
+        """Whether an integer result can be far larger than the operands."""
+        return self._definition.overflows
+
+    @property
+    def family(self) -> str | None:
+        """The family of one of the library's ops, such as `"index"`."""
+        return self._definition.family
+
+    @property
+    def exported(self) -> bool:
+        """Whether one of the library's ops is a name in `jaxops`, or reached only by `get_op`."""
+        return self._definition.exported
+
     def names_in(self, framework: str) -> tuple[str, ...]:
         """Return every name of the op in `"nd4j"`, `"tensorflow"` or `"onnx"`."""
-        return self._names[registry.known_framework(framework)]
+        return self._names[known_framework(framework)]
 
     def name_in(self, framework: str) -> str:
         """Return the op's main name in a framework, or raise `NoOpNameFoundError`."""
@@ -188,90 +206,3 @@ class Op(Generic[P, R]):
 
 def _spec_of(result: Any) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(getattr(result, "shape", ()), getattr(result, "dtype", np.int64))
-
-
-def _as_tuple(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-@overload
-def op(forward: Callable[P, R], /) -> Op[P, R]: ...
-
-
-@overload
-def op(
-    *,
-    arrays: Names | None = None,
-    differentiable: Names | None = None,
-    traceable: Names = (),
-    lists: Names = (),
-    indices: Names = (),
-    staged_by: str | None = None,
-    wide: bool = False,
-    upcast: bool = False,
-    nd4j: Names = (),
-    tensorflow: Names = (),
-    onnx: Names = (),
-) -> Callable[[Callable[P, R]], Op[P, R]]: ...
-
-
-def op(
-    forward: Callable[P, R] | None = None,
-    /,
-    *,
-    arrays: Names | None = None,
-    differentiable: Names | None = None,
-    traceable: Names = (),
-    lists: Names = (),
-    indices: Names = (),
-    staged_by: str | None = None,
-    wide: bool = False,
-    upcast: bool = False,
-    nd4j: Names = (),
-    tensorflow: Names = (),
-    onnx: Names = (),
-) -> Any:
-    """Make a function an op: a `jax.custom_vjp` that also works in forward mode.
-
-    Args:
-        arrays: The parameters that take arrays; by default, the positional ones with no default.
-            The others are static attributes.
-        differentiable: The arrays that the backward rule returns gradients for; by default all
-            but the indices.
-        traceable: Attributes that may also be traced, and then arrive as arrays.
-        lists: The array parameters that take a list of arrays.
-        indices: The array parameters that take integer indices. A host index too large for 32 bits
-            arrives saturated, and so still out of range.
-        staged_by: A flag among the parameters. While it is false, the function runs as plain
-            Python and so answers at trace time.
-        wide: Give the function 64-bit host operands and arithmetic even while JAX has them off.
-        upcast: Give the function and its rule float32 in place of narrower floats, `out` included,
-            and round the results once, to the dtype that the arrays promote to.
-        nd4j, tensorflow, onnx: The op's names there, the main one first, for `get_op`.
-
-    >>> @jo.op
-    ... def softplus(x):
-    ...     return jnp.logaddexp(x, 0)
-    >>> @softplus.backward
-    ... def softplus_backward(g, x):
-    ...     return g * jax.nn.sigmoid(x)
-    >>> float(jax.grad(softplus)(0.0)), float(jax.hessian(softplus)(0.0))
-    (0.5, 0.25)
-    """
-
-    def declare(forward: Callable[P, R]) -> Op[P, R]:
-        array_names = None if arrays is None else _as_tuple(arrays)
-        parameters = Parameters(forward, array_names, *map(_as_tuple, (traceable, lists, indices)))
-        gradients = tuple(name for name in parameters.arrays if name not in parameters.indices)
-        if differentiable is not None:
-            gradients = _as_tuple(differentiable)
-        require_among(gradients, parameters.arrays)
-        definition = Definition(
-            forward.__name__, forward, parameters, gradients, staged_by, wide, upcast
-        )
-        names = dict(nd4j=_as_tuple(nd4j), tensorflow=_as_tuple(tensorflow), onnx=_as_tuple(onnx))
-        declared: Op[P, R] = Op(definition, names)
-        registry.register(declared)
-        return declared
-
-    return declare if forward is None else declare(forward)

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import Tracer
 
+from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, first_element
 from jaxops.core.types import Arguments
 

@@ -11,21 +11,21 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import Tracer
 
+from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.parameters import as_array, holds_tracer, is_jax_array, without_wrapping
-from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType
+from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
 from jaxops.graph.support import UnsupportedOpError
 from jaxops.ops.common.fitting import cast_to, survives
-from jaxops.ops.math.casting import ensure
+from jaxops.ops.math.identities import ensure
 
 _TURN_ON = "set jax_enable_x64, or call inside `with jax.enable_x64(True)`"
 
 
 def run(
     nodes: Sequence[Node],
-    steps: Mapping[int, Callable[..., Any] | None],
+    steps: Mapping[int, Translation],
     given: Mapping[Tensor, Any],
     wanted: Sequence[Tensor],
     max_bytes: int,
@@ -41,9 +41,9 @@ def run(
         readers[tensor] -= 1
         return values[tensor] if readers[tensor] else values.pop(tensor)
 
-    for i, function in steps.items():
+    for i, step in steps.items():
         node, operands = nodes[i], [take(tensor) for tensor in nodes[i].inputs]
-        results = _call(node, function, operands, max_bytes) if function else [node.value]
+        results = _call(node, step, operands, max_bytes) if step.run else [node.value]
         checks += [y for y in results if node.is_check and isinstance(y, Tracer)]
         for position, y in enumerate(results):
             if readers[tensor := Tensor(i, position)] and tensor not in given:
@@ -97,21 +97,22 @@ def _require_room(what: str, dtype: Any) -> None:
         raise UnsupportedOpError(f"{what} holds {dtype}, which JAX would round; {_TURN_ON}")
 
 
-def _require_no_loss(node: Node, operands: list[Any]) -> None:
+def _require_no_loss(node: Node, operands: list[Any], may_overflow: bool) -> None:
     """Refuse to trace in 32 bits what the file computes in 64, unless the result is the same."""
     for dtype in node.type.dtype, *(x.dtype for x in operands):
         _require_room(str(node), dtype)
-    if is_narrowed(dtype := node.type.dtype) and node.may_overflow:
+    if is_narrowed(dtype := node.type.dtype) and may_overflow:
         narrow = jax.dtypes.canonicalize_dtype(dtype)
         if not (node.op.lower() == "cast" and np.can_cast(operands[0].dtype, narrow)):
             raise UnsupportedOpError(f"{node} is {dtype}, which JAX would wrap; {_TURN_ON}")
 
 
-def _call(node: Node, function: Callable[..., Any], operands: list[Any], limit: int) -> list[Any]:
+def _call(node: Node, step: Translation, operands: list[Any], limit: int) -> list[Any]:
+    function: Any = step.run
     try:
         if not holds_tracer(operands):
             return _fold(node, function, operands, limit)
-        _require_no_loss(node, operands)
+        _require_no_loss(node, operands, step.may_overflow)
         return _within(limit, _as_list(function(*operands)))
     except NotStaticError as error:
         raise UnsupportedOpError(

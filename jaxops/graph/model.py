@@ -10,7 +10,7 @@ from jaxops.core.errors import blaming
 from jaxops.core.flags import usual_promotion
 from jaxops.core.registry import suggest
 from jaxops.graph import evaluation
-from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
+from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation, needed
 from jaxops.graph.support import UnsupportedOpError, missing_from, translated
 
 
@@ -136,8 +136,8 @@ class Graph:
             )
         return given
 
-    def _plan(self, wanted: Iterable[Tensor], given: Any) -> dict[int, Any]:
-        """Return the function for each node that has to run, in order."""
+    def _plan(self, wanted: Iterable[Tensor], given: Any) -> dict[int, Translation]:
+        """Return the translation of each node that has to run, in order."""
         order = needed(self._nodes, wanted, given)
         nodes = [self._nodes[i] for i in order]
         translations = [translated(node) for node in nodes]
@@ -145,4 +145,4 @@ class Graph:
             raise UnsupportedOpError(
                 "\n  ".join([f"{self._source} needs what jaxops lacks:", *missing])
             )
-        return {i: translation.run for i, translation in zip(order, translations, strict=True)}
+        return dict(zip(order, translations, strict=True))

@@ -29,10 +29,14 @@ class Tensor(NamedTuple):
 
 
 class Translation(NamedTuple):
-    """How to run a node: a function of its inputs, or else what is missing."""
+    """How to run a node: a function of its inputs, or else what is missing.
+
+    With `may_overflow`, its integer results can be far larger than its operands.
+    """
 
     run: Callable[..., Any] | None
     missing: tuple[str, ...] = ()
+    may_overflow: bool = True
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,7 +49,6 @@ class Node:
         type: Of the first result, as far as the file declares it.
         is_check: It fails on a false condition. Traced, it gives NaN, which marks every output.
         closes_loop: Its result flows back to an earlier node, so that is not a cycle.
-        may_overflow: Its integer results can be far larger than its operands.
     """
 
     name: str
@@ -57,7 +60,6 @@ class Node:
     type: TensorType = TensorType(None, None)  # noqa: RUF009, it is immutable
     is_check: bool = False
     closes_loop: bool = False
-    may_overflow: bool = True
 
     def __str__(self) -> str:
         return f"node {self.name!r} ({self.op})"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from jaxops.core.registry import find_op
 from jaxops.graph.nodes import Node, Translation
 
 # Ops that people will meet most, and why they are missing.
@@ -15,13 +14,6 @@ _KINDS = {
     "random numbers": r".*(random|dropout|multinomial|truncatednormal).*",
     "a variable; freeze the graph": r"var(iable(v2)?|handleop)|readvariableop",
 }
-
-# The families whose ops only move, pick or count integers.
-_SAFE_FAMILIES = (
-    "blocks copies fills gathering joining logic padding partitions permutations reordering"
-    " selection sequences shape_queries shaping slicing"
-)
-_SAFE_OPS = "argmax argmin max min maximum minimum identity stop_gradient floor_divide mod"
 
 
 class UnsupportedOpError(NotImplementedError):
@@ -51,12 +43,3 @@ def translated(node: Node) -> Translation:
 def missing_op(op: str) -> str:
     kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, op.lower()))
     return f"the op {op} ({kind})" if (kind := next(kinds, None)) else f"the op {op}"
-
-
-def may_overflow(name: str, framework: str) -> bool:
-    if not (op := find_op(name, framework)):
-        return True
-    return (
-        op.__module__.rpartition(".")[2] not in _SAFE_FAMILIES.split()
-        and op.name not in _SAFE_OPS.split()
-    )

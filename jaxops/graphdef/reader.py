@@ -11,7 +11,6 @@ import numpy as np
 from jaxops.graph.files import MAX_BYTES, Budget, FilePath, reading
 from jaxops.graph.model import Graph
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType
-from jaxops.graph.support import may_overflow
 from jaxops.graphdef.decoding import EXPECTED, ForeignType, NodeDef, decode
 from jaxops.graphdef.translation import translate
 
@@ -90,7 +89,6 @@ def _node(record: NodeDef, places: dict[str, int]) -> Node:
         type=declared,
         is_check=op == "Assert",
         closes_loop=op.endswith("NextIteration"),
-        may_overflow=may_overflow(op, "tensorflow"),
     )
 
 

@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 
 import jax
 
-from jaxops.core.errors import blaming
+from jaxops.core.errors import NoOpNameFoundError, blaming
 from jaxops.core.flags import usual_promotion
+from jaxops.core.op import Op
 from jaxops.core.parameters import as_array, freeze
-from jaxops.core.registry import find_op, get_op, translating
+from jaxops.core.registry import suggest
+from jaxops.graph.translator import Translator
 from jaxops.ops.math.casting import in_dtype
 
 
@@ -63,22 +65,20 @@ DTYPES = {
 
 
 Translation: TypeAlias = Callable[[Call], Any]
-_translations: dict[str, Translation] = {}
+translator = Translator("nd4j")
 
 
 def translates(*names: str) -> Callable[[Translation], Translation]:
     """Register a function of a `Call` that runs the ND4J ops `names`, in graphs too.
+
+    It takes the place of the library's, if that has one.
 
     >>> @jo.nd4j.translates("softshrink")
     ... def softshrink(call):
     ...     (x,), (margin,) = call.inputs, call.targs
     ...     return jo.relu(x - margin) - jo.relu(-x - margin)
     """
-    return translating(_translations, names)
-
-
-def can_call(name: str) -> bool:
-    return name in _translations or find_op(name, "nd4j") is not None
+    return translator.users_entry(*names)
 
 
 def call(
@@ -99,7 +99,10 @@ def call(
     >>> jo.nd4j.call("reverse", [jnp.arange(3)])  # in ND4J, no axes means no change
     Array([0, 1, 2], dtype=int32)
     """
-    op: Any = None if name in _translations else get_op(name)
+    if not (function := translator.find(name)):
+        raise NoOpNameFoundError(
+            f"no op has the nd4j name {name!r}{suggest(name, translator.library)}"
+        )
     with blaming(f"ND4J's {name}"), usual_promotion():
         if not isinstance(inputs, list | tuple):
             raise TypeError(f"inputs must be a list of arrays, got {type(inputs).__name__}")
@@ -111,7 +114,20 @@ def call(
             freeze("bargs", list(bargs)),
             freeze("dargs", list(dargs)),
         )
-        if op and (arguments.iargs or arguments.targs or arguments.bargs):
-            raise TypeError("takes only inputs, no iargs, targs or bargs")
-        y = op(*inputs) if op else _translations[name](arguments)
+        y = _run(function, arguments)
         return in_dtype(y, arguments.dtype(None)) if dargs and hasattr(y, "dtype") else y
+
+
+def as_if(
+    name: str, inputs: Sequence[Any], iargs: Any = (), targs: Any = (), bargs: Any = ()
+) -> Any:
+    """Run the library's entry for `name`, whatever a user has put in its place."""
+    return _run(translator.library[name], Call(name, tuple(inputs), iargs, targs, bargs, ()))
+
+
+def _run(function: Callable[..., Any], call: Call) -> Any:
+    if not isinstance(function, Op):
+        return function(call)
+    if call.iargs or call.targs or call.bargs:
+        raise TypeError("takes only inputs, no iargs, targs or bargs")
+    return function(*call.inputs)

@@ -10,8 +10,7 @@ import numpy as np
 from jaxops.graph.files import MAX_BYTES, Budget, FilePath, reading
 from jaxops.graph.model import Graph
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
-from jaxops.graph.support import may_overflow, missing_op
-from jaxops.nd4j.convention import DTYPES, call, can_call
+from jaxops.nd4j.convention import DTYPES, call, translator
 from jaxops.nd4j.flatgraph import EXPECTED, FlatGraph, FlatNode, FlatVariable, decode
 from jaxops.ops.math.casting import in_dtype
 
@@ -68,7 +67,6 @@ def _nodes_and_names(flat: FlatGraph) -> tuple[list[Node], dict[str, Tensor]]:
             type=TensorType(None, _dtype(results[0].dtype) if results else None),
             is_check=node.op == "Assert",
             closes_loop=node.op == "next_iteration",
-            may_overflow=may_overflow(node.op, "nd4j"),
         )
 
     stored = [_source(v, find(places, v.after, v.name)) for v in sources]
@@ -97,8 +95,8 @@ def _dtype(code: int) -> np.dtype[Any] | None:
 
 
 def _translate(node: FlatNode, result_types: list[int]) -> Translation:
-    if not can_call(node.op):
-        return Translation(None, (missing_op(node.op),))
+    if (translation := translator.unbound(node.op)).missing:
+        return translation
     if foreign := [code for code in result_types + node.dtypes if code and code not in DTYPES]:
         return Translation(None, (f"ND4J's dtype number {foreign[0]}",))
     iargs, targs, bargs = node.iargs, node.targs, node.bargs
@@ -121,4 +119,4 @@ def _translate(node: FlatNode, result_types: list[int]) -> Translation:
             for y, code in zip(results, codes, strict=False)
         ]
 
-    return Translation(run)
+    return translation._replace(run=run)

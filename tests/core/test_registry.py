@@ -35,8 +35,14 @@ def test_an_unknown_framework_is_refused():
 
 
 def test_a_name_serves_one_op():
+    @jo.op(nd4j="mine")
+    def first(x):
+        return x
+
+    with pytest.raises(ValueError, match="'mine' already belongs to first"):
+        jo.op(nd4j="mine")(lambda x: x)
     with pytest.raises(ValueError, match="'reverse' already belongs to reverse"):
-        jo.op(nd4j="reverse")(lambda x: x)
+        jo.op(family="shape", nd4j="reverse")(lambda x: x)
 
 
 def test_a_users_op_is_listed_once_it_has_a_foreign_name_and_may_be_redefined():

@@ -111,6 +111,4 @@ def test_checkify_passes_through():
 
 
 def test_the_stated_limits():
-    with pytest.raises(NotImplementedError, match="jaxops_op"):
-        jax.linear_transpose(jo.reverse, X)(X)
     assert checkify.checkify(sin, checkify.all_checks)(np.inf)[0].get() is None

@@ -106,8 +106,8 @@ def test_a_user_can_add_a_translation_after_loading(load, tmp_path):
     jo.nd4j.translates("triple")(lambda call: 3 * call.inputs[0])
     assert graph.function("y")({}, {})["y"] == other.function("v1")({}, {"v0": 2})["v1"] == 6
     assert graph.unsupported == ["Scale with by=4, in node 'z'"]
-    with pytest.raises(ValueError, match="Sum has a translation already"):
-        jo.graphdef.translates("Sum")(scale)
+    with pytest.raises(ValueError, match="Scale has a translation already"):
+        jo.graphdef.translates("Scale")(lambda x: x)
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from tests.helpers import promised_ops
+from tests import departures
+from tests.helpers import released_ops
 from tests.nd4j.test_recorded import agree
 from tests.recording.store import RECORDED, load
 
 GRAPHS = load(RECORDED / "tensorflow-2.22.0/graphs.npz")
 
-OTHER_GRADIENTS = {"Max at ties", "Maximum at ties"}
+OTHER_GRADIENTS = {f"{row.gradients} at ties" for row in departures.TENSORFLOW}
 # These write into a variable, check, or were dropped from TensorFlow, so nothing can record them.
 NOT_RECORDED = set(
     """ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMax ScatterMin ScatterUpdate ScatterNdAdd
@@ -40,5 +41,5 @@ def test_values_and_gradients(name, tmp_path):
 
 
 def test_every_differentiable_op_was_recorded():
-    ours = [op for op in promised_ops() if op.differentiable]
+    ours = [op for op in released_ops() if op.differentiable]
     assert {name for op in ours for name in op.names_in("tensorflow")} - set(GRAPHS) == NOT_RECORDED

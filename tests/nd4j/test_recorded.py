@@ -1,4 +1,4 @@
-"""jaxops beside recordings of the real ND4J. Every difference is listed here and in the docs."""
+"""jaxops beside recordings of the real ND4J. Every difference is in `tests/departures.py`."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from tests.helpers import promised_ops
+from tests import departures
+from tests.helpers import released_ops
 from tests.recording.store import RECORDED, load
 from tests.sampling import is_sampled, thorough
 
@@ -21,31 +22,8 @@ CALLS, GRAPHS, ARRAYS, DIGITS = (
 )
 GRAPHS = {name: record for name, record in GRAPHS.items() if "model" in record}  # else it failed
 
-# Our values for these are held to NumPy or to the docstrings in other tests.
-OTHER_VALUES = {
-    "reshape with [[2, 3]] [-102, 3, 2]",
-    "strided_slice with [[2, 3]] [2, 0, 2, 0, 1, 1, 0, 2, 0, 1, -2]",
-    "roll with [[2, 3], [1], [1]] []",
-    "Assert with [[2, 3]] []",
-    "invert_permutation of a fraction",
-    "lin_space from inputs by a step",
-    "lin_space from arguments",
-    "size_at far below zero",
-    "reduce_max of NaN and infinities",
-    "reduce_min of NaN and infinities",
-    "argmax of NaN and infinities",
-    "maximum of NaN",
-    "floordiv of integers",
-    "top_k of ties",
-}
-OTHER_GRADIENTS = set(
-    """core_ops_composed linspace pad_REFLECT pad_SYMMETRIC
-    scatterMul_repeated scatterDiv_repeated
-    scatterMax_tie meshgrid max min max_tie min_tie floorMod pow_of_zero prod_of_zeros cumprod
-    cumsum_exclusive_reversed cumprod_exclusive_reversed cumprod_of_zeros softmax_cross_entropy
-    sparseSoftmaxCrossEntropy logLoss_NONE logLoss_SUM logLoss_MEAN_BY_WEIGHT
-    logLoss_MEAN_BY_NONZERO_WEIGHT_COUNT""".split()  # noqa: SIM905
-)
+OTHER_VALUES = {name: right for row in departures.RECORDED for name, right in row.values.items()}
+OTHER_GRADIENTS = {name for row in departures.RECORDED for name in row.gradients.split()}
 # Aliases, and ops that this ND4J lacks or cannot run.
 NOT_IN_THIS_ND4J = {"tile_to_shape", "rollaxis", "InvertPermutation", "linspace", "mmul"}
 
@@ -73,6 +51,13 @@ def test_values(name):
     except ValueError:
         ours = []
     assert agree(jax.tree.leaves(ours), record["values"]) == (name not in OTHER_VALUES)
+    if right := OTHER_VALUES.get(name):
+        assert agree(jax.tree.leaves(ours), [] if right is ValueError else right)
+
+
+def test_every_departure_has_its_recording():
+    assert set(OTHER_VALUES) <= {name for name, record in CALLS.items() if "values" in record}
+    assert {name for name, record in GRAPHS.items() if "gradients" in record} >= OTHER_GRADIENTS
 
 
 @pytest.mark.parametrize(
@@ -133,7 +118,7 @@ def test_every_op_was_compared(tmp_path):
     compared = {record["name"] for record in CALLS.values() if "values" in record}
     for record in GRAPHS.values():
         compared |= set(jo.load_samediff(loaded(record["model"], tmp_path)).op_counts)
-    names = {name for op in promised_ops() for name in op.names_in("nd4j")}
+    names = {name for op in released_ops() for name in op.names_in("nd4j")}
     assert len(names) > 133
     assert names - compared <= NOT_IN_THIS_ND4J
 

@@ -2,23 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.parameters import constant
-from jaxops.core.registry import get_op
-from jaxops.graphdef.translation import translates
-from jaxops.ops.index.gathering import one_hot, where
-from jaxops.ops.linalg.multiplying import bias_add, matmul
-from jaxops.ops.loss.cross_entropy import softmax_cross_entropy, sparse_softmax_cross_entropy
+from jaxops.graphdef.translation import translator
+from jaxops.ops.index.gathering import where
 from jaxops.ops.math.arithmetic import add, multiply, subtract
 from jaxops.ops.math.casting import astype
 from jaxops.ops.math.elementary import rsqrt
 from jaxops.ops.math.logic import greater, greater_equal
-from jaxops.ops.nn.activations import relu, softmax
+from jaxops.ops.nn.activations import relu
+from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv_transpose
 from jaxops.ops.nn.pooling import max_pool
-from jaxops.ops.shape.reshaping import broadcast_to, reshape
+from jaxops.ops.shape.reshaping import reshape
 
 
 def _skips_the_batch(steps: Any) -> bool:
@@ -26,38 +23,23 @@ def _skips_the_batch(steps: Any) -> bool:
 
 
 Format = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
+
 PaddingKind = Literal["VALID", "SAME", "EXPLICIT"]
+
 Steps = Annotated[tuple[int, ...], _skips_the_batch]
 
 
-@translates("MatMul")
-def _mat_mul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
-    return matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
-
-
-@translates("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def _batch_mat_mul(
-    a: Array, b: Array, *, adj_x: bool = False, adj_y: bool = False, Tout: Any = None
-) -> Array:
-    a, b = (x if Tout in (None, x.dtype) else astype(x, Tout) for x in (a, b))
-    a, b = (
-        x.conj() if adjoint and jnp.iscomplexobj(x) else x
-        for x, adjoint in ((a, adj_x), (b, adj_y))
-    )
-    return matmul(a, b, transpose_a=adj_x, transpose_b=adj_y)
-
-
-@translates("BiasAdd", "BiasAddV1")
+@translator.entry("BiasAdd", "BiasAddV1")
 def _bias_add(x: Array, bias: Array, *, data_format: Literal["NHWC", "NCHW"] = "NHWC") -> Array:
     return bias_add(x, bias, layout=data_format)
 
 
-@translates("Relu6")
+@translator.entry("Relu6")
 def _relu6(x: Array) -> Array:
     return where(greater_equal(x, 6), 6, relu(x))
 
 
-@translates("LeakyRelu")
+@translator.entry("LeakyRelu")
 def _leaky_relu(x: Array, *, alpha: float = 0.2) -> Array:
     return where(greater(x, 0), x, multiply(x, alpha))
 
@@ -82,7 +64,7 @@ def _placing(
     )
 
 
-@translates("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
+@translator.entry("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
 def _pool(
     x: Array,
     *,
@@ -94,10 +76,10 @@ def _pool(
     data_format: Format = "NHWC",
 ) -> Array:
     placing = _placing(strides, padding, explicit_paddings, data_format)
-    return get_op(op, "tensorflow")(x, _spatial(ksize, data_format), **placing)
+    return translator.op(op)(x, _spatial(ksize, data_format), **placing)
 
 
-@translates("MaxPoolV2")
+@translator.entry("MaxPoolV2")
 def _max_pool_v2(
     x: Array, ksize: Array, strides: Array, *, padding: PaddingKind, data_format: Format = "NHWC"
 ) -> Array:
@@ -105,7 +87,7 @@ def _max_pool_v2(
     return max_pool(x, _spatial(constant("ksize", ksize), data_format), **placing)
 
 
-@translates(
+@translator.entry(
     "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "Conv3DBackpropInputV2"
 )
 def _convolve(
@@ -129,10 +111,10 @@ def _convolve(
         and channels % kernel.shape[-2] == 0
     ):
         raise NotImplementedError("a convolution in groups")
-    return get_op(op, "tensorflow")(x, kernel, **placing)
+    return translator.op(op)(x, kernel, **placing)
 
 
-@translates("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+@translator.entry("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 def _batch_norm(
     x: Array,
     scale: Array,
@@ -151,14 +133,4 @@ def _batch_norm(
     return [astype(add(y, reshape(offset, shape)), x.dtype), mean, variance]
 
 
-@translates("SoftmaxCrossEntropyWithLogits")
-def _cross_entropy(logits: Array, labels: Array) -> list[Array]:
-    shape = jnp.broadcast_shapes(logits.shape, labels.shape)
-    logits, labels = broadcast_to(logits, shape), broadcast_to(labels, shape)
-    return [softmax_cross_entropy(logits, labels), subtract(softmax(logits), labels)]
-
-
-@translates("SparseSoftmaxCrossEntropyWithLogits")
-def _sparse_cross_entropy(logits: Array, labels: Array) -> list[Array]:
-    hot = one_hot(labels, logits.shape[-1], dtype=logits.dtype)
-    return [sparse_softmax_cross_entropy(logits, labels), subtract(softmax(logits), hot)]
+translator.directly("LogSoftmax", "Relu", "Sigmoid", "Softmax", "Tanh")

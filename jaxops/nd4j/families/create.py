@@ -5,17 +5,15 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.core import Tracer
 
 from jaxops.core.parameters import as_array, constant, scalar
-from jaxops.nd4j.convention import Call, dtype_of, number_for, translates
+from jaxops.nd4j.convention import Call, as_if, dtype_of, number_for, translator
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
-from jaxops.ops.index.sequences import sequence_mask
 from jaxops.ops.shape.reshaping import reshape
 
 
-@translates("lin_space", "linspace")
+@translator.entry("lin_space", "linspace")
 def _lin_space(call: Call) -> Array:
     if call.inputs:
         start, second, num = (
@@ -32,7 +30,7 @@ def _lin_space(call: Call) -> Array:
     return linspace(start, num=num, step=second, dtype=dtype)
 
 
-@translates("linspace_random")
+@translator.entry("linspace_random")
 def _linspace_random(call: Call) -> Array:
     # ND4J fills an output array, and so takes no length; here the length is the integer argument.
     call.take("inputs", "")
@@ -43,7 +41,7 @@ def _linspace_random(call: Call) -> Array:
     return linspace(start, None if step else stop, num, step=step or None, dtype=call.dtype(None))
 
 
-@translates("range")
+@translator.entry("range")
 def _range(call: Call) -> Array:
     kind = "inputs" if call.inputs else "iargs" if call.iargs else "targs"
     start, stop, step = call.take(kind, "start stop step", None, 1)
@@ -54,7 +52,7 @@ def _range(call: Call) -> Array:
     )
 
 
-@translates("eye")
+@translator.entry("eye")
 def _eye(call: Call) -> Array:
     sizes = constant("the shape", call.inputs) or call.iargs
     sizes = sizes[1:] if sizes[:1] in [(-ord("c"),), (-ord("f"),)] else sizes
@@ -64,7 +62,7 @@ def _eye(call: Call) -> Array:
     return eye(*sizes[:2], batch_shape=sizes[2:], dtype=dtype_of(code))
 
 
-@translates("tri")
+@translator.entry("tri")
 def _tri(call: Call) -> Array:
     return tri(*call.take("iargs", "rows columns k", None, 0), dtype=np.float32)
 
@@ -75,14 +73,14 @@ def _fill_value(call: Call) -> Any:
     return call.iarg("value")
 
 
-@translates("fill")
+@translator.entry("fill")
 def _fill(call: Call) -> Array:
     shape, value = call.take("inputs", "shape value", None)
     value = _fill_value(call) if value is None else value
     return full(constant("shape", shape), value)
 
 
-@translates("fill_as")
+@translator.entry("fill_as")
 def _fill_as(call: Call) -> Array:
     like, value = call.take("inputs", "like value", None)
     like = as_array("like", like)
@@ -90,27 +88,16 @@ def _fill_as(call: Call) -> Array:
     return full(np.shape(like), value, dtype=jnp.result_type(like))
 
 
-@translates("meshgrid")
+@translator.entry("meshgrid")
 def _meshgrid(call: Call) -> list[Array]:
     vectors = [reshape(x, np.size(x)) for x in call.inputs]
     return meshgrid(vectors, indexing="xy" if call.iarg("is_xy", 1) else "ij")
 
 
-@translates("sequence_mask")
-def _sequence_mask(call: Call) -> Array:
-    if len(call.inputs) == 2:
-        lengths, width, code = (
-            call.inputs[0],
-            scalar("width", call.inputs[1]),
-            call.iarg("dtype", 1),
-        )
-    else:
-        (lengths,), (width, code) = (
-            call.take("inputs", "lengths"),
-            call.take("iargs", "width dtype", None, 1),
-        )
-    if width is not None and not isinstance(lengths, Tracer):
-        width = max(
-            width, np.asarray(lengths).max(initial=0)
-        )  # ND4J grows a width that is too small
-    return sequence_mask(lengths, width, dtype=dtype_of(code))
+@translator.entry("zeroslike", "oneslike")
+def _constant_like(call: Call) -> Array:
+    targs = call.targs if any(call.targs) else ()
+    return as_if(call.name.replace("like", "_as"), call.inputs, call.iargs, targs, call.bargs)
+
+
+translator.directly("ones_as", "zeros_as")

@@ -1,82 +1,81 @@
-"""ND4J's encodings of the arithmetic, plumbing and reduction ops."""
+"""ND4J's encodings of the elementwise ops."""
 
-from typing import Any
-
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.attributes import axis_set
-from jaxops.core.parameters import constant, scalar
-from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, dtype_of, translates
-from jaxops.ops.index.gathering import gather
+from jaxops.nd4j.convention import Call, as_if, dtype_of, number_for, translator
 from jaxops.ops.math.arithmetic import divide_as_in_c
-from jaxops.ops.math.casting import ensure, in_dtype
-from jaxops.ops.reduce.selection import top_k
-from jaxops.ops.shape.reordering import reverse, transpose
-from jaxops.ops.shape.reshaping import reshape
-
-_ALL_AXES = 2**31 - 1
+from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.math.identities import ensure, identity
+from jaxops.ops.shape.reshaping import broadcast_to
 
 
-@translates("divide")
+@translator.entry("divide")
 def _divide(call: Call) -> Array:
     return divide_as_in_c(*call.take("inputs", "x y"))
 
 
-@translates("cast", "bitcast")
+@translator.entry("cast", "bitcast")
 def _to_a_dtype(call: Call) -> Array:
-    return get_op(call.name)(*call.take("inputs", "x"), dtype_of(call.iarg("dtype")))
+    return translator.op(call.name)(*call.take("inputs", "x"), dtype_of(call.iarg("dtype")))
 
 
-@translates("Assert")
+@translator.entry("Assert")
 def _assert(call: Call) -> Array:
     if not call.inputs:
         raise TypeError("needs a condition as its first input")
     return ensure(call.inputs[0])
 
 
-def _input_and_axes(call: Call, listed: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
-    """No axes means all of them."""
-    x, given = call.take("inputs", "x axes", listed)
-    axes = constant("axes", given)
-    return x, axis_set(None if axes in ((), (_ALL_AXES,)) else axes, np.ndim(x))
+_WITH_A_SCALAR = dict(
+    add_scalar="add", sub_scalar="subtract", mul_scalar="multiply", div_scalar="divide",
+    rsub_scalar="reversesubtract", rdiv_scalar="reversedivide", pow="Pow", max_scalar="maximum",
+    scalar_min="minimum", equals_scalar="equals", notequals_scalar="not_equals",
+    greaterthan_scalar="greater", greaterthanorequal_scalar="greater_equal",
+    lessthan_scalar="less", lessthanorequal_scalar="less_equal",
+)  # fmt: skip
 
 
-@translates(
-    *(f"reduce_{how}" for how in ("sum", "mean", "prod", "max", "min")),
-    *("all", "any", "argmax", "argmin"),
-)
-def _reduce(call: Call) -> Array:
-    (keepdims,) = call.take("bargs", "keepdims", *call.take("targs", "keepdims", False))
-    x, axes = _input_and_axes(call, call.iargs)
-    y = get_op(call.name)(x, axes, keepdims=bool(keepdims))
-    keeps_dtype = call.name in ("reduce_sum", "reduce_prod") and hasattr(x, "dtype")
-    return in_dtype(y, x.dtype) if keeps_dtype and x.dtype.kind in "iu" else y
+@translator.entry("and", "or", "not")
+def _logic(call: Call) -> Array:
+    targs = call.targs if any(call.targs) else ()  # they name the value that is false
+    return as_if(f"boolean_{call.name}", call.inputs, call.iargs, targs, call.bargs)
 
 
-@translates("cumsum", "cumprod")
-def _scan(call: Call) -> Array:
-    if len(call.iargs) < 2:
-        raise TypeError(f"iargs must be [exclusive, reverse, axes...]; got {len(call.iargs)}")
-    (x, axes), op = _input_and_axes(call, call.iargs[2:]), get_op(call.name)
-    options = dict(exclusive=call.iargs[0] == 1, reverse=call.iargs[1] == 1)
-    if len(axes) == 1:
-        return op(x, axes[0], **options)
-    # Several axes are scanned as one, in row-major order.
-    order = [axis for axis in range(np.ndim(x)) if axis not in axes] + list(axes)
-    moved = transpose(x, order)
-    kept = moved.shape[: moved.ndim - len(axes)]
-    merged = reshape(moved, (*kept, int(np.prod(moved.shape[len(kept) :]))))
-    return transpose(reshape(op(merged, -1, **options), moved.shape), np.argsort(order))
+@translator.entry(*_WITH_A_SCALAR)
+def _with_a_scalar(call: Call) -> Array:
+    (x,), (value,) = call.take("inputs", "x"), call.take("targs", "scalar")
+    return as_if(_WITH_A_SCALAR[call.name], [x, number_for(x, value)])
 
 
-@translates("top_k")
-def _top_k(call: Call) -> list[Array]:
-    x, k = call.take("inputs", "x k", call.iargs[:1] or 1)
-    values, indices = top_k(x, k := scalar("k", k))
-    if not call.take("bargs", "sorted", True)[0]:  # they then keep the order that they have in x
-        last = indices.ndim - 1
-        indices = reverse(top_k(indices, k)[0], last)
-        values = gather(x, indices, last, batch_dims=last)
-    return [values, indices]
+@translator.entry("reversesubtract", "reversedivide")
+def _with_operands_swapped(call: Call) -> Array:
+    return as_if(call.name.removeprefix("reverse"), call.take("inputs", "x y")[::-1])
+
+
+@translator.entry("identity_n")
+def _identity_n(call: Call) -> list[Array]:
+    return [identity(x) for x in call.inputs]
+
+
+@translator.entry("noop")
+def _noop(call: Call) -> list[Array]:
+    return [identity(True)]
+
+
+@translator.entry("assign")
+def _assign(call: Call) -> Array:
+    """Give the new value. A graph is pure, so the variable keeps its own."""
+    old, new = call.take("inputs", "old new")
+    shape = jnp.broadcast_shapes(np.shape(old), np.shape(new))
+    return in_dtype(broadcast_to(new, shape), jnp.result_type(old))
+
+
+translator.directly(
+    "abs", "add", "realdiv", "equals", "erf", "erfc", "exp", "floordiv", "greater",
+    "greater_equal", "identity", "isfinite", "less", "less_equal", "log", "log1p", "boolean_and",
+    "boolean_not", "boolean_or", "maximum", "minimum", "floormod", "multiply", "neg", "not_equals",
+    "Pow", "Reciprocal", "rsqrt", "sqrt", "square", "squaredsubtract", "stop_gradient", "subtract",
+    "truncatediv",
+)  # fmt: skip

@@ -1,4 +1,4 @@
-"""ND4J's encodings of the network ops and the losses."""
+"""ND4J's encodings of the network ops."""
 
 from typing import Any
 
@@ -6,54 +6,33 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.parameters import constant
-from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, translates
+from jaxops.nd4j.convention import Call, translator
 from jaxops.ops.index.gathering import where
-from jaxops.ops.linalg.multiplying import bias_add, matmul
-from jaxops.ops.loss.cross_entropy import (
-    log_loss,
-    softmax_cross_entropy,
-    sparse_softmax_cross_entropy,
-)
-from jaxops.ops.math.arithmetic import multiply
+from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.logic import less_equal
 from jaxops.ops.nn.activations import relu
+from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv_transpose
 from jaxops.ops.nn.pooling import avg_pool, max_pool
 from jaxops.ops.shape.reordering import transpose
 from jaxops.ops.shape.reshaping import reshape
 
 
-@translates("matmul", "mmul")
-def _matmul(call: Call) -> Array:
-    a, b = call.take("inputs", "a b")
-    flip_a, flip_b, flip_result = map(
-        bool, call.take("iargs", "flip_a flip_b flip_result", 0, 0, 0)
-    )
-    alpha, beta = call.take("targs", "alpha beta", 1, 0)
-    if beta:
-        raise ValueError("beta scales what the output held before, so it must be 0")
-    if flip_result:
-        a, b, flip_a, flip_b = b, a, not flip_b, not flip_a
-    y = matmul(a, b, transpose_a=flip_a, transpose_b=flip_b)
-    return y if alpha == 1 else multiply(y, float(alpha))
-
-
-@translates("biasadd")
+@translator.entry("biasadd")
 def _biasadd(call: Call) -> Array:
     (is_nchw,) = call.take("bargs", "is_nchw", False)
     return bias_add(*call.take("inputs", "x bias"), layout="NCHW" if is_nchw else "NHWC")
 
 
-@translates("relu")
+@translator.entry("relu")
 def _relu(call: Call) -> Array:
     (x,), (cutoff,) = call.take("inputs", "x"), call.take("targs", "cutoff", 0)
     return where(less_equal(x, float(cutoff)), float(cutoff), x) if cutoff else relu(x)
 
 
-@translates("softmax", "log_softmax")
+@translator.entry("softmax", "log_softmax")
 def _softmax(call: Call) -> Array:
-    return get_op(call.name)(*call.take("inputs", "x"), call.iarg("axis", -1))
+    return translator.op(call.name)(*call.take("inputs", "x"), call.iarg("axis", -1))
 
 
 def _geometry(call: Call, flags: str, *defaults: int) -> tuple[Any, dict[str, Any], list[int]]:
@@ -69,7 +48,7 @@ def _geometry(call: Call, flags: str, *defaults: int) -> tuple[Any, dict[str, An
     return window, dict(strides=strides, padding=padding, dilation=dilation), rest
 
 
-@translates("maxpool2d", "maxpool3dnew", "avgpool2d", "avgpool3dnew")
+@translator.entry("maxpool2d", "maxpool3dnew", "avgpool2d", "avgpool3dnew")
 def _pool(call: Call) -> Array:
     (x,) = call.take("inputs", "x")
     window, options, (counts_padding, is_nhwc) = _geometry(call, "counts_padding is_nhwc", 0, 0)
@@ -91,38 +70,26 @@ def _kernel_and_options(call: Call, weights: Any) -> tuple[Any, dict[str, Any]]:
     return kernel, options | dict(layout="NHWC" if is_nhwc else "NCHW")
 
 
-@translates("conv2d", "conv3dnew", "depthwise_conv2d")
+@translator.entry("conv2d", "conv3dnew", "depthwise_conv2d")
 def _convolve(call: Call) -> Array:
     x, weights, bias = call.take("inputs", "x weights bias", None)
     kernel, options = _kernel_and_options(call, weights)
-    y = get_op(call.name)(x, kernel, **options)
+    y = translator.op(call.name)(x, kernel, **options)
     return y if bias is None else bias_add(y, reshape(bias, -1), layout=options["layout"])
 
 
-@translates("deconv2d_tf")
+@translator.entry("deconv2d_tf")
 def _deconv2d_tf(call: Call) -> Array:
     shape, weights, x = call.take("inputs", "shape weights x")
     kernel, options = _kernel_and_options(call, weights)
     return conv_transpose(x, kernel, constant("shape", shape), **options)
 
 
-@translates("softmax_cross_entropy_loss_with_logits")
-def _softmax_cross_entropy(call: Call) -> Array:
-    logits, labels = call.take("inputs", "logits labels")
-    return softmax_cross_entropy(logits, labels, call.iarg("axis", -1))
+@translator.entry("xw_plus_b")
+def _dense_layer(call: Call) -> Array:
+    x, weights, bias = call.take("inputs", "x weights bias")
+    y = matmul(x, weights, transpose_b=call.iarg("transpose_weights", 0) == 1)
+    return bias_add(y, reshape(bias, -1))
 
 
-@translates("sparse_softmax_cross_entropy_loss_with_logits")
-def _sparse_softmax_cross_entropy(call: Call) -> Array:
-    labels, logits = call.take("inputs", "labels logits")
-    return sparse_softmax_cross_entropy(logits, labels)
-
-
-@translates("log_loss")
-def _log_loss(call: Call) -> Array:
-    predictions, weights, labels = call.take("inputs", "predictions weights labels")
-    reductions: Any = "none", "sum", "weighted_mean", "mean"
-    if (mode := call.iarg("reduction")) not in range(4):
-        raise ValueError(f"reduction must be from 0 to 3, for {', '.join(reductions)}; got {mode}")
-    (epsilon,) = call.take("targs", "epsilon")
-    return log_loss(predictions, labels, weights, epsilon=epsilon, reduction=reductions[mode])
+translator.directly("sigmoid", "tanh")

@@ -1,4 +1,4 @@
-"""ND4J's encodings of the layout ops."""
+"""ND4J's encodings of the shape ops."""
 
 import itertools
 import math
@@ -10,11 +10,10 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.parameters import constant, scalar
-from jaxops.core.registry import get_op
-from jaxops.nd4j.convention import Call, number_for, translates
-from jaxops.ops.index.sequences import reverse_sequence
+from jaxops.nd4j.convention import Call, dtype_of, number_for, translator
 from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
 from jaxops.ops.shape.padding import pad
+from jaxops.ops.shape.queries import reduced_shape, shape_of, size_at
 from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose
 from jaxops.ops.shape.repeating import repeat, tile
 from jaxops.ops.shape.reshaping import expand_dims, reshape, squeeze
@@ -23,38 +22,38 @@ from jaxops.ops.shape.slicing import index_from_masks, slice, strided_slice
 _ORDERS: dict[int, Literal["C", "F"]] = {ord("c"): "C", ord("f"): "F"}
 
 
-@translates("reverse", "reverse_v2")
+@translator.entry("reverse", "reverse_v2")
 def _reverse(call: Call) -> Array:
     x, axes = call.take("inputs", "x axes", call.iargs)
     return reverse(x, axes)
 
 
-@translates("rollaxis")
+@translator.entry("rollaxis")
 def _rollaxis(call: Call) -> Array:
     return rollaxis(*call.take("inputs", "x"), *call.take("iargs", "axis start", 0, 0))
 
 
-@translates("reshape")
+@translator.entry("reshape")
 def _reshape(call: Call) -> Array:
     order = _ORDERS.get(-call.iargs[0]) if call.iargs else None
     x, shape = call.take("inputs", "x shape", call.iargs[1:] if order else call.iargs)
     return reshape(x, constant("shape", shape), order=order or "C")
 
 
-@translates("reshapeas")
+@translator.entry("reshapeas")
 def _reshapeas(call: Call) -> Array:
     x, like = call.take("inputs", "x like")
     return reshape(x, np.shape(like))
 
 
-@translates("flatten")
+@translator.entry("flatten")
 def _flatten(call: Call) -> Array:
     if (order := call.iarg("order")) not in _ORDERS:
         raise ValueError(f"order must be 99 for C or 102 for Fortran, got {order}")
     return concatenate([reshape(x, np.size(x), order=_ORDERS[order]) for x in call.inputs])
 
 
-@translates("flatten_2d")
+@translator.entry("flatten_2d")
 def _flatten_2d(call: Call) -> Array:
     (x,), axis = call.take("inputs", "x"), call.iarg("axis")
     shape = np.shape(x)
@@ -62,18 +61,18 @@ def _flatten_2d(call: Call) -> Array:
     return reshape(x, (math.prod(shape[:cut]), math.prod(shape[cut:])))
 
 
-@translates("transpose", "permute")
+@translator.entry("transpose", "permute")
 def _transpose(call: Call) -> Array:
     return transpose(*call.take("inputs", "x axes", call.iargs or None))
 
 
-@translates("expand_dims")
+@translator.entry("expand_dims")
 def _expand_dims(call: Call) -> Array:
     x, axis = call.take("inputs", "x axis", ())
     return expand_dims(x, scalar("axis", call.iargs or axis))
 
 
-@translates("squeeze")
+@translator.entry("squeeze")
 def _squeeze(call: Call) -> Array:
     x, given = call.take("inputs", "x axes", ())
     axes = {one_axis(axis, np.ndim(x)) for axis in call.iargs or constant("axes", given)}
@@ -81,7 +80,7 @@ def _squeeze(call: Call) -> Array:
     return squeeze(x, [axis for axis in axes if np.shape(x)[axis] == 1] if axes else None)
 
 
-@translates("tile")
+@translator.entry("tile")
 def _tile(call: Call) -> Array:
     x, given = call.take("inputs", "x reps", call.iargs)
     reps = call.iargs if len(call.iargs) == np.ndim(x) else constant("reps", given)
@@ -90,7 +89,7 @@ def _tile(call: Call) -> Array:
     return tile(x, reps)
 
 
-@translates("tile_to_shape")
+@translator.entry("tile_to_shape")
 def _tile_to_shape(call: Call) -> Array:
     (x,), target = call.take("inputs", "x"), call.iargs
     shape = (1,) * (len(target) - np.ndim(x)) + np.shape(x)
@@ -100,7 +99,7 @@ def _tile_to_shape(call: Call) -> Array:
     return tile(x, reps)
 
 
-@translates("repeat")
+@translator.entry("repeat")
 def _repeat(call: Call) -> Array:
     if len(call.iargs) < 2:
         raise TypeError(f"iargs must be [repeats..., axis]; got {len(call.iargs)}")
@@ -108,7 +107,7 @@ def _repeat(call: Call) -> Array:
     return repeat(x, call.iargs[:-1], call.iargs[-1])
 
 
-@translates("concat")
+@translator.entry("concat")
 def _concat(call: Call) -> Array:
     if call.take("bargs", "axis_is_last_input", False)[0]:
         arrays, axis = call.inputs[:-1], scalar("axis", call.inputs[-1:])
@@ -120,12 +119,12 @@ def _concat(call: Call) -> Array:
     return concatenate([x if np.ndim(x) else reshape(x, 1) for x in arrays], axis)
 
 
-@translates("stack", "parallel_stack")
+@translator.entry("stack", "parallel_stack")
 def _stack(call: Call) -> Array:
     return stack(call.inputs, call.iarg("axis", 0))
 
 
-@translates("unstack")
+@translator.entry("unstack")
 def _unstack(call: Call) -> list[Array]:
     axis, number = call.take("iargs", "axis number", None)
     parts = unstack(call.take("inputs", "x")[0], axis)
@@ -134,7 +133,7 @@ def _unstack(call: Call) -> list[Array]:
     return parts
 
 
-@translates("split")
+@translator.entry("split")
 def _split(call: Call) -> list[Array]:
     x, given = call.take("inputs", "x axis", 0)
     if not np.ndim(x) and len(call.inputs) == 2:  # the axis may come first, as in TensorFlow
@@ -143,20 +142,20 @@ def _split(call: Call) -> list[Array]:
     return split(x, parts, scalar("axis", given if axis is None else axis))
 
 
-@translates("split_v")
+@translator.entry("split_v")
 def _split_v(call: Call) -> list[Array]:
     x, given, axis = call.take("inputs", "x sizes axis", 0)
     axis, sizes = scalar("axis", call.iargs[:1] or axis), constant("sizes", given)
     return split(x, cuts_for(sizes, np.shape(x)[one_axis(axis, np.ndim(x))]), axis)
 
 
-@translates("slice")
+@translator.entry("slice")
 def _slice(call: Call) -> Array:
     half = len(call.iargs) // 2
     return slice(*call.take("inputs", "x begin size", call.iargs[:half], call.iargs[half:]))
 
 
-@translates("strided_slice")
+@translator.entry("strided_slice", "stridedslice")
 def _strided_slice(call: Call) -> Array:
     masks, runs = call.iargs[:5], call.iargs[5:]
     if len(masks) < 5 or len(runs) % 3:
@@ -169,7 +168,7 @@ def _strided_slice(call: Call) -> Array:
     return strided_slice(x, index_from_masks(begin, end, strides or (1,) * len(begin), **named))
 
 
-@translates("pad")
+@translator.entry("pad")
 def _pad(call: Call) -> Array:
     x, widths, value = call.take("inputs", "x widths value", *call.take("targs", "value", 0))
     if (mode := call.iarg("mode")) not in range(3):
@@ -178,31 +177,56 @@ def _pad(call: Call) -> Array:
     return pad(x, widths, mode=modes[mode], value=number_for(x, value))
 
 
-@translates("mirror_pad")
+@translator.entry("mirror_pad")
 def _mirror_pad(call: Call) -> Array:
     x, widths = call.take("inputs", "x widths")
     return pad(x, widths, mode="symmetric" if call.iarg("is_symmetric") else "reflect")
 
 
-@translates("reverse_sequence")
-def _reverse_sequence(call: Call) -> Array:
-    (x, lengths), axes = call.take("inputs", "x lengths"), call.take("iargs", "seq batch", 0)
-    return reverse_sequence(x, lengths, seq_axis=axes[0], batch_axis=axes[1])
-
-
-@translates("roll")
+@translator.entry("roll")
 def _roll(call: Call) -> Array:
     return roll(*call.take("inputs", "x shifts axes", call.iargs[:1], call.iargs[1:] or None))
 
 
-@translates("space_to_depth", "depth_to_space")
+@translator.entry("space_to_depth", "depth_to_space")
 def _between_space_and_depth(call: Call) -> Array:
     (x,), (block, is_nhwc) = call.take("inputs", "x"), call.take("iargs", "block is_nhwc")
-    return get_op(call.name)(x, block, layout="NHWC" if is_nhwc == 1 else "NCHW")
+    return translator.op(call.name)(x, block, layout="NHWC" if is_nhwc == 1 else "NCHW")
 
 
-@translates("space_to_batch", "batch_to_space")
+@translator.entry("space_to_batch", "batch_to_space")
 def _between_space_and_batch(call: Call) -> Array:
     x, margins = call.take("inputs", "x margins")
     block, *_ = call.take("iargs", "block block_again", None)
-    return get_op(call.name)(x, block, margins)
+    return translator.op(call.name)(x, block, margins)
+
+
+@translator.entry("size_at")
+def _size_at(call: Call) -> Any:
+    return size_at(*call.take("inputs", "x"), *call.take("iargs", "axis"))
+
+
+@translator.entry("shape_of")
+def _shape_of(call: Call) -> Any:
+    shape = shape_of(*call.take("inputs", "x"))
+    return shape.astype(dtype_of(call.iarg("dtype"))) if call.iargs else shape
+
+
+@translator.entry("shapes_of")
+def _shapes_of(call: Call) -> list[Any]:
+    return [shape_of(x) for x in call.inputs]
+
+
+@translator.entry("evaluate_reduction_shape")
+def _evaluate_reduction_shape(call: Call) -> Any:
+    shape, axes = call.take("inputs", "shape axes")
+    keepdims, at_least_2d = call.take("bargs", "keepdims old_format", False, False)
+    if at_least_2d and not keepdims:
+        raise ValueError("the old format, in which every result is a matrix, is not supported")
+    return reduced_shape(shape, constant("axes", axes) or None, keepdims=keepdims)
+
+
+translator.directly(
+    "batch_to_space_nd", "broadcast_dynamic_shape", "broadcast_to", "rank", "size",
+    "space_to_batch_nd",
+)  # fmt: skip

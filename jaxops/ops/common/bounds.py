@@ -5,10 +5,10 @@ from typing import Any, Literal, TypeAlias
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.core import Tracer
 
 from jaxops.core.attributes import option
 from jaxops.core.checks import Requirement
+from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe, first_element
 from jaxops.core.types import Shape, Spec
 from jaxops.ops.common import rows

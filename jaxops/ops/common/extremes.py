@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.compat import CPU_EXTREMES_SKIP_NAN
 from jaxops.core.precision import widened
 from jaxops.core.sharding import on_one_device
 from jaxops.ops.common.platforms import by_platform, on_stored
@@ -40,7 +40,7 @@ def smaller(x: Array, y: Array) -> Array:
 
 def keeping_nan(extreme: Array, x: Array, axes: tuple[int, ...]) -> Array:
     """Mend a maximum or minimum over `axes`, which there skips NaN in any large array."""
-    if not jnp.issubdtype(x.dtype, jnp.floating) or jax.__version_info__ >= (0, 12, 1):
+    if not jnp.issubdtype(x.dtype, jnp.floating) or not CPU_EXTREMES_SKIP_NAN:
         return extreme
     return jnp.where(jnp.isnan(abs(x).sum(axes).reshape(extreme.shape)), jnp.nan, extreme)
 

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.compat import CPU_FUSES_ACROSS_BARRIERS
 from jaxops.core.sharding import on_one_device
 
 LARGE_FROM = 2**15  # elements
-CPU_FUSES_ACROSS_BARRIERS = jax.__version_info__ < (0, 12)
 
 
 def by_platform(x: Array, *, one_cpu: Callable[[], Any], default: Callable[[], Any]) -> Any:
@@ -50,7 +50,7 @@ def on_stored(function: Callable[..., Any], *arrays: Array) -> Any:
 
 
 def _behind_a_branch(compute: Callable[[], Any]) -> Any:
-    """JAX 0.10 fuses across an `optimization_barrier`, but never across an unpredictable branch."""
+    """XLA never fuses across a branch that it cannot predict."""
     compute = jax.jit(compute)
     return lax.cond(
         lax.optimization_barrier(True), compute, lambda: jax.tree.map(jnp.zeros_like, compute())

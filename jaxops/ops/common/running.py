@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.ops.common.margins import padded
 from jaxops.ops.common.overflow import with_headroom
 from jaxops.ops.common.platforms import by_platform, unfused, with_shortcut
 
@@ -21,9 +22,8 @@ BLOCK = 8
 
 def shifted(x: Array, fill: float, axis: int, reverse: bool) -> Array:
     """Move each element one place in the direction of travel."""
-    margins = [(0, 0, 0)] * x.ndim
-    margins[axis] = (-1, 1, 0) if reverse else (1, -1, 0)
-    return lax.pad(x, np.array(fill, x.dtype), margins)
+    step = (-1, 1) if reverse else (1, -1)
+    return padded(x, [step if each == axis else (0, 0) for each in range(x.ndim)], fill)
 
 
 def sums(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:

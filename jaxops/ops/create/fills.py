@@ -11,14 +11,22 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import count, countable, integer, integers, option
 from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis, Ints, Shape
 from jaxops.ops.common.fitting import cast_to, representable
 
 
-@op(arrays="value", nd4j=("fill", "fill_as"), tensorflow="Fill", onnx="ConstantOfShape")
+@op(
+    family="create",
+    arrays="value",
+    linear="value",
+    overflows=False,
+    nd4j=("fill", "fill_as"),
+    tensorflow="Fill",
+    onnx="ConstantOfShape",
+)
 def full(shape: Ints, value: ArrayLike, *, dtype: DTypeLike | None = None) -> Array:
     """Return an array filled with `value`, which broadcasts and has a gradient.
 
@@ -39,7 +47,15 @@ def _value_fits(value: Array, dtype: Any) -> Requirement | None:
     return None if dtype is None else representable("value", value, dtype)
 
 
-@op(differentiable=(), nd4j="zeros_as", tensorflow="ZerosLike")
+@op(
+    family="create",
+    exported=False,
+    differentiable=(),
+    linear="x",
+    overflows=False,
+    nd4j="zeros_as",
+    tensorflow="ZerosLike",
+)
 def zeros_like(x: ArrayLike) -> Array:
     """Return zeros in the shape and dtype of `x`.
 
@@ -49,7 +65,14 @@ def zeros_like(x: ArrayLike) -> Array:
     return jnp.zeros_like(x)
 
 
-@op(differentiable=(), nd4j="ones_as", tensorflow="OnesLike")
+@op(
+    family="create",
+    exported=False,
+    differentiable=(),
+    overflows=False,
+    nd4j="ones_as",
+    tensorflow="OnesLike",
+)
 def ones_like(x: ArrayLike) -> Array:
     """Return ones in the shape and dtype of `x`.
 
@@ -59,7 +82,7 @@ def ones_like(x: ArrayLike) -> Array:
     return jnp.ones_like(x)
 
 
-@op(arrays=(), nd4j="eye")
+@op(family="create", arrays=(), overflows=False, nd4j="eye")
 def eye(
     rows: Axis, columns: Axis | None = None, *, batch_shape: Ints = (), dtype: DTypeLike = float
 ) -> Array:
@@ -73,7 +96,7 @@ def eye(
     return (i == j).astype(dtype)
 
 
-@op(arrays=(), nd4j="tri")
+@op(family="create", arrays=(), overflows=False, nd4j="tri")
 def tri(rows: Axis, columns: Axis | None = None, k: Axis = 0, *, dtype: DTypeLike = float) -> Array:
     """Return a matrix with ones on and below its `k`-th diagonal.
 
@@ -92,7 +115,7 @@ def _coordinates(rows: Any, columns: Any, batch_shape: Shape) -> tuple[Array, Ar
     return i, j
 
 
-@op(lists="vectors", nd4j="meshgrid")
+@op(family="create", lists="vectors", linear="vectors", overflows=False, nd4j="meshgrid")
 def meshgrid(vectors: Sequence[ArrayLike], *, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
     """Return a coordinate array for each vector in a list. `"xy"` swaps the first two axes.
 

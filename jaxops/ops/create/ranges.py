@@ -13,8 +13,9 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import array_dtype, count, countable, is_integer
 from jaxops.core.checks import Requirement
+from jaxops.core.compat import max_dim
+from jaxops.core.declaring import op
 from jaxops.core.errors import first_element
-from jaxops.core.op import op
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common.bounds import traced_if_symbolic
@@ -24,8 +25,10 @@ MOST_POINTS = 2**31 - 1  # points are counted in int32
 
 
 @op(
+    family="create",
     arrays=("start", "stop", "step"),
     wide=True,
+    linear="start stop step",
     nd4j=("linspace_random", "lin_space", "linspace"),
     tensorflow="LinSpace",
 )
@@ -110,7 +113,7 @@ def _unit_intervals(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.
     return np.zeros(shape, dtype), np.ones(shape, dtype)
 
 
-@op(arrays=(), wide=True, nd4j="range", tensorflow="Range", onnx="Range")
+@op(family="create", arrays=(), wide=True, nd4j="range", tensorflow="Range", onnx="Range")
 def arange(
     start: float, stop: float | None = None, step: float = 1, *, dtype: DTypeLike | None = None
 ) -> Array:
@@ -165,7 +168,7 @@ def _settle_range(start: Any, stop: Any, step: Any, dtype: Any) -> Arguments:
 
 def _range_length(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
     if jax.export.is_symbolic_dim(stop - start):
-        return jax.core.max_dim(-((start - stop) // step), 0)
+        return max_dim(-((start - stop) // step), 0)
     if step == 0 or (stop != start and (stop > start) != (step > 0)):
         raise ValueError(f"a step of {step} never leads from {start} to {stop}")
     num = math.ceil((Fraction(stop) - Fraction(start)) / Fraction(step))
@@ -197,7 +200,7 @@ def _countable_points(name: str, num: Any) -> Any:
 
 def _steps(stop: Any, num: Any, endpoint: bool) -> Any:
     """Return the number of steps from `start` to `stop`, or `None` where a step is given."""
-    return None if stop is None else jax.core.max_dim(num - 1 if endpoint else num, 1)
+    return None if stop is None else max_dim(num - 1 if endpoint else num, 1)
 
 
 def _point_that_does_not_fit(

@@ -9,8 +9,8 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import count, countable, one_axis
 from jaxops.core.checks import Requirement, all_of
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import OutOfRange, in_range, tuples_exist
@@ -19,7 +19,10 @@ from jaxops.ops.shape.reshaping import reshape
 
 
 @op(
+    family="index",
     indices="indices",
+    linear="x",
+    overflows=False,
     nd4j=("gather", "embedding_lookup"),
     tensorflow=("Gather", "GatherV2"),
     onnx="Gather",
@@ -69,7 +72,15 @@ def _indices_exist(x: Array, indices: Array, axis: int, out_of_range: str) -> Re
     return in_range("indices", indices, x.shape[axis], out_of_range)
 
 
-@op(indices="indices", nd4j="gather_nd", tensorflow="GatherNd", onnx="GatherND")
+@op(
+    family="index",
+    indices="indices",
+    linear="x",
+    overflows=False,
+    nd4j="gather_nd",
+    tensorflow="GatherNd",
+    onnx="GatherND",
+)
 def gather_nd(x: ArrayLike, indices: ArrayLike, *, out_of_range: OutOfRange = "error") -> Array:
     """Pick the slices of `x` named by the index tuples along the last axis of `indices`.
 
@@ -95,7 +106,14 @@ def _first_element(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.n
     return np.ones(shape, dtype), np.zeros((1, len(shape)), np.int32)
 
 
-@op(differentiable=("x", "y"), nd4j="select", tensorflow=("Select", "SelectV2"))
+@op(
+    family="index",
+    differentiable=("x", "y"),
+    linear="x y",
+    overflows=False,
+    nd4j="select",
+    tensorflow=("Select", "SelectV2"),
+)
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
     """Take `x` where `condition` holds and `y` elsewhere, broadcasting all three.
 
@@ -126,7 +144,15 @@ def select(condition: Any, x: Any, y: Any) -> Array:
     return where(reshape(condition, flags + (1,) * (len(shape) - len(flags))), x, y)
 
 
-@op(arrays=("indices", "on", "off"), indices="indices", nd4j="onehot", tensorflow="OneHot")
+@op(
+    family="index",
+    arrays=("indices", "on", "off"),
+    indices="indices",
+    linear="on off",
+    overflows=False,
+    nd4j="onehot",
+    tensorflow="OneHot",
+)
 def one_hot(
     indices: ArrayLike,
     depth: Axis,

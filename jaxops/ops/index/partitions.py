@@ -10,8 +10,8 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, countable, integers, number_of_results
 from jaxops.core.checks import Requirement, all_of
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, in_range
@@ -20,8 +20,11 @@ from jaxops.ops.index.grouping import ranks_in_group
 
 
 @op(
+    family="index",
     arrays=("x", "partitions"),
     indices="partitions",
+    linear="x",
+    overflows=False,
     nd4j="dynamic_partition",
     tensorflow="DynamicPartition",
 )
@@ -99,8 +102,11 @@ def _slots(partitions: Array, sizes: Shape) -> Array:
 
 
 @op(
+    family="index",
     lists=("indices", "data"),
     indices="indices",
+    linear="data",
+    overflows=False,
     nd4j="dynamic_stitch",
     tensorflow=("DynamicStitch", "ParallelDynamicStitch"),
 )

@@ -10,14 +10,19 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Requirement, line_to_report, poison, report
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe, first_element
-from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.platforms import by_platform
 
 
-@op(nd4j=("invert_permutation", "InvertPermutation"), tensorflow="InvertPermutation")
+@op(
+    family="index",
+    overflows=False,
+    nd4j=("invert_permutation", "InvertPermutation"),
+    tensorflow="InvertPermutation",
+)
 def invert_permutation(p: ArrayLike, axis: Axis | None = None) -> Array:
     """Return the permutation that undoes `p`, so that `out[p[i]] = i`, in linear time.
 
@@ -73,7 +78,7 @@ def _identity_permutations(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarr
     return (np.indices(shape)[axis].astype(dtype),)
 
 
-@op(indices="perm")
+@op(family="index", indices="perm", linear="x", overflows=False)
 def apply_permutation(
     x: ArrayLike, perm: ArrayLike, axis: Axis = 0, *, inverse: bool = False
 ) -> Array:
@@ -129,7 +134,7 @@ def _permute(x: Array, perm: Array, axis: int, inverse: bool) -> Array:
     return rows.take_along(x, _inverse(perm, axis) if inverse else perm, axis)
 
 
-@op(differentiable=())
+@op(family="index", differentiable=(), overflows=False)
 def is_permutation(p: ArrayLike, axis: Axis = -1) -> Array:
     """Say whether `p` holds each of 0 to `n - 1` once, for each vector along `axis`.
 

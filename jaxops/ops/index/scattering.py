@@ -9,8 +9,9 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count
 from jaxops.core.checks import Requirement, all_of
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import Op, op
+from jaxops.core.op import Op
 from jaxops.core.precision import computable, widened
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import extremes, rows, scaled
@@ -21,7 +22,13 @@ from jaxops.ops.common.scaled import Scaled
 from jaxops.ops.index.segment_products import products, unless_repeated
 
 
-@op(indices="indices", nd4j="scatter_add", tensorflow="ScatterAdd")
+@op(
+    family="index",
+    indices="indices",
+    linear="x updates",
+    nd4j="scatter_add",
+    tensorflow="ScatterAdd",
+)
 def scatter_add(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -43,7 +50,14 @@ def _scatter_add_backward(g: Array, indices: Array, out_of_range: str) -> tuple[
     return g, rows.take(g, indices, out_of_range)
 
 
-@op(indices="indices", nd4j="scatter_sub", tensorflow="ScatterSub")
+@op(
+    family="index",
+    exported=False,
+    indices="indices",
+    linear="x updates",
+    nd4j="scatter_sub",
+    tensorflow="ScatterSub",
+)
 def scatter_sub(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -61,7 +75,7 @@ def _scatter_sub_backward(g: Array, indices: Array, out_of_range: str) -> tuple[
     return dx, -dupdates
 
 
-@op(indices="indices", nd4j="scatter_mul", tensorflow="ScatterMul")
+@op(family="index", indices="indices", linear="x", nd4j="scatter_mul", tensorflow="ScatterMul")
 def scatter_mul(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -102,7 +116,14 @@ def _scatter_mul_backward(
     return unless_repeated(targets, x.shape[0], alone, together)
 
 
-@op(indices="indices", nd4j="scatter_div", tensorflow="ScatterDiv")
+@op(
+    family="index",
+    exported=False,
+    indices="indices",
+    linear="x",
+    nd4j="scatter_div",
+    tensorflow="ScatterDiv",
+)
 def scatter_div(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -133,7 +154,7 @@ def _scatter_div_backward(
     )
 
 
-@op(indices="indices", nd4j="scatter_max", tensorflow="ScatterMax")
+@op(family="index", indices="indices", nd4j="scatter_max", tensorflow="ScatterMax")
 def scatter_max(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -147,7 +168,7 @@ def scatter_max(
     return scatter("max", x, indices, updates, out_of_range)
 
 
-@op(indices="indices", nd4j="scatter_min", tensorflow="ScatterMin")
+@op(family="index", indices="indices", nd4j="scatter_min", tensorflow="ScatterMin")
 def scatter_min(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -184,7 +205,13 @@ def _share_among_winners(
     return jnp.where(stays, share, 0), jnp.where(wins, rows.take(share, indices, out_of_range), 0)
 
 
-@op(indices="indices", nd4j="scatter_upd", tensorflow="ScatterUpdate")
+@op(
+    family="index",
+    indices="indices",
+    linear="x updates",
+    nd4j="scatter_upd",
+    tensorflow="ScatterUpdate",
+)
 def scatter_update(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -223,8 +250,10 @@ for _scatter in (
 
 
 @op(
+    family="index",
     arrays=("x", "ids"),
     indices="ids",
+    linear="x",
     nd4j="unsorted_segment_sum",
     tensorflow="UnsortedSegmentSum",
 )

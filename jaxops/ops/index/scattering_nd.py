@@ -8,7 +8,8 @@ from jax import Array
 
 from jaxops.core.attributes import countable, integers
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.op import Op, op
+from jaxops.core.declaring import op
+from jaxops.core.op import Op
 from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Ints, Shape
 from jaxops.ops.common import rows
@@ -17,7 +18,14 @@ from jaxops.ops.common.fitting import representable
 from jaxops.ops.index.scattering import scatter, split_at_writes
 
 
-@op(arrays=("indices", "updates"), indices="indices", nd4j="scatter_nd", tensorflow="ScatterNd")
+@op(
+    family="index",
+    arrays=("indices", "updates"),
+    indices="indices",
+    linear="updates",
+    nd4j="scatter_nd",
+    tensorflow="ScatterNd",
+)
 def scatter_nd(
     indices: ArrayLike, updates: ArrayLike, shape: Ints, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -49,7 +57,13 @@ def _onto_the_origin(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np
     return np.zeros(shape, np.int32), np.ones((), dtype)
 
 
-@op(indices="indices", nd4j="scatter_nd_add", tensorflow="ScatterNdAdd")
+@op(
+    family="index",
+    indices="indices",
+    linear="x updates",
+    nd4j="scatter_nd_add",
+    tensorflow="ScatterNdAdd",
+)
 def scatter_nd_add(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -68,7 +82,14 @@ def _scatter_nd_add_backward(g: Array, indices: Array, out_of_range: str) -> tup
     return g, _scatter_nd_backward(g, indices, out_of_range)
 
 
-@op(indices="indices", nd4j="scatter_nd_sub", tensorflow="ScatterNdSub")
+@op(
+    family="index",
+    exported=False,
+    indices="indices",
+    linear="x updates",
+    nd4j="scatter_nd_sub",
+    tensorflow="ScatterNdSub",
+)
 def scatter_nd_sub(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -87,7 +108,13 @@ def _scatter_nd_sub_backward(g: Array, indices: Array, out_of_range: str) -> tup
     return g, -_scatter_nd_backward(g, indices, out_of_range)
 
 
-@op(indices="indices", nd4j="scatter_nd_update", tensorflow="ScatterNdUpdate")
+@op(
+    family="index",
+    indices="indices",
+    linear="x updates",
+    nd4j="scatter_nd_update",
+    tensorflow="ScatterNdUpdate",
+)
 def scatter_nd_update(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:

@@ -9,14 +9,21 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import count, countable, one_axis
 from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, in_range
 
 
-@op(indices="lengths", nd4j="reverse_sequence", tensorflow="ReverseSequence")
+@op(
+    family="index",
+    indices="lengths",
+    linear="x",
+    overflows=False,
+    nd4j="reverse_sequence",
+    tensorflow="ReverseSequence",
+)
 def reverse_sequence(
     x: ArrayLike, lengths: ArrayLike, *, seq_axis: Axis = 1, batch_axis: Axis = 0
 ) -> Array:
@@ -74,7 +81,7 @@ def _along(vector: Array, axis: int, rank: int) -> Array:
     return jnp.expand_dims(vector, [other for other in range(rank) if other != axis])
 
 
-@op(indices="lengths", nd4j="sequence_mask")
+@op(family="index", indices="lengths", overflows=False, nd4j="sequence_mask")
 def sequence_mask(
     lengths: ArrayLike, width: Axis | None = None, *, dtype: DTypeLike = bool
 ) -> Array:

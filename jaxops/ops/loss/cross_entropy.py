@@ -8,8 +8,8 @@ from jax import Array, lax
 
 from jaxops.core.attributes import one_axis, option
 from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
@@ -21,7 +21,9 @@ from jaxops.ops.nn.probabilities import less_shares, log_probabilities, shifted
 
 
 @op(
+    family="loss",
     upcast=True,
+    linear="labels",
     nd4j="softmax_cross_entropy_loss_with_logits",
     tensorflow="SoftmaxCrossEntropyWithLogits",
 )
@@ -55,6 +57,7 @@ def _surprise(log_p: Array, labels: Array) -> Array:
 
 
 @op(
+    family="loss",
     indices="labels",
     upcast=True,
     nd4j="sparse_softmax_cross_entropy_loss_with_logits",
@@ -113,7 +116,7 @@ def _first_class(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.nda
     return np.ones(shape, dtype), np.zeros(shape[:-1], np.int32)
 
 
-@op(arrays=("predictions", "labels", "weights"), upcast=True, nd4j="log_loss")
+@op(family="loss", arrays=("predictions", "labels", "weights"), upcast=True, nd4j="log_loss")
 def log_loss(
     predictions: ArrayLike,
     labels: ArrayLike,

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.checks import Requirement, all_of
+from jaxops.core.declaring import op
 from jaxops.core.errors import first_element
-from jaxops.core.op import op
 from jaxops.core.parameters import as_array
 from jaxops.core.precision import is_inexact
 from jaxops.core.types import ArrayLike
@@ -23,7 +23,7 @@ from jaxops.ops.common.overflow import is_huge, quotient, times
 from jaxops.ops.math import powers
 
 
-@op(upcast=True, nd4j="add", tensorflow=("Add", "AddV2"), onnx="Add")
+@op(family="math", upcast=True, linear="x y", nd4j="add", tensorflow=("Add", "AddV2"), onnx="Add")
 def add(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x + y`.
 
@@ -38,7 +38,7 @@ def _add_backward(g: Array) -> tuple[Array, Array]:
     return g, g
 
 
-@op(upcast=True, nd4j="subtract", tensorflow="Sub", onnx="Sub")
+@op(family="math", upcast=True, linear="x y", nd4j="subtract", tensorflow="Sub", onnx="Sub")
 def subtract(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x - y`.
 
@@ -53,7 +53,7 @@ def _subtract_backward(g: Array) -> tuple[Array, Array]:
     return g, -g
 
 
-@op(upcast=True, nd4j="multiply", tensorflow="Mul", onnx="Mul")
+@op(family="math", upcast=True, linear=("x", "y"), nd4j="multiply", tensorflow="Mul", onnx="Mul")
 def multiply(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x * y`.
 
@@ -68,7 +68,14 @@ def _multiply_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return g * y, g * x
 
 
-@op(upcast=True, nd4j=("realdiv", "divide"), tensorflow="RealDiv", onnx="Div")
+@op(
+    family="math",
+    upcast=True,
+    linear="x",
+    nd4j=("realdiv", "divide"),
+    tensorflow="RealDiv",
+    onnx="Div",
+)
 def divide(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x / y`, as floats. Where `y` is 0, the value and the gradient are not finite.
 
@@ -85,7 +92,7 @@ def _divide_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return quotient(g, y), times(g, jnp.where(is_huge(y), x / -16, -x), inverse, inverse)
 
 
-@op(upcast=True, nd4j="squaredsubtract", tensorflow="SquaredDifference")
+@op(family="math", upcast=True, nd4j="squaredsubtract", tensorflow="SquaredDifference")
 def squared_difference(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `(x - y) ** 2`.
 
@@ -109,7 +116,7 @@ def _squared_difference_backward(
     return dx, -dx
 
 
-@op(upcast=True, nd4j="maximum", tensorflow="Maximum", onnx="Max")
+@op(family="math", upcast=True, overflows=False, nd4j="maximum", tensorflow="Maximum", onnx="Max")
 def maximum(x: ArrayLike, y: ArrayLike) -> Array:
     """Return the larger of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
 
@@ -119,7 +126,7 @@ def maximum(x: ArrayLike, y: ArrayLike) -> Array:
     return extremes.larger(x, y)
 
 
-@op(upcast=True, nd4j="minimum", tensorflow="Minimum", onnx="Min")
+@op(family="math", upcast=True, overflows=False, nd4j="minimum", tensorflow="Minimum", onnx="Min")
 def minimum(x: ArrayLike, y: ArrayLike) -> Array:
     """Return the smaller of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
 
@@ -141,7 +148,7 @@ def _share_between_winners(g: Array, winners: tuple[Array, Array]) -> tuple[Arra
     return jnp.where(x_wins, share, 0), jnp.where(y_wins, share, 0)
 
 
-@op(upcast=True, nd4j="Pow", tensorflow="Pow", onnx="Pow")
+@op(family="math", upcast=True, nd4j="Pow", tensorflow="Pow", onnx="Pow")
 def power(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x ** y`. An integer to a negative integer power is refused.
 
@@ -181,7 +188,7 @@ def _no_fraction_results(x: Array, y: Array) -> Requirement | None:
     return _for_integers(x, y, lambda y: y < 0, "an integer has no negative integer powers")
 
 
-@op(upcast=True, nd4j="floordiv", tensorflow="FloorDiv")
+@op(family="math", upcast=True, overflows=False, nd4j="floordiv", tensorflow="FloorDiv")
 def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x // y`. The gradient is zero, at the jumps too. An integer divisor of 0 is refused.
 
@@ -191,7 +198,7 @@ def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
     return _whole_quotient(x, y, toward_zero=False)
 
 
-@op(upcast=True, nd4j="truncatediv", tensorflow="TruncateDiv")
+@op(family="math", exported=False, upcast=True, nd4j="truncatediv", tensorflow="TruncateDiv")
 def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
     """Like `floor_divide`, but round toward zero.
 
@@ -227,7 +234,7 @@ def _flat_between_jumps(g: Array) -> tuple[None, None]:
     return None, None
 
 
-@op(upcast=True, nd4j="floormod", tensorflow="FloorMod")
+@op(family="math", upcast=True, overflows=False, nd4j="floormod", tensorflow="FloorMod")
 def mod(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x % y`, which has the sign of `y`. An integer divisor of 0 is refused.
 

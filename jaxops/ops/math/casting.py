@@ -1,4 +1,4 @@
-"""Ops that pass values on: unchanged, in another dtype, or on a condition."""
+"""Values in another dtype."""
 
 from typing import Any
 
@@ -8,33 +8,11 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxops.core.checks import Requirement
-from jaxops.core.errors import first_element
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
 
 
-@op(nd4j="identity", tensorflow=("Identity", "Snapshot"), onnx="Identity")
-def identity(x: ArrayLike) -> Array:
-    """Return `x`.
-
-    >>> jo.get_op("identity")([1, 2])
-    Array([1, 2], dtype=int32)
-    """
-    return x
-
-
-@op(differentiable=(), nd4j="stop_gradient", tensorflow="StopGradient")
-def stop_gradient(x: ArrayLike) -> Array:
-    """Return `x` as a constant, through which no derivative flows.
-
-    >>> float(jax.grad(lambda x: x * jo.stop_gradient(x))(3.0))
-    3.0
-    """
-    return x
-
-
-@op(arrays="x", nd4j="cast", tensorflow="Cast", onnx="Cast")
+@op(family="math", arrays="x", linear="x", nd4j="cast", tensorflow="Cast", onnx="Cast")
 def astype(x: ArrayLike, dtype: DTypeLike) -> Array:
     """Convert `x` to `dtype`. A gradient flows only between floats.
 
@@ -47,6 +25,11 @@ def astype(x: ArrayLike, dtype: DTypeLike) -> Array:
     return x.astype(dtype)
 
 
+@astype.backward
+def _astype_backward(g: Array) -> Array:
+    return g  # the core restores the dtype
+
+
 def in_dtype(x: Any, dtype: Any) -> Any:
     """Give a translated op's result the dtype that its framework would, as far as JAX has it."""
     if isinstance(x, np.ndarray | np.generic):  # answered at trace time, and staying so
@@ -55,7 +38,7 @@ def in_dtype(x: Any, dtype: Any) -> Any:
     return x if jnp.result_type(x) == dtype else astype(x, dtype)
 
 
-@op(arrays="x", differentiable=(), nd4j="bitcast", tensorflow="Bitcast")
+@op(family="math", arrays="x", differentiable=(), nd4j="bitcast", tensorflow="Bitcast")
 def bitcast(x: ArrayLike, dtype: DTypeLike) -> Array:
     """Read the bits of `x` as `dtype`. A narrower type adds a last axis, and a wider consumes it.
 
@@ -65,32 +48,3 @@ def bitcast(x: ArrayLike, dtype: DTypeLike) -> Array:
     if jax.dtypes.canonicalize_dtype(dtype) != jnp.dtype(dtype):
         raise TypeError(f"reading bits as {jnp.dtype(dtype)} needs jax_enable_x64")
     return lax.bitcast_convert_type(x, dtype)
-
-
-@op(arrays=("condition", "x"), differentiable="x", nd4j="Assert", tensorflow="Assert")
-def ensure(condition: ArrayLike, x: ArrayLike = 0.0, *, message: str = "") -> Array:
-    """Return `x`, provided that all of `condition` holds. Otherwise it is a bad value.
-
-    Under `jit` that marks the result, so use the result in place of `x`.
-
-    >>> jo.ensure([True, False], 5.0, message="the rate must be positive")
-    Traceback (most recent call last):
-    ValueError: ensure: condition[1] is False: the rate must be positive
-    """
-    return x
-
-
-@ensure.requires
-def _condition_holds(condition: Array, message: str) -> Requirement:
-    def fault(condition: np.ndarray) -> str | None:
-        bad = first_element("condition", condition, condition == 0)
-        return f"{bad}: {message}" if bad and message else bad
-
-    return Requirement((condition,), jnp.all, fault)
-
-
-@identity.backward
-@astype.backward
-@ensure.backward
-def _pass_back(g: Array) -> Array:
-    return g  # the core restores the dtype

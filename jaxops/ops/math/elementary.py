@@ -5,13 +5,13 @@ import math
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common.floats import as_float
 from jaxops.ops.common.overflow import exp_in_halves
 
 
-@op(nd4j="neg", tensorflow="Neg", onnx="Neg")
+@op(family="math", linear="x", nd4j="neg", tensorflow="Neg", onnx="Neg")
 def negative(x: ArrayLike) -> Array:
     """Return `-x`.
 
@@ -26,7 +26,7 @@ def _negative_backward(g: Array) -> Array:
     return -g
 
 
-@op(nd4j="abs", tensorflow="Abs", onnx="Abs")
+@op(family="math", nd4j="abs", tensorflow="Abs", onnx="Abs")
 def abs(x: ArrayLike) -> Array:
     """Return the magnitude of `x`. The gradient at 0 is 0.
 
@@ -41,7 +41,7 @@ def _abs_backward(g: Array, x: Array) -> Array:
     return g * (x.conj() / jnp.where(x == 0, 1, abs(x)) if jnp.iscomplexobj(x) else jnp.sign(x))
 
 
-@op(upcast=True, nd4j="square", tensorflow="Square")
+@op(family="math", upcast=True, nd4j="square", tensorflow="Square")
 def square(x: ArrayLike) -> Array:
     """Return `x * x`.
 
@@ -57,7 +57,7 @@ def _square_backward(g: Array, x: Array) -> Array:
     return half + half
 
 
-@op(upcast=True, nd4j="sqrt", tensorflow="Sqrt", onnx="Sqrt")
+@op(family="math", upcast=True, nd4j="sqrt", tensorflow="Sqrt", onnx="Sqrt")
 def sqrt(x: ArrayLike) -> Array:
     """Return the square root of `x`. The gradient at 0 is infinite, and below 0 all is NaN.
 
@@ -72,7 +72,7 @@ def _sqrt_backward(g: Array, out: Array) -> Array:
     return g * (0.5 / out)
 
 
-@op(upcast=True, nd4j="rsqrt", tensorflow="Rsqrt")
+@op(family="math", upcast=True, nd4j="rsqrt", tensorflow="Rsqrt")
 def rsqrt(x: ArrayLike) -> Array:
     """Return `1 / sqrt(x)`. At 0 the value and the gradient are infinite.
 
@@ -87,7 +87,13 @@ def _rsqrt_backward(g: Array, out: Array) -> Array:
     return g * (-0.5 * out) * out * out  # in turn, since the slope alone can overflow
 
 
-@op(upcast=True, nd4j="Reciprocal", tensorflow=("Reciprocal", "Inv"), onnx="Reciprocal")
+@op(
+    family="math",
+    upcast=True,
+    nd4j="Reciprocal",
+    tensorflow=("Reciprocal", "Inv"),
+    onnx="Reciprocal",
+)
 def reciprocal(x: ArrayLike) -> Array:
     """Return `1 / x`, as floats. At 0 the value and the gradient are infinite.
 
@@ -102,7 +108,7 @@ def _reciprocal_backward(g: Array, out: Array) -> Array:
     return -g * out * out
 
 
-@op(upcast=True, nd4j="exp", tensorflow="Exp", onnx="Exp")
+@op(family="math", upcast=True, nd4j="exp", tensorflow="Exp", onnx="Exp")
 def exp(x: ArrayLike) -> Array:
     """Return e to the power `x`.
 
@@ -118,7 +124,7 @@ def _exp_backward(g: Array, x: Array) -> Array:
     return g * first * second
 
 
-@op(upcast=True, nd4j="log", tensorflow="Log", onnx="Log")
+@op(family="math", upcast=True, nd4j="log", tensorflow="Log", onnx="Log")
 def log(x: ArrayLike) -> Array:
     """Return the natural logarithm of `x`. The gradient is `1 / x`, and so infinite at 0.
 
@@ -133,7 +139,7 @@ def _log_backward(g: Array, x: Array) -> Array:
     return g / x
 
 
-@op(upcast=True, nd4j="log1p", tensorflow="Log1p")
+@op(family="math", upcast=True, nd4j="log1p", tensorflow="Log1p")
 def log1p(x: ArrayLike) -> Array:
     """Return `log(1 + x)`, accurately for a small `x`. The gradient at -1 is infinite.
 
@@ -148,7 +154,7 @@ def _log1p_backward(g: Array, x: Array) -> Array:
     return g / (1 + x)
 
 
-@op(upcast=True, nd4j="erf", tensorflow="Erf", onnx="Erf")
+@op(family="math", upcast=True, nd4j="erf", tensorflow="Erf", onnx="Erf")
 def erf(x: ArrayLike) -> Array:
     """Return the error function of `x`.
 
@@ -165,7 +171,7 @@ def _erf_backward(g: Array, x: Array) -> Array:
     return g * (2 / math.sqrt(math.pi) * first) * second
 
 
-@op(upcast=True, nd4j="erfc", tensorflow="Erfc")
+@op(family="math", exported=False, upcast=True, nd4j="erfc", tensorflow="Erfc")
 def erfc(x: ArrayLike) -> Array:
     """Return `1 - erf(x)`, accurately for a large `x`.
 

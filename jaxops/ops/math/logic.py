@@ -9,12 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.precision import is_narrow, widened
 from jaxops.core.types import ArrayLike
 
 
-@op(differentiable=(), nd4j="equals", tensorflow="Equal", onnx="Equal")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="equals",
+    tensorflow="Equal",
+    onnx="Equal",
+)
 def equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x == y`. NaN equals nothing, and 0.0 equals -0.0.
 
@@ -25,7 +32,7 @@ def equal(x: ArrayLike, y: ArrayLike) -> Array:
     return x == y
 
 
-@op(differentiable=(), nd4j="not_equals", tensorflow="NotEqual")
+@op(family="math", differentiable=(), overflows=False, nd4j="not_equals", tensorflow="NotEqual")
 def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x != y`, which is true for NaN.
 
@@ -36,7 +43,14 @@ def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
     return x != y
 
 
-@op(differentiable=(), nd4j="greater", tensorflow="Greater", onnx="Greater")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="greater",
+    tensorflow="Greater",
+    onnx="Greater",
+)
 def greater(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x > y`, which is false for NaN.
 
@@ -47,7 +61,14 @@ def greater(x: ArrayLike, y: ArrayLike) -> Array:
     return x > y
 
 
-@op(differentiable=(), nd4j="greater_equal", tensorflow="GreaterEqual", onnx="GreaterOrEqual")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="greater_equal",
+    tensorflow="GreaterEqual",
+    onnx="GreaterOrEqual",
+)
 def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x >= y`, which is false for NaN.
 
@@ -58,7 +79,7 @@ def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
     return x >= y
 
 
-@op(differentiable=(), nd4j="less", tensorflow="Less", onnx="Less")
+@op(family="math", differentiable=(), overflows=False, nd4j="less", tensorflow="Less", onnx="Less")
 def less(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x < y`, which is false for NaN.
 
@@ -69,7 +90,14 @@ def less(x: ArrayLike, y: ArrayLike) -> Array:
     return x < y
 
 
-@op(differentiable=(), nd4j="less_equal", tensorflow="LessEqual", onnx="LessOrEqual")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="less_equal",
+    tensorflow="LessEqual",
+    onnx="LessOrEqual",
+)
 def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x <= y`, which is false for NaN.
 
@@ -80,7 +108,14 @@ def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
     return x <= y
 
 
-@op(differentiable=(), nd4j="boolean_and", tensorflow="LogicalAnd", onnx="And")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="boolean_and",
+    tensorflow="LogicalAnd",
+    onnx="And",
+)
 def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where both `x` and `y` are nonzero.
 
@@ -90,7 +125,14 @@ def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.logical_and(x, y)
 
 
-@op(differentiable=(), nd4j="boolean_or", tensorflow="LogicalOr", onnx="Or")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="boolean_or",
+    tensorflow="LogicalOr",
+    onnx="Or",
+)
 def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where `x` or `y` is nonzero.
 
@@ -100,7 +142,14 @@ def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.logical_or(x, y)
 
 
-@op(differentiable=(), nd4j="boolean_not", tensorflow="LogicalNot", onnx="Not")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="boolean_not",
+    tensorflow="LogicalNot",
+    onnx="Not",
+)
 def logical_not(x: ArrayLike) -> Array:
     """Say where `x` is zero.
 
@@ -110,7 +159,7 @@ def logical_not(x: ArrayLike) -> Array:
     return jnp.logical_not(x)
 
 
-@op(differentiable=(), nd4j="isfinite", tensorflow="IsFinite")
+@op(family="math", differentiable=(), overflows=False, nd4j="isfinite", tensorflow="IsFinite")
 def isfinite(x: ArrayLike) -> Array:
     """Say where `x` is neither infinite nor NaN.
 

@@ -4,13 +4,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike, Axes
 from jaxops.ops.common.floats import as_float
 from jaxops.ops.nn.probabilities import less_shares, log_probabilities, probabilities
 
 
-@op(nd4j="relu", tensorflow="Relu", onnx="Relu")
+@op(family="nn", nd4j="relu", tensorflow="Relu", onnx="Relu")
 def relu(x: ArrayLike) -> Array:
     """Return `max(x, 0)`. The gradient is 0 at 0, and at NaN, which passes through.
 
@@ -28,7 +28,7 @@ def _relu_backward(g: Array, is_positive: Array) -> Array:
     return jnp.where(is_positive, g, 0)
 
 
-@op(upcast=True, nd4j="sigmoid", tensorflow="Sigmoid", onnx="Sigmoid")
+@op(family="nn", upcast=True, nd4j="sigmoid", tensorflow="Sigmoid", onnx="Sigmoid")
 def sigmoid(x: ArrayLike) -> Array:
     """Return `1 / (1 + exp(-x))`. The gradient keeps its digits where that rounds to 0 or 1.
 
@@ -44,7 +44,7 @@ def _sigmoid_backward(g: Array, x: Array) -> Array:
     return g * root * root
 
 
-@op(upcast=True, nd4j="tanh", tensorflow="Tanh", onnx="Tanh")
+@op(family="nn", upcast=True, nd4j="tanh", tensorflow="Tanh", onnx="Tanh")
 def tanh(x: ArrayLike) -> Array:
     """Return the hyperbolic tangent of `x`. The gradient keeps its digits near 1 and -1.
 
@@ -71,7 +71,7 @@ def _sech_backward(g: Array, x: Array, out: Array) -> Array:
     return g * (-out * tanh(x))
 
 
-@op(upcast=True, nd4j="softmax", tensorflow="Softmax", onnx="Softmax")
+@op(family="nn", upcast=True, nd4j="softmax", tensorflow="Softmax", onnx="Softmax")
 def softmax(x: ArrayLike, axis: Axes = -1) -> Array:
     """Return `exp(x)`, scaled to sum to 1 along `axis`, with no overflow.
 
@@ -90,7 +90,7 @@ def _softmax_backward(g: Array, out: Array, axis: Axes) -> Array:
     return out * g
 
 
-@op(upcast=True, nd4j="log_softmax", tensorflow="LogSoftmax", onnx="LogSoftmax")
+@op(family="nn", upcast=True, nd4j="log_softmax", tensorflow="LogSoftmax", onnx="LogSoftmax")
 def log_softmax(x: ArrayLike, axis: Axes = -1) -> Array:
     """Return the logarithm of `softmax`, which stays finite where that underflows to 0.
 

@@ -8,16 +8,22 @@ from jax import Array
 
 from jaxops.core.attributes import integers
 from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.precision import computable
-from jaxops.core.types import ArrayLike, Ints, Shape
+from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common.fitting import promotable
 from jaxops.ops.nn import dense, depthwise
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
-@op(nd4j=("conv2d", "conv3dnew"), tensorflow=("Conv2D", "Conv3D"), onnx="Conv")
+@op(
+    family="nn",
+    linear=("x", "kernel"),
+    nd4j=("conv2d", "conv3dnew"),
+    tensorflow=("Conv2D", "Conv3D"),
+    onnx="Conv",
+)
 def conv(
     x: ArrayLike,
     kernel: ArrayLike,
@@ -34,22 +40,21 @@ def conv(
     >>> jo.conv(jnp.ones((8, 28, 28, 1)), jnp.ones((5, 5, 1, 20)), 2, padding="SAME").shape
     (8, 14, 14, 20)
     """
-    windows = _windows(x.shape, kernel, strides, padding, layout, dilation)
+    windows: Any = strides
     x, kernel = _promoted(x, kernel)
     return dense.convolve(x, kernel, windows)
 
 
 @conv.backward
-def _conv_backward(
-    g: Array, x: Array, kernel: Array, strides: Any, padding: Any, layout: str, dilation: Any
-) -> tuple[Array, Array]:
-    windows = _windows(x.shape, kernel, strides, padding, layout, dilation)
-    g, x, kernel = _promoted(g, x, kernel)
+def _conv_backward(g: Array, x: Array, kernel: Array, strides: Windows) -> tuple[Array, Array]:
+    (g, x, kernel), windows = _promoted(g, x, kernel), strides
     return dense.to_input(g, kernel, windows), dense.to_kernel(g, x, windows)
 
 
 @op(
+    family="nn",
     arrays=("x", "kernel"),
+    linear=("x", "kernel"),
     nd4j="deconv2d_tf",
     tensorflow=("Conv2DBackpropInput", "Conv3DBackpropInputV2"),
 )
@@ -71,23 +76,22 @@ def conv_transpose(
     >>> jo.conv_transpose(x, kernel, (8, 28, 28, 1), 2, padding="SAME").shape
     (8, 28, 28, 1)
     """
-    windows = _windows(integers("shape", shape, 0), kernel, strides, padding, layout, dilation)
-    if x.shape != (expected := windows.with_channels(kernel.shape[-1]).count):
-        raise ValueError(f"x is {describe(x)}, but that convolution gives {list(expected)}")
+    windows: Any = strides
     x, kernel = _promoted(x, kernel)
     return dense.to_input(x, kernel, windows)
 
 
 @conv_transpose.backward
 def _conv_transpose_backward(
-    g: Array, x: Array, kernel: Array, strides: Any, padding: Any, layout: str, dilation: Any
+    g: Array, x: Array, kernel: Array, strides: Windows
 ) -> tuple[Array, Array]:
-    windows = _windows(g.shape, kernel, strides, padding, layout, dilation)
-    g, x, kernel = _promoted(g, x, kernel)
+    (g, x, kernel), windows = _promoted(g, x, kernel), strides
     return dense.convolve(g, kernel, windows), dense.to_kernel(x, g, windows)
 
 
-@op(nd4j="depthwise_conv2d", tensorflow="DepthwiseConv2dNative")
+@op(
+    family="nn", linear=("x", "kernel"), nd4j="depthwise_conv2d", tensorflow="DepthwiseConv2dNative"
+)
 def depthwise_conv(
     x: ArrayLike,
     kernel: ArrayLike,
@@ -104,18 +108,38 @@ def depthwise_conv(
     >>> jo.depthwise_conv(jnp.ones((8, 28, 28, 3)), jnp.ones((3, 3, 3, 2))).shape
     (8, 26, 26, 6)
     """
-    windows = _windows(x.shape, kernel, strides, padding, layout, dilation)
+    windows: Any = strides
     x, kernel = _promoted(x, kernel)
     return depthwise.convolve(x, kernel, windows).astype(x.dtype)
 
 
 @depthwise_conv.backward
 def _depthwise_conv_backward(
-    g: Array, x: Array, kernel: Array, strides: Any, padding: Any, layout: str, dilation: Any
+    g: Array, x: Array, kernel: Array, strides: Windows
 ) -> tuple[Array, Array]:
-    windows = _windows(x.shape, kernel, strides, padding, layout, dilation)
-    g, x, kernel = _promoted(g, x, kernel)
+    (g, x, kernel), windows = _promoted(g, x, kernel), strides
     return depthwise.to_input(g, kernel, windows), depthwise.to_kernel(g, x, windows)
+
+
+@conv.prepare
+@depthwise_conv.prepare
+def _place_the_windows(
+    x: Spec, kernel: Spec, strides: Any, padding: Any, layout: str, dilation: Any
+) -> Arguments:
+    """Fold the options into one `Windows`, which arrives as `strides`."""
+    windows = _windows(x.shape, kernel, strides, padding, layout, dilation)
+    return dict(strides=windows, padding=None, layout=None, dilation=None)
+
+
+@conv_transpose.prepare
+def _place_the_windows_on_the_result(
+    x: Spec, kernel: Spec, shape: Any, strides: Any, padding: Any, layout: str, dilation: Any
+) -> Arguments:
+    result = Spec(integers("shape", shape, 0), x.dtype)
+    placed = _place_the_windows(result, kernel, strides, padding, layout, dilation)
+    if x.shape != (expected := placed["strides"].with_channels(kernel.shape[-1]).count):
+        raise ValueError(f"x is {describe(x)}, but that convolution gives {list(expected)}")
+    return placed
 
 
 @conv.requires
@@ -133,7 +157,7 @@ def _pointwise(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarr
 
 
 def _windows(
-    shape: Shape, kernel: Array, strides: Any, padding: Any, layout: str, dilation: Any
+    shape: Shape, kernel: Spec, strides: Any, padding: Any, layout: str, dilation: Any
 ) -> Windows:
     if kernel.ndim != len(shape):
         raise ValueError(f"kernel is {describe(kernel)}, but the images have shape {list(shape)}")

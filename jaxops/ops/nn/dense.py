@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.compat import CPU_CONVOLUTION_IS_SLOW
+from jaxops.ops.common.margins import padded
 from jaxops.ops.common.platforms import by_platform, number_of_examples
 from jaxops.ops.nn.windows import Windows
 
 # Copying out the patches, for one matrix product, pays for very few channels or for many taps.
 FEW_CHANNELS, MANY_TAPS = 3, 25
 MOST_PATCH_ELEMENTS = 2**22  # patches hold the input once for each tap
-NATIVE_IS_SLOW = jax.__version_info__ < (0, 12)  # since then, only the input's gradient is
 LANES = 16  # a ragged last block of output channels can double the time
 
 
@@ -23,7 +24,7 @@ def convolve(x: Array, kernel: Array, windows: Windows) -> Array:
         return windows.patches(x) @ _as_matrix(_whole_lanes(kernel))
 
     def tuned() -> Array:
-        pays = NATIVE_IS_SLOW and x.shape[-1] > FEW_CHANNELS
+        pays = CPU_CONVOLUTION_IS_SLOW and x.shape[-1] > FEW_CHANNELS
         y = _patches_or(
             lambda: native(x, _whole_lanes(kernel), windows), by_patches, pays, windows, x
         )
@@ -55,7 +56,7 @@ def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
         return transposed.T.reshape(*windows.spatial(windows.size), x.shape[-1], g.shape[-1])
 
     def tuned() -> Array:
-        return _patches_or(in_whole_lanes, by_patches, NATIVE_IS_SLOW, windows, x)
+        return _patches_or(in_whole_lanes, by_patches, CPU_CONVOLUTION_IS_SLOW, windows, x)
 
     return _choose(g, x, windows, tuned, lambda: native_to_kernel(g, x, windows))
 
@@ -66,9 +67,9 @@ def native(x: Array, kernel: Array, windows: Windows, groups: int = 1) -> Array:
     padding = windows.padding
     if not windows.is_static:  # XLA's padding, and that of the transposes, cannot be symbolic
         axes = zip(x.shape, windows.padding, windows.covered, strict=True)
-        margins = [(before, covered - before - n, 0) for n, (before, _), covered in axes]
-        margins[windows.channel_axis] = (0, 0, 0)
-        x, padding = lax.pad(x, np.zeros((), x.dtype), margins), ((0, 0),) * x.ndim
+        margins = [(before, covered - before - n) for n, (before, _), covered in axes]
+        margins[windows.channel_axis] = (0, 0)
+        x, padding = padded(x, margins), ((0, 0),) * x.ndim
     return lax.conv_general_dilated(
         x,
         kernel,

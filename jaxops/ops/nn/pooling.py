@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.floats import as_float
@@ -18,6 +18,7 @@ from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
 @op(
+    family="nn",
     arrays="x",
     upcast=True,
     nd4j=("maxpool2d", "maxpool3dnew"),
@@ -100,8 +101,10 @@ def _largest(x: Array, windows: Windows) -> tuple[Array, Array]:
 
 
 @op(
+    family="nn",
     arrays="x",
     upcast=True,
+    linear="x",
     nd4j=("avgpool2d", "avgpool3dnew"),
     tensorflow=("AvgPool", "AvgPool3D"),
     onnx="AveragePool",

@@ -9,10 +9,11 @@ from typing import Any, Literal, TypeAlias, get_args
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.core import max_dim
 
 from jaxops.core.attributes import countable, integers, option, pairs
+from jaxops.core.compat import max_dim
 from jaxops.core.types import Ints, Shape
+from jaxops.ops.common.margins import cropped, padded
 from jaxops.ops.common.platforms import unfused
 from jaxops.ops.common.rows import row_numbers
 
@@ -72,10 +73,10 @@ class Windows:
         windows = dataclasses.replace(windows, padding=on_every_axis(margins, (0, 0)))
         if not windows.is_static:
             return windows
-        padded = [n + sum(pair) for n, pair in zip(shape, windows.padding, strict=True)]
-        countable(*windows.spatial(padded))
+        lengths = [n + sum(pair) for n, pair in zip(shape, windows.padding, strict=True)]
+        countable(*windows.spatial(lengths))
         # A stride past the end places no further window, and `spread` would tabulate all of it.
-        steps = tuple(map(min, windows.spatial(strides), windows.spatial(padded)))
+        steps = tuple(map(min, windows.spatial(strides), windows.spatial(lengths)))
         strides = on_every_axis(tuple(max(step, 1) for step in steps), 1)
         windows = dataclasses.replace(windows, strides=strides)
         if 0 in windows.spatial(windows.count):
@@ -184,15 +185,15 @@ class Windows:
         starts, by_row = self._row_starts(x), lax.ScatterDimensionNumbers((1,), (), (0,))
         rows = patches.reshape(len(starts), -1)
         x = lax.scatter_add(x.ravel(), starts, rows, by_row, mode="clip").reshape(x.shape)
-        return lax.pad(x, np.zeros((), x.dtype), [(-a, -b, 0) for a, b in self.padding])
+        return cropped(x, self.padding)
 
-    def _row_starts(self, padded: Array) -> Array:
-        """Return where each row of each window starts in the flattened array, as a column."""
+    def _row_starts(self, x: Array) -> Array:
+        """Return where each row of each window starts in the flattened, padded `x`, as a column."""
         corners = [jnp.arange(n) * s for n, s in zip(self.count, self.strides, strict=True)][:-1]
         offsets = [np.arange(n) * d for n, d in zip(self.size, self.dilation, strict=True)][:-1]
-        corner, offset = (row_numbers(each, padded.shape[:-1]) for each in (corners, offsets))
+        corner, offset = (row_numbers(each, x.shape[:-1]) for each in (corners, offsets))
         rows = offset[..., 0].ravel()
-        return unfused(lambda: (corner[..., None] + rows) * padded.shape[-1], padded).reshape(-1, 1)
+        return unfused(lambda: (corner[..., None] + rows) * x.shape[-1], x).reshape(-1, 1)
 
     def spread_along(self, g: Array, axis: int) -> Array:
         """Add each window's value onto its taps along one axis, without unrolling the window."""
@@ -248,5 +249,5 @@ def _size(n: Any) -> Any:
 def _padded(x: Array, fill: Any, margins: Sequence[tuple[int, int]]) -> Array:
     if not any(map(any, margins)):
         return x
-    padded = lax.pad(x, np.array(fill, x.dtype), [(before, after, 0) for before, after in margins])
-    return lax.optimization_barrier(padded)  # fused into each tap, a pad stops vectorisation
+    # Fused into each tap, a pad would stop vectorisation.
+    return lax.optimization_barrier(padded(x, margins, fill))

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
 from jaxops.ops.common import extremes
@@ -21,7 +21,7 @@ from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.reduce import products
 
 
-@op(upcast=True, nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
+@op(family="reduce", upcast=True, linear="x", nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
 def sum(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Add up the elements along `axis`. An empty sum is 0.
 
@@ -36,7 +36,14 @@ def _sum_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
     return jnp.broadcast_to(_kept(g, x, axis), x.shape)
 
 
-@op(upcast=True, nd4j="reduce_mean", tensorflow="Mean", onnx="ReduceMean")
+@op(
+    family="reduce",
+    upcast=True,
+    linear="x",
+    nd4j="reduce_mean",
+    tensorflow="Mean",
+    onnx="ReduceMean",
+)
 def mean(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Average the elements along `axis`, as floats. An empty mean is NaN.
 
@@ -52,7 +59,7 @@ def _mean_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
     return _sum_backward(g / math.prod(x.shape[each] for each in axis), x, axis)
 
 
-@op(upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
+@op(family="reduce", upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
 def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Multiply the elements along `axis`. An empty product is 1.
 
@@ -75,7 +82,14 @@ def _prod_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
     return products.others(x, axis, _kept(g, x, axis))
 
 
-@op(upcast=True, nd4j="reduce_max", tensorflow="Max", onnx="ReduceMax")
+@op(
+    family="reduce",
+    upcast=True,
+    overflows=False,
+    nd4j="reduce_max",
+    tensorflow="Max",
+    onnx="ReduceMax",
+)
 def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the largest element along `axis`. NaN wins, and an empty maximum is `-inf`.
 
@@ -88,7 +102,14 @@ def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return extremes.keeping_nan(x.max(axes, None, keepdims, extremes.lowest(x.dtype)), x, axes)
 
 
-@op(upcast=True, nd4j="reduce_min", tensorflow="Min", onnx="ReduceMin")
+@op(
+    family="reduce",
+    upcast=True,
+    overflows=False,
+    nd4j="reduce_min",
+    tensorflow="Min",
+    onnx="ReduceMin",
+)
 def min(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the smallest element along `axis`. NaN wins, and an empty minimum is `inf`.
 
@@ -115,7 +136,7 @@ def _to_the_winner(g: Array, x: Array, winner: Array, axis: tuple[int, ...]) -> 
     return jnp.where(extremes.positions(x.shape, axis) == winner, _kept(g, x, axis), 0)
 
 
-@op(differentiable=(), nd4j="all", tensorflow="All")
+@op(family="reduce", differentiable=(), nd4j="all", tensorflow="All")
 def all(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Say whether every element along `axis` is nonzero, which is true of none.
 
@@ -125,7 +146,7 @@ def all(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return jnp.all(x, axis_set(axis, x.ndim), keepdims=keepdims)
 
 
-@op(differentiable=(), nd4j="any", tensorflow="Any")
+@op(family="reduce", differentiable=(), nd4j="any", tensorflow="Any")
 def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Say whether some element along `axis` is nonzero, which is false of none.
 
@@ -135,7 +156,14 @@ def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims)
 
 
-@op(differentiable=(), nd4j="argmax", tensorflow="ArgMax", onnx="ArgMax")
+@op(
+    family="reduce",
+    differentiable=(),
+    overflows=False,
+    nd4j="argmax",
+    tensorflow="ArgMax",
+    onnx="ArgMax",
+)
 def argmax(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the position of the first largest element, or of the first NaN.
 
@@ -147,7 +175,14 @@ def argmax(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return _position_of(jnp.max, x, axis, keepdims)
 
 
-@op(differentiable=(), nd4j="argmin", tensorflow="ArgMin", onnx="ArgMin")
+@op(
+    family="reduce",
+    differentiable=(),
+    overflows=False,
+    nd4j="argmin",
+    tensorflow="ArgMin",
+    onnx="ArgMin",
+)
 def argmin(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the position of the first smallest element, or of the first NaN, as `argmax` does.
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.ops.common import running, scaled
 from jaxops.ops.common.platforms import on_stored, with_shortcut
 from jaxops.ops.common.scaled import Scaled

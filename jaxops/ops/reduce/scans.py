@@ -5,13 +5,21 @@ from typing import Any
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common import running
 from jaxops.ops.reduce import running_products
 
 
-@op(arrays="x", upcast=True, nd4j="cumsum", tensorflow="Cumsum", onnx="CumSum")
+@op(
+    family="reduce",
+    arrays="x",
+    upcast=True,
+    linear="x",
+    nd4j="cumsum",
+    tensorflow="Cumsum",
+    onnx="CumSum",
+)
 def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Return the running sums along `axis`, from its end if `reverse`.
 
@@ -29,7 +37,7 @@ def _cumsum_backward(g: Array, axis: int, exclusive: bool, reverse: bool) -> Arr
     return cumsum(g, axis, exclusive=exclusive, reverse=not reverse)
 
 
-@op(arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod")
+@op(family="reduce", arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod")
 def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Return the running products along `axis`, with the options of `cumsum`.
 

@@ -5,13 +5,20 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import count
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.ops.common import extremes, rows
 
 
-@op(arrays="x", nd4j="top_k", tensorflow=("TopKV2", "TopK"), onnx="TopK")
+@op(
+    family="reduce",
+    arrays="x",
+    overflows=False,
+    nd4j="top_k",
+    tensorflow=("TopKV2", "TopK"),
+    onnx="TopK",
+)
 def top_k(x: ArrayLike, k: Axis) -> tuple[Array, Array]:
     """Return the `k` largest elements along the last axis, largest first, and their indices.
 

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.core.attributes import integers, option, pairs
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.op import op
 from jaxops.core.types import ArrayLike, Axis, Ints
+from jaxops.ops.common.margins import cropped, padded
 
 
-@op(arrays="x", nd4j="space_to_depth", tensorflow="SpaceToDepth", onnx="SpaceToDepth")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j="space_to_depth",
+    tensorflow="SpaceToDepth",
+    onnx="SpaceToDepth",
+)
 def space_to_depth(
     x: ArrayLike,
     block: Axis,
@@ -32,7 +41,15 @@ def space_to_depth(
     return _to_depth(x, block, layout, order)
 
 
-@op(arrays="x", nd4j="depth_to_space", tensorflow="DepthToSpace", onnx="DepthToSpace")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j="depth_to_space",
+    tensorflow="DepthToSpace",
+    onnx="DepthToSpace",
+)
 def depth_to_space(
     x: ArrayLike,
     block: Axis,
@@ -96,7 +113,10 @@ def _regroup(x: Array, before: list[str], after: list[str], block: int, layout: 
 
 
 @op(
+    family="shape",
     arrays="x",
+    linear="x",
+    overflows=False,
     nd4j=("space_to_batch_nd", "space_to_batch"),
     tensorflow=("SpaceToBatchND", "SpaceToBatch"),
 )
@@ -113,7 +133,10 @@ def space_to_batch(x: ArrayLike, block: Ints, widths: Ints | Sequence[Ints] = 0)
 
 
 @op(
+    family="shape",
     arrays="x",
+    linear="x",
+    overflows=False,
     nd4j=("batch_to_space_nd", "batch_to_space"),
     tensorflow=("BatchToSpaceND", "BatchToSpace"),
 )
@@ -144,7 +167,7 @@ def _blocks(x: Array, block: Any, name: str, margins: Any) -> tuple[tuple[int, .
 
 
 def _to_batch(x: Array, block: tuple[int, ...], widths: Any) -> Array:
-    k, x = len(block), _resize(x, widths, 1)
+    k, x = len(block), padded(x, _on_every_axis(widths, x))
     batch, space, rest = x.shape[0], x.shape[1 : k + 1], x.shape[k + 1 :]
     if any(n % size for n, size in zip(space, block, strict=True)):
         raise ValueError(
@@ -167,14 +190,14 @@ def _from_batch(x: Array, block: tuple[int, ...], crops: Any) -> Array:
         raise ValueError(f"crops {list(crops)} take more than the sizes {space}")
     x = x.reshape(*block, batch, *grid, *rest)
     x = x.transpose(np.argsort(_block_axes_first(k, x.ndim)).tolist())
-    return _resize(x.reshape(batch, *space, *rest), crops, -1)
+    x = x.reshape(batch, *space, *rest)
+    return cropped(x, _on_every_axis(crops, x))
 
 
 def _block_axes_first(k: int, rank: int) -> list[int]:
     return [*range(2, 2 * k + 1, 2), 0, *range(1, 2 * k, 2), *range(2 * k + 1, rank)]
 
 
-def _resize(x: Array, margins: Any, sign: int) -> Array:
-    """Pad, or with a negative sign crop, the axes that follow the batch."""
-    margins = [(0, 0), *margins] + [(0, 0)] * (x.ndim - len(margins) - 1)
-    return lax.pad(x, np.zeros((), x.dtype), [(sign * a, sign * b, 0) for a, b in margins])
+def _on_every_axis(margins: Any, x: Array) -> list[tuple[int, int]]:
+    """The margins are for the axes that follow the batch."""
+    return [(0, 0), *margins] + [(0, 0)] * (x.ndim - len(margins) - 1)

@@ -9,13 +9,16 @@ from jax import Array, lax
 
 from jaxops.core.attributes import integers, number_of_results, one_axis
 from jaxops.core.checks import Requirement
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike, Axis, Ints
 from jaxops.ops.common.fitting import promotable
 
 
 @op(
+    family="shape",
     lists="arrays",
+    linear="arrays",
+    overflows=False,
     nd4j=("concat", "flatten"),
     tensorflow=("Concat", "ConcatV2", "ParallelConcat"),
     onnx="Concat",
@@ -34,7 +37,15 @@ def _concatenate_backward(g: Array, arrays: list[Array], axis: int) -> list[Arra
     return list(lax.split(g, [x.shape[axis] for x in arrays], one_axis(axis, g.ndim)))
 
 
-@op(arrays="x", nd4j=("split", "split_v"), tensorflow=("Split", "SplitV"), onnx="Split")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j=("split", "split_v"),
+    tensorflow=("Split", "SplitV"),
+    onnx="Split",
+)
 def split(x: ArrayLike, indices_or_sections: Ints, axis: Axis = 0) -> list[Array]:
     """Cut `x` along `axis`, into a number of equal parts or at a list of rising positions.
 
@@ -71,7 +82,14 @@ def _part_sizes(cuts: Any, length: int) -> list[int]:
     return sizes
 
 
-@op(lists="arrays", nd4j=("stack", "parallel_stack"), tensorflow="Pack")
+@op(
+    family="shape",
+    lists="arrays",
+    linear="arrays",
+    overflows=False,
+    nd4j=("stack", "parallel_stack"),
+    tensorflow="Pack",
+)
 def stack(arrays: Sequence[ArrayLike], axis: Axis = 0) -> Array:
     """Join arrays of one shape along a new axis.
 
@@ -93,7 +111,7 @@ def _all_fit(arrays: list[Array]) -> Requirement | None:
     return promotable(arrays=arrays)
 
 
-@op(nd4j="unstack", tensorflow="Unpack")
+@op(family="shape", linear="x", overflows=False, nd4j="unstack", tensorflow="Unpack")
 def unstack(x: ArrayLike, axis: Axis = 0) -> list[Array]:
     """Return the slices of `x` along `axis`.
 

@@ -6,12 +6,12 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxops.core.precision import widened
 from jaxops.core.sharding import on_one_device
 from jaxops.ops.common import rows
+from jaxops.ops.common.margins import cropped
 
 
 def mirror(x: Array, widths: Any, skipped: int) -> Array:
@@ -23,7 +23,7 @@ def mirror(x: Array, widths: Any, skipped: int) -> Array:
 
 def fold(g: Array, widths: Any, skipped: int) -> Array:
     """Crop `g`, and add each row of the border onto the row that it mirrors."""
-    inner = lax.pad(g, np.zeros((), g.dtype), [(-before, -after, 0) for before, after in widths])
+    inner = cropped(g, widths)
     first, end = _span(g, widths)
     sizes, widths = inner.shape[first:end], widths[first:end]
     sources = [_sources(n, pair, skipped) for n, pair in zip(sizes, widths, strict=True)]

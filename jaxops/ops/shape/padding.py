@@ -9,16 +9,20 @@ from jax import Array, lax
 
 from jaxops.core.attributes import option, pairs
 from jaxops.core.checks import Requirement
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common.fitting import cast_to, representable
+from jaxops.ops.common.margins import cropped
 from jaxops.ops.shape import mirroring
 
 _SKIPPED = dict(reflect=1, symmetric=0)  # how much of the edge a mirror leaves out
 
 
 @op(
+    family="shape",
     arrays=("x", "value"),
+    linear="x value",
+    overflows=False,
     nd4j=("pad", "mirror_pad"),
     tensorflow=("Pad", "PadV2", "MirrorPad"),
     onnx="Pad",
@@ -52,8 +56,7 @@ def _pad_backward(g: Array, x: Array, widths: Any, mode: str) -> tuple[Array, Ar
     if mode != "constant":
         return mirroring.fold(g, widths, _SKIPPED[mode]), None
     border = jnp.pad(jnp.zeros(x.shape, bool), widths, constant_values=True)
-    crop = [(-before, -after, 0) for before, after in widths]
-    return lax.pad(g, np.zeros((), g.dtype), crop), jnp.where(border, g, 0)
+    return cropped(g, widths), jnp.where(border, g, 0)
 
 
 @pad.prepare

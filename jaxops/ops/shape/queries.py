@@ -8,12 +8,12 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set, integers, one_axis
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.parameters import without_wrapping
 from jaxops.core.types import ArrayLike, Axes, Axis, Ints
 
 
-@op(arrays="x", staged_by="as_array", nd4j="size_at")
+@op(family="shape", arrays="x", staged_by="as_array", overflows=False, nd4j="size_at")
 def size_at(x: ArrayLike, axis: Axis, *, as_array: bool = False) -> Any:
     """Return the length of `x` along `axis`.
 
@@ -34,8 +34,11 @@ def _size_at_backward(g: Array, x: Array) -> Array:
 
 
 @op(
+    family="shape",
+    exported=False,
     differentiable=(),
     staged_by="as_array",
+    overflows=False,
     nd4j=("shape_of", "shapes_of"),
     tensorflow=("Shape", "ShapeN"),
     onnx="Shape",
@@ -49,7 +52,16 @@ def shape_of(x: ArrayLike, *, as_array: bool = False) -> Any:
     return _answer(np.shape(x), as_array)
 
 
-@op(differentiable=(), staged_by="as_array", nd4j="size", tensorflow="Size", onnx="Size")
+@op(
+    family="shape",
+    exported=False,
+    differentiable=(),
+    staged_by="as_array",
+    overflows=False,
+    nd4j="size",
+    tensorflow="Size",
+    onnx="Size",
+)
 def size(x: ArrayLike, *, as_array: bool = False) -> Any:
     """Return the number of elements in `x`, at trace time as `size_at` does.
 
@@ -59,7 +71,15 @@ def size(x: ArrayLike, *, as_array: bool = False) -> Any:
     return _answer(np.size(x), as_array)
 
 
-@op(differentiable=(), staged_by="as_array", nd4j="rank", tensorflow="Rank")
+@op(
+    family="shape",
+    exported=False,
+    differentiable=(),
+    staged_by="as_array",
+    overflows=False,
+    nd4j="rank",
+    tensorflow="Rank",
+)
 def ndim(x: ArrayLike, *, as_array: bool = False) -> Any:
     """Return the number of axes of `x`, at trace time as `size_at` does.
 
@@ -69,7 +89,15 @@ def ndim(x: ArrayLike, *, as_array: bool = False) -> Any:
     return _answer(np.ndim(x), as_array)
 
 
-@op(arrays=(), staged_by="as_array", nd4j="broadcast_dynamic_shape", tensorflow="BroadcastArgs")
+@op(
+    family="shape",
+    exported=False,
+    arrays=(),
+    staged_by="as_array",
+    overflows=False,
+    nd4j="broadcast_dynamic_shape",
+    tensorflow="BroadcastArgs",
+)
 def broadcast_shapes(a: Ints, b: Ints, *, as_array: bool = False) -> Any:
     """Return the shape that two shapes broadcast to, at trace time as `size_at` does.
 
@@ -80,7 +108,14 @@ def broadcast_shapes(a: Ints, b: Ints, *, as_array: bool = False) -> Any:
     return _answer(jnp.broadcast_shapes(*shapes), as_array)
 
 
-@op(arrays=(), staged_by="as_array", nd4j="evaluate_reduction_shape")
+@op(
+    family="shape",
+    exported=False,
+    arrays=(),
+    staged_by="as_array",
+    overflows=False,
+    nd4j="evaluate_reduction_shape",
+)
 def reduced_shape(
     shape: Ints, axis: Axes = None, *, keepdims: bool = False, as_array: bool = False
 ) -> Any:

@@ -8,13 +8,20 @@ from jax import Array, lax
 
 from jaxops.core.attributes import axes_of, axis_set, distinct_axes, integer, integers, one_axis
 from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
 from jaxops.core.errors import describe, first_element
-from jaxops.core.op import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Axis, Ints, Spec
 from jaxops.ops.shape.flip import flip_in_place
 
 
-@op(traceable="axis", nd4j=("reverse", "reverse_v2"), tensorflow=("Reverse", "ReverseV2"))
+@op(
+    family="shape",
+    traceable="axis",
+    linear="x",
+    overflows=False,
+    nd4j=("reverse", "reverse_v2"),
+    tensorflow=("Reverse", "ReverseV2"),
+)
 def reverse(x: ArrayLike, axis: Axes | Array = None) -> Array:
     """Reverse the order of the elements along each axis in `axis`.
 
@@ -71,7 +78,7 @@ def _flip(x: Array, axes: Any) -> Array:
     return x
 
 
-@op(arrays="x", nd4j="rollaxis")
+@op(family="shape", arrays="x", linear="x", overflows=False, nd4j="rollaxis")
 def rollaxis(x: ArrayLike, axis: Axis, start: Axis = 0) -> Array:
     """Move `axis` to the front, or to just before the axis that is now at `start`.
 
@@ -98,7 +105,14 @@ def _source_and_destination(axis: Any, start: Any, rank: int) -> tuple[int, int]
     return source, before - 1 if source < before else before
 
 
-@op(nd4j=("transpose", "permute"), tensorflow="Transpose", onnx="Transpose")
+@op(
+    family="shape",
+    linear="x",
+    overflows=False,
+    nd4j=("transpose", "permute"),
+    tensorflow="Transpose",
+    onnx="Transpose",
+)
 def transpose(x: ArrayLike, axes: Ints | None = None) -> Array:
     """Put the axes in the order `axes`, or by default in reverse.
 
@@ -120,7 +134,15 @@ def _axis_order(axes: Any, rank: int) -> tuple[int, ...]:
     return order
 
 
-@op(arrays="x", traceable="shift", nd4j="roll", tensorflow="Roll")
+@op(
+    family="shape",
+    arrays="x",
+    traceable="shift",
+    linear="x",
+    overflows=False,
+    nd4j="roll",
+    tensorflow="Roll",
+)
 def roll(x: ArrayLike, shift: Ints | Array, axis: Axes = None) -> Array:
     """Shift the elements along each axis, or along the flattened array, wrapping round.
 

@@ -7,13 +7,21 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import integers, one_axis
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike, Axis, Ints
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import sum_copies
 
 
-@op(arrays="x", nd4j=("tile", "tile_to_shape"), tensorflow="Tile", onnx="Tile")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j=("tile", "tile_to_shape"),
+    tensorflow="Tile",
+    onnx="Tile",
+)
 def tile(x: ArrayLike, reps: Ints) -> Array:
     """Lay `reps[i]` copies of `x` along axis `i`, lining both up from the right as NumPy does.
 
@@ -31,7 +39,7 @@ def _tile_backward(g: Array, x: Array, reps: Any) -> Array:
     return sum_copies(by_copy, range(0, by_copy.ndim, 2)).reshape(x.shape)
 
 
-@op(arrays="x", nd4j="repeat", onnx="Repeat")
+@op(family="shape", arrays="x", linear="x", overflows=False, nd4j="repeat", onnx="Repeat")
 def repeat(x: ArrayLike, repeats: Ints, axis: Axis) -> Array:
     """Repeat each element along `axis`, by one count or by a count for each.
 

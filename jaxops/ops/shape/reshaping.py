@@ -7,12 +7,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.attributes import distinct_axes, integers, option
-from jaxops.core.op import op
+from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike, Axes, Ints
 
 
 @op(
+    family="shape",
     arrays="x",
+    linear="x",
+    overflows=False,
     nd4j=("reshape", "reshapeas", "flatten_2d"),
     tensorflow="Reshape",
     onnx=("Reshape", "Flatten"),
@@ -35,7 +38,14 @@ def _reshape_backward(g: Array, x: Array, order: str) -> Array:
     return jnp.reshape(g, x.shape, order)
 
 
-@op(arrays="x", nd4j="expand_dims", tensorflow="ExpandDims")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j="expand_dims",
+    tensorflow="ExpandDims",
+)
 def expand_dims(x: ArrayLike, axis: Ints) -> Array:
     """Insert an axis of length 1 at each position in `axis`.
 
@@ -45,7 +55,14 @@ def expand_dims(x: ArrayLike, axis: Ints) -> Array:
     return lax.expand_dims(x, distinct_axes(axis, x.ndim + len(integers("axis", axis))))
 
 
-@op(nd4j="squeeze", tensorflow="Squeeze", onnx="Squeeze")
+@op(
+    family="shape",
+    linear="x",
+    overflows=False,
+    nd4j="squeeze",
+    tensorflow="Squeeze",
+    onnx="Squeeze",
+)
 def squeeze(x: ArrayLike, axis: Axes = None) -> Array:
     """Remove the named axes, which must have length 1, or by default all such axes.
 
@@ -61,7 +78,14 @@ def _restore_shape(g: Array, x: Array) -> Array:
     return g.reshape(x.shape)
 
 
-@op(arrays="x", nd4j="broadcast_to", tensorflow="BroadcastTo")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j="broadcast_to",
+    tensorflow="BroadcastTo",
+)
 def broadcast_to(x: ArrayLike, shape: Ints) -> Array:
     """Broadcast `x` to `shape`. The gradient is summed over the copies.
 

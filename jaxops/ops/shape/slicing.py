@@ -9,19 +9,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.core import max_dim, min_dim
 
 from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
+from jaxops.core.compat import max_dim, min_dim
+from jaxops.core.declaring import op
 from jaxops.core.errors import NotStaticError, describe
-from jaxops.core.op import op
 from jaxops.core.parameters import Slice
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import as_data, in_range
 
 
-@op(arrays="x", traceable="begin", nd4j="slice", tensorflow="Slice")
+@op(
+    family="shape",
+    arrays="x",
+    traceable="begin",
+    linear="x",
+    overflows=False,
+    nd4j="slice",
+    tensorflow="Slice",
+)
 def slice(x: ArrayLike, begin: Ints | Array, size: Ints) -> Array:
     """Return the box of the given `size` that starts at `begin`.
 
@@ -77,7 +85,14 @@ def _corner(begin: Any) -> list[Any]:
     return list(begin if type(begin) is tuple else rows.positions(begin.ravel(), 0))
 
 
-@op(arrays="x", nd4j="strided_slice", tensorflow="StridedSlice")
+@op(
+    family="shape",
+    arrays="x",
+    linear="x",
+    overflows=False,
+    nd4j="strided_slice",
+    tensorflow="StridedSlice",
+)
 def strided_slice(x: ArrayLike, index: Any) -> Array:
     """Return `x[index]`, for an index of integers, slices, `None` and `...`.
 

@@ -4,7 +4,6 @@ from scipy import special
 
 import jaxops as jo
 from tests.case import BadValue, Case, Refusal, floats, ints, normal
-from tests.cases.nn.windows import log_softmax
 
 x, y, positive = normal(4, 3), normal(3), abs(normal(4, 3, seed=1)) + 0.5
 z = (normal(3) + 1j * normal(3, seed=1)).astype(np.complex64)
@@ -29,16 +28,12 @@ CASES = [
     Case(jo.power, np.power, positive, y),
     Case(jo.power, np.power, x, ints([0, 2, -3])),
     Case(jo.squared_difference, lambda x, y: (x - y) ** 2, x, y),
-    *like_numpy("negative abs square exp tanh", x),
+    *like_numpy("negative abs square exp", x),
     *like_numpy("sqrt reciprocal log log1p", positive),
     Case(jo.abs, np.abs, z),
     Case(jo.rsqrt, lambda x: 1 / np.sqrt(x), positive),
     Case(jo.erf, special.erf, x),
     Case(jo.get_op("erfc"), special.erfc, x),
-    Case(jo.relu, lambda x: x.clip(0), x),
-    Case(jo.sigmoid, special.expit, x),
-    Case(jo.softmax, special.softmax, x, -1),
-    Case(jo.log_softmax, log_softmax, normal(4, 2, 3), (1, 2)),
     *like_numpy("equal not_equal greater greater_equal less less_equal", whole, floats([7, 0, 1])),
     *like_numpy("logical_and logical_or", x > 0, flags),
     Case(jo.logical_not, np.logical_not, flags),
@@ -58,7 +53,6 @@ REFUSALS = [
     BadValue(truncate_divide, "y is 0", whole, ints(0)),
     BadValue(jo.power, "y is -1, but an integer has no negative", whole, ints(-1)),
     BadValue(jo.ensure, r"condition\[1\] is False: too big", flags, x, message="too big"),
-    Refusal(jo.softmax, ValueError, "axis is 2", x, 2),
     Refusal(jo.bitcast, ValueError, "16", y.astype(jnp.bfloat16), np.float32),
     Refusal(jo.bitcast, TypeError, "needs jax_enable_x64", normal(2), np.float64),
 ]

@@ -2,10 +2,9 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import special
 
 import jaxops as jo
-from tests.case import BadValue, Case, Refusal, floats, ints, normal
+from tests.case import Case, Refusal, normal
 
 
 def windowed(reduce, x, fill, window, strides, padding="VALID", layout="NHWC", dilation=1):
@@ -54,36 +53,7 @@ def conv_transpose(y, kernel, shape, *args, **options):
     return np.reshape([(conv(e, kernel, *args, **options) * y).sum() for e in basis], shape)
 
 
-def matmul(a, b, transpose_a, transpose_b):
-    return a.mT @ b.mT
-
-
-def log_softmax(x, axis):
-    shifted = x - x.max(axis, keepdims=True)  # so that the smallest terms keep their digits
-    return shifted - special.logsumexp(shifted, axis, keepdims=True)
-
-
-def cross_entropy(logits, labels, axis=-1):
-    return -(labels * log_softmax(logits, axis)).sum(axis)
-
-
-def sparse_cross_entropy(logits, labels):
-    return cross_entropy(logits, np.eye(logits.shape[-1])[labels])
-
-
-def log_loss(p, y, weights, epsilon=1e-7, reduction="mean"):
-    weights = np.broadcast_to(weights, p.shape)
-    losses = -weights * (y * np.log(p + epsilon) + (1 - y) * np.log(1 - p + epsilon))
-    if reduction == "none":
-        return losses
-    return (
-        losses.sum()
-        / dict(sum=1, mean=(weights != 0).sum(), weighted_mean=weights.sum())[reduction]
-    )
-
-
 image, x = normal(4, 5, 4, 2), normal(4, 3)
-p, labels = special.expit(x), special.expit(normal(4, 3, seed=1))
 same, first = dict(padding="SAME"), dict(layout="NCHW")
 
 CASES = [
@@ -104,17 +74,8 @@ CASES = [
     ),
     Case(jo.depthwise_conv, depthwise_conv, image, normal(3, 2, 2, 2), (2, 1), **same),
     Case(jo.depthwise_conv, depthwise_conv, normal(1, 2, 6), normal(2, 2, 1), dilation=3, **first),
-    Case(jo.matmul, np.matmul, normal(4, 1, 2, 3), normal(2, 3, 5)),
-    Case(jo.matmul, np.matmul, normal(3), normal(2, 3, 2)),
-    Case(jo.matmul, matmul, normal(3, 2), x, transpose_a=True, transpose_b=True),
     Case(jo.bias_add, np.add, image, normal(2)),
     Case(jo.bias_add, lambda x, b, layout: x + b[:, None], normal(2, 3, 2), normal(3), **first),
-    Case(jo.softmax_cross_entropy, cross_entropy, x, labels),
-    Case(jo.softmax_cross_entropy, cross_entropy, x, labels, 0, derivatives=1),
-    Case(jo.sparse_softmax_cross_entropy, sparse_cross_entropy, x, ints([2, 0, 0, 1])),
-    Case(jo.log_loss, log_loss, p, labels, p[0]),
-    Case(jo.log_loss, log_loss, p, labels, p[0], reduction="weighted_mean"),
-    Case(jo.log_loss, log_loss, p, labels, floats(2), epsilon=0.1, reduction="none"),
 ]
 
 REFUSALS = [
@@ -129,11 +90,5 @@ REFUSALS = [
     Refusal(jo.conv, ValueError, "have 2 channels, but .* expects 5", image, normal(1, 1, 5, 1)),
     Refusal(jo.conv, ValueError, r"kernel is float32\[4, 3\]", image, x),
     Refusal(jo.conv_transpose, ValueError, "gives", image, normal(1, 1, 2, 2), (4, 6, 4, 2)),
-    Refusal(jo.matmul, ValueError, "cannot multiply", x, x),
-    Refusal(jo.matmul, ValueError, "cannot multiply", x, normal(1, 2)),
     Refusal(jo.bias_add, ValueError, r"bias is float32\[1\]", x, normal(1)),
-    Refusal(jo.softmax_cross_entropy, ValueError, "labels is", x, labels[0]),
-    BadValue(jo.sparse_softmax_cross_entropy, r"labels\[0\] is 3", x, ints([3, 0, 0, 1])),
-    Refusal(jo.sparse_softmax_cross_entropy, ValueError, "less its last axis", x, ints([0])),
-    Refusal(jo.log_loss, ValueError, "must have the shape of predictions", p, labels[0]),
 ]

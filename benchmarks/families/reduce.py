@@ -1,0 +1,58 @@
+"""Reductions and running totals."""
+
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+import jaxops as jo
+from benchmarks.rows import LEVEL, Mode, Rival, Row, integers, near_one, normal, same_name, size
+
+
+def _along(name: str, axis: int, target: float, note: str = "", data: Any = near_one) -> Row:
+    return Row(
+        f"`{name}`, axis {axis} of {size(1024, 1024)}{note}",
+        Mode.BOTH,
+        lambda: [data(1024, 1024)],
+        partial(getattr(jo, name), axis=axis),
+        [Rival(f"`jnp.{name}`", partial(getattr(jnp, name), axis=axis), target)],
+    )
+
+
+def _with_zeros(*shape: int) -> np.ndarray:
+    return near_one(*shape) * (integers(1024, *shape) > 0)
+
+
+def _top(k: int, rows: int, n: int, target: float) -> Row:
+    return Row(
+        f"`top_k`, {k} of {n:,}, {rows:,} rows",
+        Mode.BOTH,
+        lambda: [normal(rows, n)],
+        partial(jo.top_k, k=k),
+        [Rival("`lax.top_k`", partial(lax.top_k, k=k), target)],
+    )
+
+
+TUNED = [
+    _along("prod", 1, 10),
+    _along("prod", 1, 10, ", with zeros", _with_zeros),
+    _along("cumsum", 0, 5),
+    _top(2, 16_384, 64, 3),
+]
+
+
+FALLBACKS = [
+    _along("prod", 0, LEVEL),
+    _along("cumsum", 1, LEVEL),
+    _along("cumprod", 0, LEVEL),
+    _top(3, 256, 4096, LEVEL),
+    _top(256, 256, 4096, LEVEL),
+]
+
+
+ROWS = [
+    *same_name(jnp, "sum mean prod max min cumsum cumprod", 1, axis=1),
+    *same_name(jnp, "all any argmax argmin", 1, Mode.FORWARD, axis=1),
+]

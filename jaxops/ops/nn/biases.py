@@ -1,0 +1,43 @@
+"""Biases."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe
+from jaxops.core.types import ArrayLike, Shape
+from jaxops.ops.common.fitting import promotable
+from jaxops.ops.nn.windows import Layout, channel_axis
+
+
+@op(family="nn", upcast=True, linear="x bias", nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1"))
+def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array:
+    """Add a vector along the channels, which are the last axis or, for `"NCHW"`, the second.
+
+    >>> jo.bias_add([[1, 2], [3, 4]], [10, 20])
+    Array([[11, 22],
+           [13, 24]], dtype=int32)
+    """
+    axis = channel_axis(layout, x.ndim)
+    if not 0 <= axis < x.ndim or bias.shape != (x.shape[axis],):
+        raise ValueError(f"bias is {describe(bias)}, but x is {describe(x)}, read as {layout}")
+    return x + jnp.expand_dims(bias, [other for other in range(x.ndim) if other != axis])
+
+
+@bias_add.backward
+def _bias_add_backward(g: Array, layout: str) -> tuple[Array, Array]:
+    return g, g.sum([axis for axis in range(g.ndim) if axis != channel_axis(layout, g.ndim)])
+
+
+@bias_add.requires
+def _bias_fits(x: Array, bias: Array) -> Requirement | None:
+    return promotable(x=x, bias=bias)
+
+
+@bias_add.examples
+def _one_for_each_channel(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.ones(shape, dtype), np.ones(shape[-1], dtype)

@@ -1,0 +1,349 @@
+"""Every place where jaxops departs from ND4J or TensorFlow, with the right result.
+
+`docs/departures.md` is made from this table, and `test_departures.py` holds jaxops to it.
+"""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import jaxops as jo
+from tests.case import floats, ints
+
+nan, inf = np.nan, np.inf
+call = jo.nd4j.call
+
+
+class Departure(NamedTuple):
+    """`example` must give `right`, or raise it. The recordings that differ are named here too.
+
+    `values` gives the right result for each recorded call. Those of the recorded `gradients` are
+    found by finite differences.
+    """
+
+    op: str
+    theirs: str
+    ours: str
+    example: object = None
+    right: object = None
+    values: dict = {}  # noqa: RUF012
+    gradients: str = ""
+
+
+def pulled(function, x, *args, **kwargs):
+    """Return a function for the gradient at `x`, from the cotangent 1, 2, 3 and so on."""
+
+    def gradient():
+        y, pullback = jax.vjp(lambda x: function(x, *args, **kwargs), floats(x))
+        return pullback(jax.tree.map(lambda y: floats(range(1, y.size + 1)).reshape(y.shape), y))[0]
+
+    return gradient
+
+
+def nd4j(name, *inputs, iargs=()):
+    return lambda x: call(name, [x, *inputs], iargs)
+
+
+TRUE, ROW = "The true gradient", [1, 2, 3]
+
+RECORDED = [
+    Departure(
+        "`lin_space`, gradient",
+        "Zeros for `start` and `stop`",
+        TRUE,
+        gradients="linspace core_ops_composed",
+    ),
+    Departure(
+        "`pad`, gradient",
+        "Crops, in the mirror modes too",
+        "Adds each border onto what it mirrors",
+        gradients="pad_REFLECT pad_SYMMETRIC",
+    ),
+    Departure(
+        "`gather`, gradient",
+        "In the wrong rows for a permutation; fails on other axes",
+        TRUE,
+        pulled(jo.gather, [ROW], [2, 0, 1], 1),
+        [[2, 3, 1]],
+    ),
+    Departure(
+        "`scatter_mul`, `scatter_div`, gradient",
+        "Wrong for repeated indices",
+        TRUE,
+        gradients="scatterMul_repeated scatterDiv_repeated",
+    ),
+    Departure(
+        "`scatter_max`, `maximum`, `minimum`, gradient",
+        "In full to each side of a tie",
+        "Shared equally",
+        gradients="scatterMax_tie max_tie min_tie",
+    ),
+    Departure(
+        "`maximum`, `minimum`, gradient",
+        "Wrong for an operand that is broadcast",
+        TRUE,
+        gradients="max min",
+    ),
+    Departure("`floormod`, gradient", "Wrong for the divisor", TRUE, gradients="floorMod"),
+    Departure(
+        "`meshgrid`, gradient", "Ignores the swap of x and y", "Follows it", gradients="meshgrid"
+    ),
+    Departure(
+        "`Pow`, `reduce_prod`, `cumprod`, gradient",
+        "NaN at a zero",
+        TRUE,
+        gradients="pow_of_zero prod_of_zeros cumprod_of_zeros",
+    ),
+    Departure(
+        "`cumprod`, and an exclusive reversed `cumsum`, gradient",
+        "Wrong",
+        TRUE,
+        gradients="cumprod cumsum_exclusive_reversed cumprod_exclusive_reversed",
+    ),
+    Departure(
+        "The cross-entropies and `log_loss`, gradient",
+        "Ignores the incoming gradient",
+        "Multiplies by it",
+        gradients="softmax_cross_entropy sparseSoftmaxCrossEntropy logLoss_NONE logLoss_SUM"
+        " logLoss_MEAN_BY_WEIGHT logLoss_MEAN_BY_NONZERO_WEIGHT_COUNT",
+    ),
+    Departure(
+        "`broadcast_to`, `flatten`, `parallel_stack`, `split_v`, `roll`, `gather_nd`,"
+        " `embedding_lookup`, the `scatter_nd` ops, `select`, `top_k`, `deconv2d_tf`",
+        "No gradient",
+        TRUE,
+        pulled(nd4j("roll", iargs=[1]), ROW),
+        [2, 3, 1],
+    ),
+    Departure(
+        "`invert_permutation`",
+        "Truncates fractions. In a graph it refuses floats, so its rule never runs",
+        "Refuses fractions, and keeps the rule",
+        values={"invert_permutation of a fraction": ValueError},
+    ),
+    Departure(
+        "`lin_space`",
+        "The second number is always the stop",
+        "As in later ND4J: a flag says, and in `targs` it is a step by default",
+        values={
+            "lin_space from inputs by a step": [floats([1, 3, 5])],
+            "lin_space from arguments": [floats([1, 1.5, 2, 2.5])],
+        },
+    ),
+    Departure(
+        "`size_at`",
+        "Wraps a negative axis twice",
+        "Refuses an axis below `-rank`",
+        values={"size_at far below zero": ValueError},
+    ),
+    Departure(
+        "`reshape` in Fortran order",
+        "Reads the elements in C order",
+        "Reads them in Fortran order, as NumPy does",
+        values={"reshape with [[2, 3]] [-102, 3, 2]": [floats([[1, 5], [4, 3], [2, 6]])]},
+    ),
+    Departure(
+        "`strided_slice`",
+        "Wrong elements for a negative stride",
+        "NumPy's",
+        values={"strided_slice with [[2, 3]] [2, 0, 2, 0, 1, 1, 0, 2, 0, 1, -2]": [floats([6, 4])]},
+    ),
+    Departure(
+        "`roll`",
+        "Can ignore a shift that is given as an input",
+        "NumPy's",
+        values={"roll with [[2, 3], [1], [1]] []": [floats([[2, 3, 1], [5, 6, 4]])]},
+    ),
+    Departure(
+        "`floordiv`",
+        "Truncates integers",
+        "Floors them, to match `floormod`",
+        values={"floordiv of integers": [ints([-4, -4])]},
+    ),
+    Departure(
+        "`reduce_max`, `reduce_min`, `argmax`, `maximum`",
+        "Skip NaN, some by its position",
+        "NaN wins",
+        values={
+            "reduce_max of NaN and infinities": [floats([nan, -inf, inf])],
+            "reduce_min of NaN and infinities": [floats([nan, -inf, 0])],
+            "argmax of NaN and infinities": [ints([1, 0, 2])],
+            "maximum of NaN": [floats([nan, nan])],
+        },
+    ),
+    Departure(
+        "`top_k`",
+        "Can repeat an index at a tie",
+        "Each index once",
+        values={"top_k of ties": [floats([[3, 3, 1]]), ints([[1, 2, 0]])]},
+    ),
+    Departure(
+        "`Assert`",
+        "Returns an array with no meaning",
+        "Returns the scalar 0",
+        values={"Assert with [[2, 3]] []": [floats(0)]},
+    ),
+]
+
+FROM_SOURCE = [
+    Departure(
+        "`rollaxis`, gradient",
+        "Returns the op's own output",
+        "The inverse move",
+        pulled(jo.rollaxis, [ROW] * 2, 1),
+        [[1, 3, 5], [2, 4, 6]],
+    ),
+    Departure(
+        "`repeat`, gradient",
+        "Returns the op's own output",
+        "The sum over the copies",
+        pulled(jo.repeat, [5, 6], 2, 0),
+        [3, 7],
+    ),
+    Departure(
+        "`squeeze`, gradient",
+        "Raises without axes; wrong for unsorted ones",
+        "The shape restored",
+        pulled(jo.squeeze, [[[5], [6]]], (2, 0)),
+        [[[1], [2]]],
+    ),
+    Departure(
+        "`flatten_2d`, gradient",
+        "Flattens again",
+        "The shape restored",
+        pulled(nd4j("flatten_2d", iargs=[1]), [[[5], [6]]]),
+        [[[1], [2]]],
+    ),
+    Departure(
+        "`space_to_batch_nd`, `batch_to_space_nd`, gradient",
+        "The 2-D op, whatever the rank",
+        "Each other",
+        pulled(jo.space_to_batch, [[5, 6, 7, 8]], (2,)),
+        [[1, 3, 2, 4]],
+    ),
+    Departure(
+        "`scatter_upd`, gradient",
+        "Also to updates that are overwritten",
+        "To the last only",
+        pulled(lambda u: jo.scatter_update(floats(ROW), [1, 1], u), [5, 6]),
+        [0, 2],
+    ),
+    Departure(
+        "`dynamic_stitch`, gradient",
+        "Needs ascending, distinct indices",
+        "Any indices",
+        pulled(lambda x: jo.dynamic_stitch([[1, 0, 1]], [x]), ROW),
+        [0, 1, 2],
+    ),
+    Departure(
+        "`fill`, `onehot`, gradient",
+        "None or zeros for the values",
+        TRUE,
+        pulled(lambda x: jo.full(3, x) + jo.one_hot(1, 3, on=x), 5),
+        8,
+    ),
+    Departure(
+        "`eye`, gradient",
+        "Ones for a shape input",
+        "None: a shape is an attribute",
+        pulled(jo.eye, 2),
+        TypeError,
+    ),
+    Departure(
+        "`reshapeas`, `tile_to_shape`, `mirror_pad`, `fill_as`",
+        "No gradient",
+        TRUE,
+        pulled(nd4j("tile_to_shape", iargs=[4]), [5, 6]),
+        [4, 6],
+    ),
+    Departure(
+        "`reverse`, gradient",
+        "Ignores axes given as an input",
+        "Uses them",
+        pulled(nd4j("reverse", ints([0])), ROW),
+        [3, 2, 1],
+    ),
+    Departure(
+        "`invert_permutation`, gradient",
+        "Raises on all zeros",
+        "Zeros",
+        pulled(lambda p: 0 * jo.invert_permutation(p), [1, 0]),
+        [0, 0],
+    ),
+    Departure(
+        "`invert_permutation`",
+        "Refuses empty vectors; checks nothing on CUDA",
+        "Takes empty vectors and batches; always checks",
+        lambda: jo.invert_permutation(ints([])),
+        [],
+    ),
+    Departure(
+        "`reverse`",
+        "Does not check the axes of an empty array",
+        "Checks them",
+        lambda: jo.reverse(floats([]), 1),
+        ValueError,
+    ),
+    Departure(
+        "`reverse`",
+        "No axes means no change",
+        "So does `[]`, and `jo.nd4j.call`; the default, `None`, flips all",
+        lambda: [call("reverse", [ROW]), jo.reverse(ROW, []), jo.reverse(ROW)],
+        [ROW, ROW, ROW[::-1]],
+    ),
+    Departure(
+        "`linspace`",
+        "One point can be NaN or a scalar",
+        "`[start]`",
+        lambda: jo.linspace(2, 5, 1),
+        [2],
+    ),
+    Departure(
+        "`linspace`",
+        "Computes floats in the output dtype, and integers in float64",
+        "Rounds once; integers are exact",
+        lambda: jo.linspace(2**24 + 1, 2**24 + 3, 2, dtype=int),
+        [2**24 + 1, 2**24 + 3],
+    ),
+    Departure(
+        "`gather`, the scatters",
+        "Check bounds only on request",
+        "Always check",
+        lambda: call("gather", [ROW, [3]], bargs=[False]),
+        ValueError,
+    ),
+    Departure(
+        "`tile`",
+        "Refuses a count of 0",
+        "Gives an empty array",
+        lambda: call("tile", [ROW], [0]),
+        [],
+    ),
+    Departure(
+        "`squeeze`, `concat`, `select`, `onehot`, `sequence_mask`",
+        "Keep a long axis, skip empty inputs, pick rows, ignore a stray index, grow the width",
+        "So does `jo.nd4j.call`; the ops themselves follow NumPy or refuse",
+        lambda: call("squeeze", [ROW], [0]),
+        ROW,
+    ),
+]
+
+TENSORFLOW = [
+    Departure(
+        "`Max`, gradient",
+        "Shared among ties",
+        "All to the first",
+        pulled(jo.max, [3, 3]),
+        [1, 0],
+        gradients="Max",
+    ),
+    Departure(
+        "`Maximum`, gradient",
+        "All to the first operand at a tie",
+        "Shared equally",
+        pulled(jo.maximum, 3, 3.0),
+        0.5,
+        gradients="Maximum",
+    ),
+]
