@@ -16,10 +16,11 @@ Primitive = type(jax.lax.add_p)
 CPU_EXTREMES_SKIP_NAN = jax.__version_info__ < (0, 12, 1)
 
 # An `optimization_barrier` is gone before the CPU's fusion pass, so a branch has to do its work.
-CPU_FUSES_ACROSS_BARRIERS = jax.__version_info__ < (0, 12)
+CPU_FUSES_ACROSS_BARRIERS = jax.__version_info__ < (0, 11, 1)
 
 # The CPU's convolution, and its kernel's gradient, lose to a matrix product of copied-out patches.
-CPU_CONVOLUTION_IS_SLOW = jax.__version_info__ < (0, 12)
+CPU_CONVOLUTION_IS_QUICK_FROM = (0, 12)
+CPU_CONVOLUTION_IS_SLOW = jax.__version_info__ < CPU_CONVOLUTION_IS_QUICK_FROM
 
 
 def is_mapped(x: object) -> bool:

@@ -1,5 +1,8 @@
 """Whether the installed JAX needs each workaround. On a failure, move that version or drop it."""
 
+import re
+from pathlib import Path
+
 import jax
 import jax.extend
 import jax.numpy as jnp
@@ -30,17 +33,12 @@ def test_fusion_crosses_barriers():
     assert (program.count(" fusion(") == 1) == compat.CPU_FUSES_ACROSS_BARRIERS
 
 
-@on_a_cpu
-def test_convolution_is_slow():
-    """It is until XLA hands the convolution to YNNPACK."""
-
-    def conv(x, kernel):
-        return lax.conv_general_dilated(
-            x, kernel, (1, 1), "VALID", None, None, ("NHWC", "HWIO", "NHWC")
-        )
-
-    program = compiled(conv, (64, 12, 12, 20), (5, 5, 20, 64)).as_text()
-    assert ("ynn" not in program) == compat.CPU_CONVOLUTION_IS_SLOW
+def test_a_supported_jax_still_has_the_slow_convolution():
+    """Only the benchmark can show the speed, so this asks whether such a version is supported."""
+    oldest = re.search(
+        r'"jax>=([\d.]+)"', (Path(__file__).parents[2] / "pyproject.toml").read_text()
+    )
+    assert tuple(map(int, oldest[1].split("."))) < compat.CPU_CONVOLUTION_IS_QUICK_FROM
 
 
 def test_the_primitive_class():

@@ -31,7 +31,7 @@ SMALL = (
 TOLERANCES = dict(
     float64=(1e-6, 1e-7), float32=(1e-4, 1e-5), float16=(1e-2, 1e-3), bfloat16=(2e-2, 1e-2)
 )
-RIGHT_AT_LEAST = 920
+PASSING = Path(__file__).with_name("passing_graphs.txt")  # "eager" marks one that `jit` refuses
 
 
 def arrays(folder, references):
@@ -115,16 +115,20 @@ def run_case(archive, case, path, traced):
 
 @pytest.mark.parametrize("traced", [False, True], ids=["as they are", "float constants traced"])
 def test_tensorflow_graphs_are_right_or_refused(traced, tmp_path, x64):
-    right, wrong = 0, {}
+    right, wrong = set(), {}
     with zipfile.ZipFile(DATA / "graphdef_cases.zip") as archive:
         cases = json.loads(archive.read("index.json"))
         for i, case in enumerate(cases):
             try:
-                right += run_case(archive, case, tmp_path / "graph.pb", traced)
+                if run_case(archive, case, tmp_path / "graph.pb", traced):
+                    right.add(case["name"])
             except Exception as error:
                 wrong[case["name"]] = " ".join(repr(error).split())[:300]
             if i % 200 == 0:
                 jax.clear_caches()  # thousands of live executables exhaust the memory map
-    print(f"{right} of {len(cases)} right, {len(wrong)} wrong, the rest refused")
+    print(f"{len(right)} of {len(cases)} right, {len(wrong)} wrong, the rest refused")
     assert not wrong, "\n".join(f"{name}: {why}" for name, why in wrong.items())
-    assert right >= RIGHT_AT_LEAST
+    lines = map(str.split, PASSING.read_text().splitlines())
+    pinned = {name for name, *notes in lines if not (traced and notes)}
+    assert not pinned - right, f"now refused: {sorted(pinned - right)}"
+    assert not right - pinned, f"add to {PASSING.name}: {sorted(right - pinned)}"

@@ -8,7 +8,8 @@ from scipy import special
 import jaxops as jo
 from tests.case import floats, ints
 from tests.cases.index import indexing
-from tests.cases.nn import windows as networks
+from tests.cases.loss import cross_entropy
+from tests.cases.nn import windows
 from tests.cases.shape import blocks
 from tests.helpers import counting
 
@@ -20,9 +21,9 @@ batched = blocks.to_batch(image, (2, 2), margins)
 WINDOW, VOLUME = [2, 2, 1, 2, 1, 0, 1, 1, 0], [1, 2, 2, 1, 1, 2, 0, 1, 0, 1, 1, 1, 0]
 placed = dict(strides=(1, 2), padding=[(1, 1), (0, 0)], layout="NCHW")
 kernel = counting((2, 2, 2, 3))
-convolved = networks.conv(image, kernel, **placed)
-by_channel = networks.depthwise_conv(image, kernel, **placed)
-pooled = networks.max_pool(image, 2, **placed)
+convolved = windows.conv(image, kernel, **placed)
+by_channel = windows.depthwise_conv(image, kernel, **placed)
+pooled = windows.max_pool(image, 2, **placed)
 
 
 def call(name, inputs, expected, iargs=(), targs=(), bargs=()):
@@ -169,25 +170,25 @@ CALLS = [
     call(
         "deconv2d_tf",
         [ints(image.shape), kernel, convolved],
-        floats(networks.conv_transpose(convolved, kernel, image.shape, **placed)),
+        floats(windows.conv_transpose(convolved, kernel, image.shape, **placed)),
         WINDOW,
     ),
     call("maxpool2d", [image], pooled, WINDOW),
     call("maxpool3dnew", [image[:, :, None]], pooled[:, :, None], VOLUME),
-    call("avgpool2d", [image], networks.avg_pool(image, 2, **placed), WINDOW),
+    call("avgpool2d", [image], windows.avg_pool(image, 2, **placed), WINDOW),
     call(
         "avgpool3dnew",
         [image[:, :, None]],
-        networks.avg_pool(image, 2, count_padding=True, **placed)[:, :, None],
+        windows.avg_pool(image, 2, count_padding=True, **placed)[:, :, None],
         [*VOLUME, 1],
     ),
-    call("softmax_cross_entropy_loss_with_logits", [x, x], networks.cross_entropy(x, x, 0), [0]),
+    call("softmax_cross_entropy_loss_with_logits", [x, x], cross_entropy.cross_entropy(x, x, 0), [0]),
     call(
         "sparse_softmax_cross_entropy_loss_with_logits",
         [rows, x],
-        floats(networks.sparse_cross_entropy(x, rows)),
+        floats(cross_entropy.sparse_cross_entropy(x, rows)),
     ),
-    call("log_loss", [x / 7, x, x / 9], networks.log_loss(x / 7, x / 9, x, 0.1, "sum"), [1], [0.1]),
+    call("log_loss", [x / 7, x, x / 9], cross_entropy.log_loss(x / 7, x / 9, x, 0.1, "sum"), [1], [0.1]),
 ]  # fmt: skip
 CORE = "invert_permutation InvertPermutation reverse reverse_v2 rollaxis size_at"
 CORE += " linspace lin_space linspace_random"

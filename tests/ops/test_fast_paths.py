@@ -15,7 +15,7 @@ from jaxops.ops.common import extremes, platforms, running
 from jaxops.ops.nn import dense, windows
 from jaxops.ops.reduce import products
 from tests.case import floats, normal
-from tests.cases.nn import windows as networks
+from tests.cases.nn import windows as plain_windows
 from tests.cases.reduce import reductions
 from tests.helpers import assert_same, pull_back, residual_bytes
 from tests.sampling import thorough
@@ -168,7 +168,7 @@ def test_max_pool_gives_the_gradient_to_the_first_winner(taps, n, dtype):
     for start in range(-2, n + 2 - taps, 2):
         expected[0, max(start, 0) + x[0, max(start, 0) : start + taps].argmax(0), range(4)] += 1
     y = pool(x.astype(dtype))
-    assert_same(y, networks.max_pool(x, taps, 2, padding=(2, 1)).astype(dtype))
+    assert_same(y, plain_windows.max_pool(x, taps, 2, padding=(2, 1)).astype(dtype))
     assert_same(pull_back(pool, x.astype(dtype), jnp.ones_like(y)), expected.astype(dtype))
 
 
@@ -235,7 +235,7 @@ def test_every_geometry(data, rank, layout):
         def op(x, name=name, second=second):
             return getattr(jo, name)(x, second, **options)
 
-        expected = getattr(networks, name)(x, second, **options)
+        expected = getattr(plain_windows, name)(x, second, **options)
         g = normal(*expected.shape)
         y, dx = jax.jit(lambda x, op=op, g=g: (op(x), jax.vjp(op, x)[1](g)[0]))(x)
         assert_close(y, expected)

@@ -185,6 +185,7 @@ def _inverse(p: Array, axis: int) -> Array:
         return jnp.vectorize(write, signature="(n),(n)->(n)")(last, order)
 
     def all_at_once() -> Array:
+        """On a CPU, one flat scatter beats a loop over the rows, or over chunks of them."""
         starts = jnp.arange(last.size, dtype=np.int32).reshape(last.shape) - order
         places = jnp.where((last >= 0) & (last < n), starts + last, -1)
         return write(places.ravel(), order.ravel()).reshape(last.shape)

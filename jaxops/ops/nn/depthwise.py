@@ -54,6 +54,7 @@ def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
     def by_taps() -> Array:
         copies, each = _one_for_each_output(x, multiplier, windows)
         others = [other for other in range(g.ndim) if other != axis]
+        # A loop over the batch is quicker, but its code grows with every row of the image.
         return each.map_taps(lambda seen: (seen * g).sum(others), copies).reshape(shape)
 
     return _choose(
