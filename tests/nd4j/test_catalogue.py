@@ -8,7 +8,7 @@ from scipy import special
 import jaxops as jo
 from tests.case import floats, ints
 from tests.cases.index import indexing
-from tests.cases.loss import cross_entropy
+from tests.cases.loss import cross_entropy as losses
 from tests.cases.nn import windows
 from tests.cases.shape import blocks
 from tests.helpers import counting
@@ -182,13 +182,13 @@ CALLS = [
         windows.avg_pool(image, 2, count_padding=True, **placed)[:, :, None],
         [*VOLUME, 1],
     ),
-    call("softmax_cross_entropy_loss_with_logits", [x, x], cross_entropy.cross_entropy(x, x, 0), [0]),
+    call("softmax_cross_entropy_loss_with_logits", [x, x], losses.cross_entropy(x, x, 0), [0]),
     call(
         "sparse_softmax_cross_entropy_loss_with_logits",
         [rows, x],
-        floats(cross_entropy.sparse_cross_entropy(x, rows)),
+        floats(losses.sparse_cross_entropy(x, rows)),
     ),
-    call("log_loss", [x / 7, x, x / 9], cross_entropy.log_loss(x / 7, x / 9, x, 0.1, "sum"), [1], [0.1]),
+    call("log_loss", [x / 7, x, x / 9], losses.log_loss(x / 7, x / 9, x, 0.1, "sum"), [1], [0.1]),
 ]  # fmt: skip
 CORE = "invert_permutation InvertPermutation reverse reverse_v2 rollaxis size_at"
 CORE += " linspace lin_space linspace_random"
