@@ -21,7 +21,7 @@ from jaxops.ops.math.arithmetic import (
 )
 from jaxops.ops.math.casting import astype, bitcast
 from jaxops.ops.math.elementary import (
-    abs, erf, exp, log, log1p, negative, reciprocal, rsqrt, sqrt, square,
+    abs, atan2, erf, exp, log, log1p, negative, reciprocal, rsqrt, sin, sqrt, square,
 )
 from jaxops.ops.math.identities import ensure, stop_gradient
 from jaxops.ops.math.logic import (
@@ -46,8 +46,8 @@ from jaxops.ops.shape.slicing import slice, strided_slice
 
 __all__ = [
     "abs", "add", "all", "any", "apply_permutation", "arange", "argmax", "argmin", "astype",
-    "avg_pool", "batch_to_space", "bias_add", "bitcast", "broadcast_to", "concatenate", "conv",
-    "conv_transpose", "cumprod", "cumsum", "depth_to_space", "depthwise_conv", "divide",
+    "atan2", "avg_pool", "batch_to_space", "bias_add", "bitcast", "broadcast_to", "concatenate",
+    "conv", "conv_transpose", "cumprod", "cumsum", "depth_to_space", "depthwise_conv", "divide",
     "dynamic_partition", "dynamic_stitch", "ensure", "equal", "erf", "exp", "expand_dims", "eye",
     "floor_divide", "full", "gather", "gather_nd", "greater", "greater_equal", "invert_permutation",
     "is_permutation", "isfinite", "less", "less_equal", "linspace", "log", "log1p", "log_loss",
@@ -56,7 +56,7 @@ __all__ = [
     "one_hot", "pad", "power", "prod", "reciprocal", "relu", "repeat", "reshape", "reverse",
     "reverse_sequence", "roll", "rollaxis", "rsqrt", "scatter_add", "scatter_max", "scatter_min",
     "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_update", "scatter_update",
-    "segment_sum", "sequence_mask", "sigmoid", "size_at", "slice", "softmax",
+    "segment_sum", "sequence_mask", "sigmoid", "sin", "size_at", "slice", "softmax",
     "softmax_cross_entropy", "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy",
     "split", "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient",
     "strided_slice", "subtract", "sum", "tanh", "tile", "top_k", "transpose", "tri", "unstack",

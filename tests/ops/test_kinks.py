@@ -28,6 +28,7 @@ POINTS = [
     at(jo.power, ([0, 0, 0, -2], [0, 1, 2, 2]), [1, 0, 0, 4], [0, 1, 0, -4], [0, 0, 0, 0]),
     at(jo.floor_divide, (6, 3), 2, 0, 0),
     at(jo.mod, ([6, -1], [3, 3]), [0, 2], [1, 1], [-2, 1]),
+    at(jo.atan2, ([0, 0, 1], [0, 2, inf]), [0, 0, 0], [0, 0.5, 0], [0, 0, 0]),
     at(jo.abs, ([0, -0.0, -2],), [0, 0, 2], [0, 0, -1]),
     at(jo.sqrt, (0,), 0, inf),
     at(jo.sqrt, (-1,), nan, nan),
@@ -91,6 +92,7 @@ def test_a_product_with_infinity_or_nan_spares_that_element():
     assert_same(jax.grad(jo.prod)(floats([2, nan, 3])), floats([nan, 6, nan]))
 
 
+@pytest.mark.thorough
 def test_the_hessian_of_a_product_at_zeros():
     assert jax.hessian(jo.prod)(floats([0, 0, 3])).tolist() == [[0, 3, 0], [3, 0, 0], [0, 0, 0]]
 

@@ -62,6 +62,7 @@ def _identities(*inputs: Array) -> list[Array]:
 
 
 translator.directly(
+    "Sin", "Atan2",
     "Abs", "Add", "AddV2", "Erf", "Erfc", "Exp", "FloorDiv", "Greater", "GreaterEqual", "Identity",
     "Snapshot", "IsFinite", "Less", "LessEqual", "Log", "Log1p", "LogicalAnd", "LogicalNot",
     "LogicalOr", "Maximum", "Minimum", "FloorMod", "Mul", "Neg", "Pow", "Rsqrt", "Sqrt", "Square",

@@ -73,6 +73,7 @@ def _assign(call: Call) -> Array:
 
 
 translator.directly(
+    "sin", "tf_atan2",
     "abs", "add", "realdiv", "equals", "erf", "erfc", "exp", "floordiv", "greater",
     "greater_equal", "identity", "isfinite", "less", "less_equal", "log", "log1p", "boolean_and",
     "boolean_not", "boolean_or", "maximum", "minimum", "floormod", "multiply", "neg", "not_equals",

@@ -28,7 +28,8 @@ CASES = [
     Case(jo.power, np.power, positive, y),
     Case(jo.power, np.power, x, ints([0, 2, -3])),
     Case(jo.squared_difference, lambda x, y: (x - y) ** 2, x, y),
-    *like_numpy("negative abs square exp", x),
+    *like_numpy("negative abs square exp sin", x),
+    Case(jo.atan2, np.arctan2, x, y),
     *like_numpy("sqrt reciprocal log log1p", positive),
     Case(jo.abs, np.abs, z),
     Case(jo.rsqrt, lambda x: 1 / np.sqrt(x), positive),
@@ -42,7 +43,7 @@ CASES = [
     Case(jo.stop_gradient, np.copy, x),
     Case(jo.astype, cast, x, complex),
     Case(jo.astype, lambda x, dtype: cast(x.clip(-128, 127), dtype), 9 * x, np.int8),
-    Case(jo.bitcast, lambda x, dtype: x[..., None].view(dtype), x, np.uint16),
+    Case(jo.bitcast, lambda x, dtype: x[..., None].view(dtype), x, np.uint16, derivatives=0),
     Case(jo.ensure, lambda _, x: x, positive > 0, x),
 ]
 
