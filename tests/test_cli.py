@@ -40,6 +40,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3))
         np.zeros((1, 1)),
     ],
 )
+@pytest.mark.thorough
 def test_demo_on_images_as_people_save_them(capsys, tmp_path, image):
     np.save(tmp_path / "image.npy", image)
     assert_recovered(*run(capsys, "demo", tmp_path / "image.npy"))

@@ -74,6 +74,7 @@ def test_second_derivatives_through_control_flow(outer, control):
     assert_agree(lambda f: outer(TRANSFORMS["grad"](TRANSFORMS[control](f))))
 
 
+@pytest.mark.thorough
 def test_transforms_without_jit():
     np.testing.assert_allclose(
         jax.hessian(with_ops)(X), jax.jit(jax.hessian(with_jnp))(X), atol=1e-5

@@ -96,6 +96,7 @@ def test_export_with_symbolic_sizes(case):
     assert_close(exported.call(larger), jax.jit(everything)(larger))
 
 
+@pytest.mark.thorough
 def test_routing_under_every_flag():
     def round_trip(x, weights):
         plan = jo.group_by(np.int32([[1, 0], [1, 1]]), 2, capacity=2)

@@ -45,7 +45,7 @@ SUMS_OF_PRODUCTS = jo.matmul, jo.conv, jo.conv_transpose, jo.depthwise_conv
 def takes_floats(case):
     leaves = [x for x in jax.tree.leaves(case.split()[1]) if x.size]
     is_real = not any(map(np.iscomplexobj, leaves))
-    return is_real and any(map(is_float, leaves)) and case.derivatives and case.op is not jo.bitcast
+    return is_real and any(map(is_float, leaves)) and case.derivatives
 
 
 def each_case(one_in, *always):

@@ -26,6 +26,7 @@ def test_integers_are_exact_where_jnp_is_not():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 @pytest.mark.parametrize(("start", "stop"), [(-6, 0), (0, 49), (53, -50), (0, 2 * LONG_FROM - 1)])
+@pytest.mark.thorough
 def test_whole_numbers_stay_whole(x64, start, stop, dtype):
     expected = np.arange(min(start, stop), max(start, stop) + 1)[:: 1 if start < stop else -1]
     got = jo.linspace(float(start), float(stop), len(expected), dtype=dtype)
@@ -95,6 +96,7 @@ def test_an_end_that_is_not_finite_gives_nan_throughout(end, num):
 
 @many
 @given(st.sampled_from([np.int8, np.uint8, np.int32, np.int64, np.uint64]), nums, st.data())
+@pytest.mark.thorough
 def test_integers_are_truncated_toward_zero(dtype, num, data):
     ends = st.integers(np.iinfo(dtype).min, np.iinfo(dtype).max)
     start, stop = data.draw(ends), data.draw(ends)

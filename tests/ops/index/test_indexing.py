@@ -39,6 +39,7 @@ def test_a_host_index_out_of_range_is_an_error_whatever_its_width(function):
 
 
 @each_indexed
+@pytest.mark.thorough
 def test_zero_and_clip_have_one_answer_in_both_modes(function):
     def jacobians(index, out_of_range):
         def of_x(x):

@@ -30,6 +30,7 @@ def test_strided_slice_matches_numpy(data, shape):
 
 @settings(max_examples=20)
 @given(st.data(), hnp.array_shapes(max_side=4), st.sampled_from(["reflect", "symmetric"]))
+@pytest.mark.thorough
 def test_mirror_pad_matches_numpy(data, shape, mode):
     room = [st.integers(0, n - (mode == "reflect")) for n in shape]
     widths = [data.draw(st.tuples(width, width)) for width in room]
@@ -84,6 +85,7 @@ def test_shape_queries_are_usable_as_shapes_under_jit():
     assert zeros(counting((2, 3))).shape == (5, 2, 3, 6, 2)
 
 
+@pytest.mark.thorough
 def test_a_symbolic_batch_exports():
     def model(x, ids, lengths):
         x = jo.pad(jo.reverse_sequence(x, lengths), [(0, 0), (1, 1)], mode="reflect")
