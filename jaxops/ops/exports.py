@@ -8,9 +8,10 @@ from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
 from jaxops.ops.index.scattering import (
-    scatter_add, scatter_max, scatter_min, scatter_mul, scatter_update, segment_sum,
+    scatter_add, scatter_max, scatter_min, scatter_update, segment_sum,
 )
 from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
+from jaxops.ops.index.scattering_products import scatter_mul
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.loss.cross_entropy import (

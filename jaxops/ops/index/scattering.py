@@ -12,14 +12,12 @@ from jaxops.core.checks import Requirement, all_of
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.op import Op
-from jaxops.core.precision import computable, widened
+from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis, Shape
-from jaxops.ops.common import extremes, rows, scaled
+from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.bounds import OutOfRange, in_range
 from jaxops.ops.common.fitting import cast_to, representable
 from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.common.scaled import Scaled
-from jaxops.ops.index.segment_products import products, unless_repeated
 
 
 @op(
@@ -75,85 +73,6 @@ def _scatter_sub_backward(g: Array, indices: Array, out_of_range: str) -> tuple[
     return dx, -dupdates
 
 
-@op(family="index", indices="indices", linear="x", nd4j="scatter_mul", tensorflow="ScatterMul")
-def scatter_mul(
-    x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
-) -> Array:
-    """Multiply the row `x[indices[i]]` by `updates[i]`, as `scatter_add` adds.
-
-    The gradient divides by nothing, so it is right at zeros and for repeated indices.
-
-    >>> jo.scatter_mul([1, 1, 1], [1, 1], [5, 6])
-    Array([ 1, 30,  1], dtype=int32)
-    """
-    if not jnp.issubdtype(x.dtype, jnp.inexact):
-        return scatter("multiply", x, indices, updates, out_of_range)
-    wide, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    return unless_repeated(
-        targets,
-        x.shape[0],
-        lambda: rows.combine("multiply", wide, targets, factors, "zero"),
-        lambda: scaled.times(wide, products(factors, targets, x.shape[0])[0]),
-    ).astype(x.dtype)
-
-
-@scatter_mul.backward
-def _scatter_mul_backward(
-    g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Array]:
-    x, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    g = widened(g)
-    g_rows, x_rows = (rows.take(each, targets, "zero") for each in (g, x))
-
-    def alone() -> tuple[Array, Array]:
-        return g * _in_place_of_ones(x, targets, factors), g_rows * x_rows
-
-    def together() -> tuple[Array, Array]:
-        totals, others = products(factors, targets, x.shape[0])
-        slopes = scaled.multiply(scaled.split(x_rows), others)
-        return scaled.times(g, totals), scaled.times(g_rows, slopes)
-
-    return unless_repeated(targets, x.shape[0], alone, together)
-
-
-@op(
-    family="index",
-    exported=False,
-    indices="indices",
-    linear="x",
-    nd4j="scatter_div",
-    tensorflow="ScatterDiv",
-)
-def scatter_div(
-    x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
-) -> Array:
-    """Divide the row `x[indices[i]]` by `updates[i]`, as `scatter_add` adds. `x` holds floats.
-
-    >>> jo.get_op("scatter_div")([1.0, 8.0], [1, 1], [2, 2])
-    Array([1., 2.], dtype=float32)
-    """
-    if not jnp.issubdtype(x.dtype, jnp.inexact):
-        raise TypeError(f"x must hold floats, got {x.dtype}")
-    wide, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    divisors = _products(wide, targets, factors)
-    return scaled.value(scaled.divide(on_stored(scaled.split, wide), divisors)).astype(x.dtype)
-
-
-@scatter_div.backward
-def _scatter_div_backward(
-    g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Array]:
-    x, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    g, divisors = widened(g), _products(x, targets, factors)
-    out = scaled.divide(on_stored(scaled.split, x), divisors)
-    out_rows = Scaled(*(rows.take(each, targets, "zero") for each in out))
-    own = on_stored(scaled.split, jnp.where(_per_row(targets < 0, x), 1, factors))
-    return (
-        scaled.times(g, Scaled(1 / divisors.fraction, -divisors.exponent)),
-        scaled.times(-rows.take(g, targets, "zero"), scaled.divide(out_rows, own)),
-    )
-
-
 @op(family="index", indices="indices", nd4j="scatter_max", tensorflow="ScatterMax")
 def scatter_max(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
@@ -188,10 +107,11 @@ def _winners(how: str, x: Array, indices: Array, updates: Array, out_of_range: s
         reached = rows.take(out, indices, out_of_range)
         return extremes.attains(x, out), extremes.attains(updates, reached)
 
-    return on_stored(compare, *lax.stop_gradient((x, _spread(x, indices, updates))))
+    return on_stored(compare, *lax.stop_gradient((x, spread(x, indices, updates))))
 
 
 scatter_max.saves(winners=functools.partial(_winners, "max"))
+
 scatter_min.saves(winners=functools.partial(_winners, "min"))
 
 
@@ -230,23 +150,22 @@ def _scatter_update_backward(g: Array, indices: Array, out_of_range: str) -> tup
     return split_at_writes(g, indices, out_of_range)
 
 
-def _writes_fit(x: Array, indices: Array, updates: Array, out_of_range: str) -> Requirement | None:
+def writes_fit(x: Array, indices: Array, updates: Array, out_of_range: str) -> Requirement | None:
     if not np.ndim(x):
         raise ValueError("x must have rows, got a scalar")
     exist = in_range("indices", indices, x.shape[0], out_of_range)
     return all_of(exist, representable("updates", updates, x))
 
 
-def _every_row(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, ...]:
+def every_row(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, ...]:
     return np.ones(shape, dtype), np.arange(shape[0], dtype=np.int32), np.full(shape, 2, dtype)
 
 
 _scatter: Op[..., Array]
-for _scatter in (
-    scatter_add, scatter_sub, scatter_mul, scatter_div, scatter_max, scatter_min, scatter_update
-):  # fmt: skip
-    _scatter.requires(_writes_fit)
-    _scatter.examples(_every_row)
+
+for _scatter in scatter_add, scatter_sub, scatter_max, scatter_min, scatter_update:
+    _scatter.requires(writes_fit)
+    _scatter.examples(every_row)
 
 
 @op(
@@ -288,7 +207,7 @@ def _segments_exist(ids: Array, num_segments: int, out_of_range: str) -> Require
 
 
 def scatter(how: str, x: Array, indices: Array, updates: Array, out_of_range: str) -> Array:
-    updates = _spread(x, indices, updates)
+    updates = spread(x, indices, updates)
     if how == "set":
         indices, out_of_range = rows.last_writes(indices, x.shape[0], out_of_range), "zero"
     return rows.combine(how, x, indices, updates, out_of_range).astype(x.dtype)
@@ -298,10 +217,10 @@ def split_at_writes(g: Array, indices: Array, out_of_range: str) -> tuple[Array,
     """Part the gradient of an overwritten array between the rows that stay and the updates."""
     winners = rows.last_writes(indices, g.shape[0], out_of_range)
     written = rows.combine("set", jnp.zeros(g.shape[0], bool), winners, jnp.array(True), "zero")
-    return jnp.where(_per_row(written, g), 0, g), rows.take(g, winners, "zero")
+    return jnp.where(per_row(written, g), 0, g), rows.take(g, winners, "zero")
 
 
-def _spread(x: Array, indices: Array, updates: Array) -> Array:
+def spread(x: Array, indices: Array, updates: Array) -> Array:
     """Return the updates in the shape of `x[indices]` and the dtype of `x`."""
     shape = indices.shape + x.shape[1:]
     sizes = zip(updates.shape[::-1], shape[::-1], strict=False)
@@ -312,27 +231,5 @@ def _spread(x: Array, indices: Array, updates: Array) -> Array:
     return jnp.broadcast_to(cast_to(x.dtype, "updates", updates), shape)
 
 
-def _per_row(flags: Array, x: Array) -> Array:
+def per_row(flags: Array, x: Array) -> Array:
     return flags.reshape(flags.shape + (1,) * (x.ndim - 1))
-
-
-def _as_factors(
-    x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Array, Array]:
-    """Return `x`, the row that each update lands on, and the updates, in at least float32."""
-    computable(x.dtype)
-    targets = rows.landing(indices, x.shape[0], out_of_range)
-    return widened(x), targets, widened(_spread(x, indices, updates))
-
-
-def _in_place_of_ones(x: Array, targets: Array, factors: Array) -> Array:
-    return rows.combine("set", jnp.ones_like(x), targets, factors, "zero")
-
-
-def _products(x: Array, targets: Array, factors: Array) -> Scaled:
-    return unless_repeated(
-        targets,
-        x.shape[0],
-        lambda: on_stored(scaled.split, _in_place_of_ones(x, targets, factors)),
-        lambda: products(factors, targets, x.shape[0])[0],
-    )

@@ -40,7 +40,7 @@ def conv(
     >>> jo.conv(jnp.ones((8, 28, 28, 1)), jnp.ones((5, 5, 1, 20)), 2, padding="SAME").shape
     (8, 14, 14, 20)
     """
-    windows: Any = strides
+    windows: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
     return dense.convolve(x, kernel, windows)
 
@@ -76,7 +76,7 @@ def conv_transpose(
     >>> jo.conv_transpose(x, kernel, (8, 28, 28, 1), 2, padding="SAME").shape
     (8, 28, 28, 1)
     """
-    windows: Any = strides
+    windows: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
     return dense.to_input(x, kernel, windows)
 
@@ -108,7 +108,7 @@ def depthwise_conv(
     >>> jo.depthwise_conv(jnp.ones((8, 28, 28, 3)), jnp.ones((3, 3, 3, 2))).shape
     (8, 26, 26, 6)
     """
-    windows: Any = strides
+    windows: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
     return depthwise.convolve(x, kernel, windows).astype(x.dtype)
 
