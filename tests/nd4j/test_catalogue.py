@@ -6,12 +6,13 @@ import pytest
 from scipy import special
 
 import jaxops as jo
+from jaxops.nd4j.convention import translator
 from tests.case import floats, ints
 from tests.cases.index import indexing
 from tests.cases.loss import cross_entropy as losses
 from tests.cases.nn import windows
 from tests.cases.shape import blocks
-from tests.helpers import counting
+from tests.helpers import counting, released_ops
 
 x, cube, image = counting((2, 3)) + 1, counting((2, 3, 4)), counting((1, 2, 4, 4))
 rows, tuples, margins = ints([1, 1]), ints([[1, 2], [0, 0]]), ints([[1, 1], [0, 2]])
@@ -203,8 +204,14 @@ def test_call(name, inputs, arguments, expected):
 
 
 def test_every_name_is_called():
-    ours = [op for op in jo.list_ops() if op.__module__.startswith("jaxops.")]
-    names = {name for op in ours for name in op.names_in("nd4j")}
+    """A new name needs a call here only if it has an encoding, and so is more than its op."""
+    released = released_ops()
+    names = {
+        name
+        for op in jo.list_ops()
+        for name in op.names_in("nd4j")
+        if op in released or translator.library[name] is not op
+    }
     assert names - {each.id for each in CALLS} == set(CORE.split())
 
 
