@@ -5,14 +5,19 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import chart, core_ops
+from benchmarks import chart, core_ops, layers
 from benchmarks.families import FAMILIES, of_every_family
 from benchmarks.measuring import measure
+from benchmarks.models import training
 from benchmarks.peers import work
 from benchmarks.report import Result, report
+from benchmarks.rows import Mode
 
 SECTIONS = {
+    "Whole models": training.ROWS,
     "The five core ops": core_ops.ROWS,
+    "Layers": layers.ROWS,
+    "Layers at a tenth and at ten times the size": layers.RESIZED,
     "Tuned rules": of_every_family("TUNED"),
     "Large windows and other fallbacks": of_every_family("FALLBACKS"),
     **{f"Family `{name}`": family.ROWS for name, family in FAMILIES.items()},
@@ -41,7 +46,8 @@ def main(argv: list[str] | None = None) -> None:
     sections: dict[str, list[Result]] = {}
     for number, (title, row) in enumerate(chosen, 1):
         print(f"[{number}/{len(chosen)}] {row.work}, {row.mode.value}", file=sys.stderr)
-        sections.setdefault(title, []).append((row, measure(row, options.rounds)))
+        contenders = (training.measure if row.mode is Mode.STEP else measure)(row, options.rounds)
+        sections.setdefault(title, []).append((row, contenders))
     print(report(sections, options.rounds))
     if options.chart and (tuned := sections.get("Tuned rules")):
         chart.draw(tuned, f"Forward + backward, JAX {jax.__version__}", options.chart)

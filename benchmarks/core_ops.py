@@ -66,7 +66,7 @@ ROWS = [
         _ends,
         partial(jo.linspace, num=N),
         [
-            Rival(_linspace.label, _linspace.function, 4),
+            Rival(_linspace.label, _linspace.function, 3.5),
             Rival("`np.linspace`", partial(np.linspace, num=N), mode=Mode.NUMPY),
         ],
     ),

@@ -45,11 +45,15 @@ def measure(row: Row, rounds: int) -> list[Any]:
         contenders.append(contender)
         if contender and rival.same_result:
             _compare(ours, theirs, f"{row.work}: jaxops and {rival.label} disagree")
+    take_turns(contenders, rounds, settle=row.rivals[0].mode is Mode.PEER)
+    return contenders
+
+
+def take_turns(contenders: Sequence[Any], rounds: int, settle: bool) -> None:
     for _ in range(rounds):
         for contender in filter(None, contenders):
-            time.sleep(SETTLING_SECONDS * (row.rivals[0].mode is Mode.PEER))
+            time.sleep(SETTLING_SECONDS * settle)
             _time_a_burst(contender)
-    return contenders
 
 
 def _prepare_peer(rival: Rival, inputs: Sequence[Any], result: Any) -> tuple[Any, Any]:

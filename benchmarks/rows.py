@@ -19,6 +19,7 @@ class Mode(enum.Enum):
     FORWARD = "forward"
     BOTH = "forward + backward"
     IN_PLACE = "in place"
+    STEP = "training step"
     NUMPY = "NumPy"
     PEER = "another library"
 

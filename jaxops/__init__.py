@@ -10,10 +10,11 @@ from jaxops.core.op import Op
 from jaxops.core.registry import get_op, list_ops
 from jaxops.ops import exports, former_homes  # noqa: F401, it registers
 from jaxops.ops.exports import *  # noqa: F403
+from jaxops.ops.linalg.contracting import einsum
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 if TYPE_CHECKING:
-    from jaxops import graphdef, nd4j, testing
+    from jaxops import graphdef, image, nd4j, testing
     from jaxops.graph.model import Graph
     from jaxops.graph.support import UnsupportedOpError
     from jaxops.graphdef.reader import load_graphdef
@@ -49,9 +50,11 @@ __all__ = [
     "checked",
     "combine",
     "dispatch",
+    "einsum",
     "get_op",
     "graphdef",
     "group_by",
+    "image",
     "list_ops",
     "load_graphdef",
     "load_samediff",

@@ -16,7 +16,8 @@ from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.ops.index.gathering import gather, where
 from jaxops.ops.index.grouping import ranks_in_group
-from jaxops.ops.index.scattering import scatter_update, segment_sum
+from jaxops.ops.index.scattering import scatter_update
+from jaxops.ops.index.segments import segment_sum
 from jaxops.ops.math.arithmetic import multiply
 
 

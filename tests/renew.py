@@ -1,15 +1,15 @@
 """`python -m tests.renew` rewrites all that is made from the ops; a test fails until it has."""
 
+import functools
 import importlib
 import inspect
-import itertools
 import pkgutil
 import textwrap
 from pathlib import Path
 
 import jaxops as jo
 from jaxops import ops
-from jaxops.cli.ops import markdown
+from jaxops.cli.ops import callee, markdown
 from jaxops.core import registry
 
 ROOT = Path(__file__).parent.parent
@@ -23,21 +23,23 @@ def library_ops():
     return sorted(registry.library.ops.values(), key=lambda op: (op.__module__, op.name))
 
 
-def exports():
+def exports(namespace=None):
     """Write the names out, since editors and type checkers do not run code."""
     lines = [
-        '"""The ops that `jaxops` exports. Made by `python -m tests.renew`."""',
+        f'"""The ops that `jaxops{f".{namespace}" * bool(namespace)}` exports.'
+        ' Made by `python -m tests.renew`."""',
         "",
         "# fmt: off",
         "# ruff: noqa: I001",
     ]
-    for module, members in itertools.groupby(library_ops(), lambda op: op.__module__):
-        names = [op.name for op in members if op.exported]
+    own = [op for op in library_ops() if op.exported and op.namespace == namespace]
+    for module in dict.fromkeys(op.__module__ for op in (own if namespace else library_ops())):
+        names = [op.name for op in own if op.__module__ == module]
         line = f"from {module} import {', '.join(names)}"
         if not names:
             line = f"import {module}  # noqa: F401"
         lines.append(line if len(line) <= 100 else f"from {module} import (\n{_listed(names)}\n)")
-    names = sorted(f'"{op.name}"' for op in library_ops() if op.exported)
+    names = sorted(f'"{op.name}"' for op in own)
     return "\n".join([*lines, "", "__all__ = [", _listed(names), "]", ""])
 
 
@@ -54,10 +56,7 @@ def signature(name, thing):
 
 
 def signatures():
-    lines = {
-        signature(f"jaxops.{op.name}" if op.exported else f"get_op({op.name_in('nd4j')!r})", op)
-        for op in library_ops()
-    }
+    lines = {signature("jaxops." * op.exported + callee(op), op) for op in library_ops()}
     for module in jo, jo.nd4j, jo.graphdef, jo.testing:
         lines |= {signature(f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__}
     for cls in jo.Op, jo.Graph, jo.nd4j.Call:
@@ -87,6 +86,11 @@ def departures():
 
 MADE = {
     "jaxops/ops/exports.py": exports,
+    **{
+        f"jaxops/{op.namespace}.py": functools.partial(exports, op.namespace)
+        for op in library_ops()
+        if op.namespace
+    },
     PINNED: signatures,
     "docs/ops.md": op_table,
     "docs/departures.md": departures,

@@ -30,7 +30,7 @@ BELOW = dict(
 
 def parsed(line):
     """Return a pinned name, its fields or positional parameters, and its keyword-only ones."""
-    name, rest = re.fullmatch(r"(get_op\('\w+'\)|[\w.]+)(.*)", line).groups()
+    name, rest = re.fullmatch(r"(get_op\([^)]+\)|[\w.]+)(.*)", line).groups()
     positional, _, keywords = rest.strip("() ").partition("*")
     return name, re.findall(r"[^, ]+", positional), set(re.findall(r"[^, ]+", keywords))
 
@@ -66,10 +66,13 @@ def test_one_word_leads_to_everything_about_an_op():
     assert [op for op in jo.list_ops() if family(op.__module__) != op.family] == []
     for module in cases.MODULES:
         assert {c.op.family for c in module.CASES + module.REFUSALS} == {family(module.__name__)}
-    families = {op.family for op in jo.list_ops()}
-    for folder in "jaxops/nd4j", "jaxops/graphdef", "benchmarks":
+    for folder, belongs in {
+        "jaxops/nd4j": lambda op: op.names_in("nd4j"),
+        "jaxops/graphdef": lambda op: op.names_in("tensorflow"),
+        "benchmarks": lambda op: True,
+    }.items():
         modules = Path(__file__).parent.parent.glob(f"{folder}/families/[a-z]*.py")
-        assert {path.stem for path in modules} == families
+        assert {path.stem for path in modules} == {op.family for op in jo.list_ops() if belongs(op)}
 
 
 def test_one_module_knows_jaxs_versions_and_lower_levels():

@@ -42,6 +42,24 @@ TUNED = [
 ]
 
 
+def _in_segments(function: Callable[..., Array], x: Array, ids: Array) -> Array:
+    return function(x, ids, len(x) // 8)
+
+
+def _segment_mean(x: Array, ids: Array, n: int) -> Array:
+    return jax.ops.segment_sum(x, ids, n) / jnp.bincount(ids, length=n).clip(1)[:, None]
+
+
+def _segment_softmax(x: Array, ids: Array, n: int) -> Array:
+    weights = jnp.exp(x - jax.ops.segment_max(jax.lax.stop_gradient(x), ids, n)[ids])
+    return weights / jax.ops.segment_sum(weights, ids, n)[ids]
+
+
+def _segment_prod(x: Array, ids: Array, n: int) -> Array:
+    """For positive numbers only: `jax.ops.segment_prod` has no gradient."""
+    return jnp.exp(jax.ops.segment_sum(jnp.log(x), ids, n))
+
+
 def _indexed(
     op: Any,
     label: str,
@@ -128,6 +146,22 @@ ROWS = [
         lambda x, ids: jax.ops.segment_sum(x, ids, len(x)),
         _rows,
         lambda x, ids, **options: jo.segment_sum(x, ids, len(x), **options),
+    ),
+    *(
+        row
+        for name, label, theirs in [
+            ("segment_mean", "ops.segment_sum", _segment_mean),
+            ("segment_max", "ops.segment_max", jax.ops.segment_max),
+            ("segment_softmax", "ops.segment_sum", _segment_softmax),
+            ("segment_prod", "ops.segment_sum", _segment_prod),
+        ]
+        for row in beside_jax(
+            f"`{name}`",
+            partial(_in_segments, getattr(jo, name)),
+            label,
+            partial(_in_segments, theirs),
+            lambda n: [1 + normal(n, n) / 8, integers(n // 8, n)],
+        )
     ),
     *_indexed(
         jo.one_hot,

@@ -1,11 +1,13 @@
 """Losses."""
 
+import importlib.util
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 import jaxops as jo
-from benchmarks.rows import beside_jax, integers, normal, probabilities
+from benchmarks.rows import LEVEL, Mode, Rival, Row, beside_jax, integers, normal, probabilities
 
 
 def _log_loss(p: Array, y: Array) -> Array:
@@ -16,7 +18,30 @@ def _sparse(logits: Array, labels: Array) -> Array:
     return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1)[:, 0]
 
 
+def _ctc_in_optax(logits: Array, labels: Array, frames: Array, letters: Array) -> Array:
+    import optax
+
+    def padding(x: Array, lengths: Array) -> Array:
+        return (jnp.arange(x.shape[1]) >= lengths[:, None]) * 1.0
+
+    return optax.ctc_loss(logits, padding(logits, frames), labels, padding(labels, letters))
+
+
+_CTC = Row(
+    "`ctc_loss`, 32 x 100 x 30, 20 labels",
+    Mode.BOTH,
+    lambda: [
+        normal(32, 100, 30),
+        1 + integers(29, 32, 20),
+        100 - integers(25, 32),
+        20 - integers(9, 32),
+    ],
+    jo.ctc_loss,
+    [Rival("`optax.ctc_loss`", _ctc_in_optax, LEVEL)],
+)
+
 ROWS = [
+    *[_CTC] * bool(importlib.util.find_spec("optax")),
     *beside_jax(
         "`softmax_cross_entropy`",
         jo.softmax_cross_entropy,

@@ -1,4 +1,4 @@
-"""Pooling, convolution, activations and a whole training step."""
+"""Pooling, convolution, activations and LeNet's training step. The layers have a file apart."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,7 @@ from benchmarks.rows import (
     Row,
     beside_jax,
     integers,
+    near_one,
     normal,
     same_name,
     size,
@@ -171,4 +172,23 @@ ROWS = [
     ),
     *same_name(jnp, "tanh", 1),
     *same_name(jax.nn, "relu sigmoid softmax log_softmax", 1),
+    *same_name(jax.nn, "relu6 leaky_relu elu selu hard_tanh hard_sigmoid hard_swish", 1),
+    *same_name(jax.nn, "soft_sign softplus log_sigmoid silu mish", 1),
+    *(
+        row
+        for name, flag in {"`gelu`": False, "`gelu`, approximate": True}.items()
+        for row in beside_jax(
+            name,
+            partial(jo.gelu, approximate=flag),
+            "nn.gelu",
+            partial(jax.nn.gelu, approximate=flag),
+        )
+    ),
+    *beside_jax(
+        "`normalize`",
+        jo.normalize,
+        "lax.rsqrt",
+        lambda x, mean, variance: (x - mean) * lax.rsqrt(variance + 1e-5),
+        lambda n: [normal(n, n), normal(n), near_one(n)],
+    ),
 ]

@@ -54,5 +54,6 @@ FALLBACKS = [
 
 ROWS = [
     *same_name(jnp, "sum mean prod max min cumsum cumprod", 1, axis=1),
-    *same_name(jnp, "all any argmax argmin", 1, Mode.FORWARD, axis=1),
+    *same_name(jnp, "sort", 1, axis=1),
+    *same_name(jnp, "all any argmax argmin argsort", 1, Mode.FORWARD, axis=1),
 ]

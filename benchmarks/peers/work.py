@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 import jaxops as jo
-from benchmarks import core_ops
+from benchmarks import core_ops, layers
 from benchmarks.families import of_every_family
 from benchmarks.rows import Mode, Rival, Row, integers, normal
 
@@ -43,12 +43,13 @@ def _prepare(peer: str, work: str, *arrays: Any) -> Any:
 
 
 def _beside_peers(work: str, row: Row) -> Row:
-    rivals = [Rival(peer, partial(_prepare, peer, work), mode=Mode.PEER) for peer in PEERS]
+    same = row.rivals[0].same_result if row.rivals else True
+    rivals = [Rival(peer, partial(_prepare, peer, work), None, Mode.PEER, same) for peer in PEERS]
     return dataclasses.replace(row, rivals=rivals)
 
 
 def _find(start: str) -> Row:
-    rows = *core_ops.ROWS, *of_every_family("TUNED")
+    rows = *core_ops.ROWS, *layers.ROWS, *of_every_family("TUNED")
     return next(row for row in rows if row.work.replace("`", "").startswith(start))
 
 
@@ -87,6 +88,14 @@ _WORK = dict(
     permute="apply_permutation",
     pad="reflect pad",
     repeat="repeat",
+    depthwise_1="conv 3x3, depthwise, 8",
+    depthwise_2="conv 3x3, depthwise, stride",
+    pointwise="conv 1x1",
+    small_512="conv 3x3, to 512",
+    small_256="conv 3x3, to 256",
+    groups="conv 3x3, 8 groups",
+    **{name: name for name in ("batch_norm", "layer_norm", "rms_norm", "group_norm")},
+    **{name: name for name in ("attention", "lstm", "gru", "dropout", "argsort")},
 )
 ROWS = [_beside_peers(work, _find(start)) for work, start in _WORK.items() if PEERS]
 if "ND4J" in PEERS and LENET.exists():

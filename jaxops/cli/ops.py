@@ -43,11 +43,18 @@ def _summary(op: Op[..., Any]) -> str:
     return (op.__doc__ or "").partition("\n")[0]
 
 
+def callee(op: Op[..., Any]) -> str:
+    """Spell the op as it is reached from `jaxops`."""
+    if op.family and op.exported:
+        return f"{op.namespace}.{op.name}" if op.namespace else op.name
+    framework = next(filter(op.names_in, FRAMEWORKS))
+    arguments = [op.name_in(framework), *[framework] * (framework != "nd4j")]
+    return f"get_op({', '.join(map(repr, arguments))})"
+
+
 def _call(op: Op[..., Any]) -> str:
     bare = [p.replace(annotation=p.empty) for p in inspect.signature(op).parameters.values()]
-    names = op.names_in("nd4j")
-    callee = op.name if (op.family and op.exported) or not names else f"get_op({names[0]!r})"
-    return f"{callee}{inspect.Signature(bare)}"
+    return f"{callee(op)}{inspect.Signature(bare)}"
 
 
 def _description(op: Op[..., Any]) -> str:

@@ -26,6 +26,16 @@ def count(name: str, value: Any) -> int:
     return value
 
 
+def real(name: str, value: Any, least: float = -math.inf) -> float:
+    """Return `value`, which must be a finite number of at least `least`."""
+    if type(value) not in (int, float):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    if not (math.isfinite(value) and value >= least):
+        bound = f" and at least {least}" * math.isfinite(least)
+        raise ValueError(f"{name} must be finite{bound}, got {value}")
+    return float(value)
+
+
 def integers(name: str, value: Any, least: int | None = None) -> tuple[Any, ...]:
     """Return a tuple of integers, none below `least`. A lone integer counts as a tuple of one."""
     values = value if type(value) is tuple else (value,)

@@ -34,6 +34,7 @@ def op(
     overflows: bool = True,
     family: str | None = None,
     exported: bool = True,
+    namespace: str | None = None,
     nd4j: Names = (),
     tensorflow: Names = (),
     onnx: Names = (),
@@ -56,6 +57,7 @@ def op(
     overflows: bool = True,
     family: str | None = None,
     exported: bool = True,
+    namespace: str | None = None,
     nd4j: Names = (),
     tensorflow: Names = (),
     onnx: Names = (),
@@ -77,11 +79,12 @@ def op(
         upcast: Give the function and its rule float32 in place of narrower floats, `out` included,
             and round the results once, to the dtype that the arrays promote to.
         linear: The arrays that the op is linear in, so that JAX can transpose it: `"x y"` for both
-            together, as in a sum, or `("x", "y")` for either alone, as in a product.
+            together, as in a sum, or `("x", "y")` for either alone, as in a product. `"xs[i]"` is
+            any one array of a list.
         overflows: Whether an integer result can be far larger than the operands. A graph's 64-bit
             node may run in 32 bits only if not.
-        family, exported: For the library's own ops: where one is filed, and whether it is a name in
-            `jaxops` or is reached only through `get_op`.
+        family, exported, namespace: For the library's own ops: where one is filed, and whether it
+            is a name in `jaxops`, or in a namespace there, or is reached only through `get_op`.
         nd4j, tensorflow, onnx: The op's names there, the main one first, for `get_op`.
 
     >>> @jo.op
@@ -101,7 +104,8 @@ def op(
         if differentiable is not None:
             gradients = _as_tuple(differentiable)
         groups = tuple(tuple(group.split()) for group in _as_tuple(linear))
-        require_among(sum(groups, gradients), parameters.arrays)
+        require_among(gradients, parameters.arrays)
+        require_among(sum(groups, ()), (*parameters.arrays, *(f"{n}[i]" for n in parameters.lists)))
         definition = Definition(
             forward.__name__,
             forward,
@@ -114,6 +118,7 @@ def op(
             overflows,
             family,
             exported,
+            namespace,
         )
         names = dict(nd4j=_as_tuple(nd4j), tensorflow=_as_tuple(tensorflow), onnx=_as_tuple(onnx))
         declared: Op[P, R] = Op(definition, names)

@@ -48,7 +48,9 @@ class Definition:
     overflows: bool
     family: str | None
     exported: bool
+    namespace: str | None
     backward: Hook | None = None
+    forward_pass: Hook | None = None
     saves: tuple[tuple[str, Hook], ...] = ()
     prepare: Hook | None = None
     measure: Hook | None = None

@@ -18,7 +18,8 @@ from jaxops.core.precision import is_inexact, narrow_result_type, widened
 from jaxops.core.sharding import call_sharded, vary_together
 from jaxops.core.types import Arguments
 
-RESULT = "out"  # the name by which a rule asks for the op's result
+# The names by which a rule asks for the op's result, and for the rest of its forward pass.
+RESULT, RESIDUALS = "out", "residuals"
 
 
 def apply_with_rule(
@@ -46,7 +47,14 @@ def apply_with_rule(
         return verdict(cast(Hook, definition.requires)(named(arrays)))
 
     def compute(*arrays: Array) -> Any:
-        out = jax.tree.map(jnp.asarray, forward(named(arrays)))
+        return finished(forward(named(arrays)), arrays)
+
+    def compute_with_residuals(*arrays: Array) -> tuple[Any, Arguments]:
+        out, residuals = cast(Hook, definition.forward_pass)(named(arrays))
+        return finished(out, arrays), {RESIDUALS: residuals}
+
+    def finished(out: Any, arrays: Sequence[Array]) -> Any:
+        out = jax.tree.map(jnp.asarray, out)
         if narrow:
             out = jax.tree.map(lambda y: y.astype(narrow) if is_inexact(y) else y, out)
         return jax.tree.map(partial(poison, values_are_good(arrays)), out) if marks else out
@@ -63,8 +71,15 @@ def apply_with_rule(
         with definition.flags():
             return call_sharded(compute, *arrays)
 
-    def watched_primal(*arrays: Array) -> Any:
-        return as_one_step(definition.name, lambda: primal(*arrays))
+    def result_and_residuals(*arrays: Array) -> tuple[Any, Arguments]:
+        if definition.forward_pass:
+            with definition.flags():
+                out, residuals = call_sharded(compute_with_residuals, *arrays)
+            return as_one_step(definition.name, lambda: out), residuals
+        # A product shows its steps, by which the policies of `jax.checkpoint` save.
+        if len(linear) > 1:
+            return as_one_step(definition.name, lambda: primal(*arrays)), {}
+        return both_modes(*arrays), {}  # so that higher derivatives use the rule as well
 
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
         def pull_back(g: Any, arrays: Sequence[Array], out: Any, saved: Arguments) -> list[Array]:
@@ -82,12 +97,9 @@ def apply_with_rule(
                 return call_sharded(pull_back, g, *residuals, like=[avals[i] for i in perturbed])
 
         def forward_pass(*arrays: Array) -> tuple[Any, Any]:
-            # The op itself, so that higher derivatives use the rule as well. A product needs no
-            # rule for that, and shows its steps, by which the policies of `jax.checkpoint` save.
-            is_product = len(definition.linear) > 1
-            out = (watched_primal if is_product else both_modes)(*arrays)
+            out, saved = result_and_residuals(*arrays)
             with definition.flags():
-                saved = call_sharded(summarise, arrays, out)
+                saved |= call_sharded(summarise, arrays, out)
             return out, _keep_what_is_read(sharded_pull_back, out, (arrays, out, saved))
 
         def backward_pass(rule: Callable[[Any], list[Array]], g: Any) -> tuple[Array | None, ...]:
@@ -107,14 +119,17 @@ def apply_with_rule(
         for i, (place, aval) in enumerate(zip(places, avals, strict=True))
         if place[0].key in definition.differentiable and is_inexact(aval)
     ]
-    linear = tuple(
-        frozenset(i for i, place in enumerate(places) if place[0].key in group)
-        for group in definition.linear
-    )
+    linear = _linear_positions(definition, [place[0].key for place in places])
     both_modes: Callable[..., Any] = with_forward_mode(
         definition.name, custom_vjp_for, differentiable, linear
     )
     return both_modes(*arrays)
+
+
+def _linear_positions(definition: Definition, names: list[str]) -> tuple[frozenset[int], ...]:
+    groups = [[i for i, name in enumerate(names) if name in group] for group in definition.linear]
+    groups += [[i] for i, name in enumerate(names) if (f"{name}[i]",) in definition.linear]
+    return tuple(map(frozenset, filter(None, groups)))
 
 
 def _run_rule(definition: Definition, g: Any, arguments: Arguments) -> Arguments:

@@ -14,7 +14,7 @@ from jax.typing import DTypeLike
 from jaxops.core.calling import Reuse, call
 from jaxops.core.definition import Definition, Hook, known_framework
 from jaxops.core.errors import NoOpNameFoundError
-from jaxops.core.gradients import RESULT
+from jaxops.core.gradients import RESIDUALS, RESULT
 from jaxops.core.parameters import as_array
 from jaxops.core.types import Arguments, Shape
 
@@ -83,6 +83,11 @@ class Op(Generic[P, R]):
     def exported(self) -> bool:
         """Whether one of the library's ops is a name in `jaxops`, or reached only by `get_op`."""
         return self._definition.exported
+
+    @property
+    def namespace(self) -> str | None:
+        """The module of `jaxops` that exports the op, such as `"image"`, unless `jaxops` does."""
+        return self._definition.namespace
 
     def names_in(self, framework: str) -> tuple[str, ...]:
         """Return every name of the op in `"nd4j"`, `"tensorflow"` or `"onnx"`."""
@@ -154,10 +159,18 @@ class Op(Generic[P, R]):
         """Declare the backward rule.
 
         It takes the result's cotangent, then by name any of the op's parameters, what the op
-        `saves`, or `out` for the result. It returns a gradient for each differentiable operand.
-        Only the arrays whose values it reads are kept from the forward pass.
+        `saves`, the `residuals` of its `forward_pass`, or `out` for the result. It returns a
+        gradient for each differentiable operand. Only the arrays whose values it reads are kept.
         """
-        return self._declare("backward", rule, RESULT, *dict(self._definition.saves), skip=1)
+        kept = [*dict(self._definition.saves), *[RESIDUALS] * bool(self._definition.forward_pass)]
+        return self._declare("backward", rule, RESULT, *kept, skip=1)
+
+    def forward_pass(self, function: F) -> F:
+        """Declare a function to run under differentiation, which returns `(result, residuals)`.
+
+        The rule then has what was found on the way to the result, such as a loop's states.
+        """
+        return self._declare("forward_pass", function)
 
     def saves(self, **summaries: Callable[..., Any]) -> None:
         """Name functions of the parameters and `out` that the forward pass runs for the rule.

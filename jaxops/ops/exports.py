@@ -4,19 +4,23 @@
 # ruff: noqa: I001
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
+import jaxops.ops.image.resizing
 from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
-from jaxops.ops.index.scattering import (
-    scatter_add, scatter_max, scatter_min, scatter_update, segment_sum,
-)
+from jaxops.ops.index.scattering import scatter_add, scatter_max, scatter_min, scatter_update
 from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
 from jaxops.ops.index.scattering_products import scatter_mul
+from jaxops.ops.index.segments import (
+    segment_max, segment_mean, segment_min, segment_prod, segment_softmax, segment_sum,
+)
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
+import jaxops.ops.linalg.contracting  # noqa: F401
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.loss.cross_entropy import (
     log_loss, softmax_cross_entropy, sparse_softmax_cross_entropy,
 )
+from jaxops.ops.loss.ctc import ctc_loss
 from jaxops.ops.math.arithmetic import (
     add, divide, floor_divide, maximum, minimum, mod, multiply, power, squared_difference, subtract,
 )
@@ -29,13 +33,24 @@ from jaxops.ops.math.logic import (
     equal, greater, greater_equal, isfinite, less, less_equal, logical_and, logical_not, logical_or,
     not_equal,
 )
-from jaxops.ops.nn.activations import log_softmax, relu, sigmoid, softmax, tanh
+from jaxops.ops.nn.activations import (
+    gelu, log_sigmoid, mish, sigmoid, silu, soft_sign, softplus, tanh,
+)
+from jaxops.ops.nn.attention import attention
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
+from jaxops.ops.nn.dropping import dropout
+from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from jaxops.ops.nn.pooling import avg_pool, max_pool
+from jaxops.ops.nn.rectifiers import (
+    elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, relu, relu6, selu,
+)
+from jaxops.ops.nn.recurrent import gru, lstm
+from jaxops.ops.nn.softmaxes import log_softmax, softmax
 from jaxops.ops.reduce.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
 from jaxops.ops.reduce.scans import cumprod, cumsum
 from jaxops.ops.reduce.selection import top_k
+from jaxops.ops.reduce.sorting import argsort, sort
 from jaxops.ops.shape.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from jaxops.ops.shape.joining import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
@@ -46,20 +61,23 @@ from jaxops.ops.shape.reshaping import broadcast_to, expand_dims, reshape, squee
 from jaxops.ops.shape.slicing import slice, strided_slice
 
 __all__ = [
-    "abs", "add", "all", "any", "apply_permutation", "arange", "argmax", "argmin", "astype",
-    "atan2", "avg_pool", "batch_to_space", "bias_add", "bitcast", "broadcast_to", "concatenate",
-    "conv", "conv_transpose", "cumprod", "cumsum", "depth_to_space", "depthwise_conv", "divide",
-    "dynamic_partition", "dynamic_stitch", "ensure", "equal", "erf", "exp", "expand_dims", "eye",
-    "floor_divide", "full", "gather", "gather_nd", "greater", "greater_equal", "invert_permutation",
-    "is_permutation", "isfinite", "less", "less_equal", "linspace", "log", "log1p", "log_loss",
-    "log_softmax", "logical_and", "logical_not", "logical_or", "matmul", "max", "max_pool",
-    "maximum", "mean", "meshgrid", "min", "minimum", "mod", "multiply", "negative", "not_equal",
-    "one_hot", "pad", "power", "prod", "reciprocal", "relu", "repeat", "reshape", "reverse",
-    "reverse_sequence", "roll", "rollaxis", "rsqrt", "scatter_add", "scatter_max", "scatter_min",
-    "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_update", "scatter_update",
-    "segment_sum", "sequence_mask", "sigmoid", "sin", "size_at", "slice", "softmax",
-    "softmax_cross_entropy", "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy",
-    "split", "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient",
-    "strided_slice", "subtract", "sum", "tanh", "tile", "top_k", "transpose", "tri", "unstack",
-    "where",
+    "abs", "add", "all", "any", "apply_permutation", "arange", "argmax", "argmin", "argsort",
+    "astype", "atan2", "attention", "avg_pool", "batch_norm", "batch_to_space", "bias_add",
+    "bitcast", "broadcast_to", "concatenate", "conv", "conv_transpose", "ctc_loss", "cumprod",
+    "cumsum", "depth_to_space", "depthwise_conv", "divide", "dropout", "dynamic_partition",
+    "dynamic_stitch", "elu", "ensure", "equal", "erf", "exp", "expand_dims", "eye", "floor_divide",
+    "full", "gather", "gather_nd", "gelu", "greater", "greater_equal", "group_norm", "gru",
+    "hard_sigmoid", "hard_swish", "hard_tanh", "invert_permutation", "is_permutation", "isfinite",
+    "layer_norm", "leaky_relu", "less", "less_equal", "linspace", "log", "log1p", "log_loss",
+    "log_sigmoid", "log_softmax", "logical_and", "logical_not", "logical_or", "lstm", "matmul",
+    "max", "max_pool", "maximum", "mean", "meshgrid", "min", "minimum", "mish", "mod", "multiply",
+    "negative", "normalize", "not_equal", "one_hot", "pad", "power", "prod", "reciprocal", "relu",
+    "relu6", "repeat", "reshape", "reverse", "reverse_sequence", "rms_norm", "roll", "rollaxis",
+    "rsqrt", "scatter_add", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
+    "scatter_nd_add", "scatter_nd_update", "scatter_update", "segment_max", "segment_mean",
+    "segment_min", "segment_prod", "segment_softmax", "segment_sum", "selu", "sequence_mask",
+    "sigmoid", "silu", "sin", "size_at", "slice", "soft_sign", "softmax", "softmax_cross_entropy",
+    "softplus", "sort", "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy", "split",
+    "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient", "strided_slice",
+    "subtract", "sum", "tanh", "tile", "top_k", "transpose", "tri", "unstack", "where",
 ]

@@ -9,8 +9,8 @@ from jaxops.core.parameters import scalar
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import gather, gather_nd, one_hot, select
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.index.scattering import segment_sum
 from jaxops.ops.index.scattering_nd import scatter_nd
+from jaxops.ops.index.segments import segment_sum
 from jaxops.ops.index.sequences import reverse_sequence
 from jaxops.ops.math.identities import ensure
 from jaxops.ops.math.logic import less

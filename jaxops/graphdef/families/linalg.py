@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.graphdef.translation import translator
+from jaxops.ops.linalg.contracting import einsum
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.casting import astype
 
@@ -25,3 +26,8 @@ def _batch_mat_mul(
         for x, adjoint in ((a, adj_x), (b, adj_y))
     )
     return matmul(a, b, transpose_a=adj_x, transpose_b=adj_y)
+
+
+@translator.entry("Einsum")
+def _einsum(*operands: Array, equation: str) -> Array:
+    return einsum(equation, *operands)

@@ -7,7 +7,7 @@ from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import one_hot
 from jaxops.ops.loss.cross_entropy import softmax_cross_entropy, sparse_softmax_cross_entropy
 from jaxops.ops.math.arithmetic import subtract
-from jaxops.ops.nn.activations import softmax
+from jaxops.ops.nn.softmaxes import softmax
 from jaxops.ops.shape.reshaping import broadcast_to
 
 

@@ -10,8 +10,7 @@ from jaxops.ops.index.gathering import where
 from jaxops.ops.math.arithmetic import add, multiply, subtract
 from jaxops.ops.math.casting import astype
 from jaxops.ops.math.elementary import rsqrt
-from jaxops.ops.math.logic import greater, greater_equal
-from jaxops.ops.nn.activations import relu
+from jaxops.ops.math.logic import greater
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv_transpose
 from jaxops.ops.nn.pooling import max_pool
@@ -34,14 +33,9 @@ def _bias_add(x: Array, bias: Array, *, data_format: Literal["NHWC", "NCHW"] = "
     return bias_add(x, bias, layout=data_format)
 
 
-@translator.entry("Relu6")
-def _relu6(x: Array) -> Array:
-    return where(greater_equal(x, 6), 6, relu(x))
-
-
 @translator.entry("LeakyRelu")
 def _leaky_relu(x: Array, *, alpha: float = 0.2) -> Array:
-    return where(greater(x, 0), x, multiply(x, alpha))
+    return where(greater(x, 0), x, multiply(x, alpha))  # at 0, its slope is alpha
 
 
 def _spatial(values: Any, data_format: str, unit: Any = 1) -> Any:
@@ -105,12 +99,8 @@ def _convolve(
         return conv_transpose(x, kernel, shape, **placing)
     x, kernel = inputs
     channels = x.shape[1 if data_format[1] == "C" else -1]
-    if (
-        op.startswith("Conv")
-        and 0 < kernel.shape[-2] < channels
-        and channels % kernel.shape[-2] == 0
-    ):
-        raise NotImplementedError("a convolution in groups")
+    if op.startswith("Conv") and 0 < kernel.shape[-2] < channels:
+        placing["groups"] = channels // kernel.shape[-2]
     return translator.op(op)(x, kernel, **placing)
 
 
@@ -133,4 +123,5 @@ def _batch_norm(
     return [astype(add(y, reshape(offset, shape)), x.dtype), mean, variance]
 
 
-translator.directly("LogSoftmax", "Relu", "Sigmoid", "Softmax", "Tanh")
+translator.directly("Elu", "LogSoftmax", "Relu", "Relu6", "Selu", "Sigmoid", "Softmax")
+translator.directly("Softplus", "Softsign", "Tanh")

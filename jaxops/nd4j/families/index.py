@@ -10,8 +10,8 @@ from jaxops.core.parameters import scalar
 from jaxops.nd4j.convention import Call, dtype_of, translator
 from jaxops.ops.index.gathering import gather, gather_nd, one_hot, select
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.index.scattering import segment_sum
 from jaxops.ops.index.scattering_nd import scatter_nd
+from jaxops.ops.index.segments import segment_sum
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
 from jaxops.ops.shape.joining import stack
 

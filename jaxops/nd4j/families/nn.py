@@ -10,10 +10,10 @@ from jaxops.nd4j.convention import Call, translator
 from jaxops.ops.index.gathering import where
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.logic import less_equal
-from jaxops.ops.nn.activations import relu
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv_transpose
 from jaxops.ops.nn.pooling import avg_pool, max_pool
+from jaxops.ops.nn.rectifiers import relu
 from jaxops.ops.shape.reordering import transpose
 from jaxops.ops.shape.reshaping import reshape
 

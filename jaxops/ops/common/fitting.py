@@ -1,4 +1,4 @@
-"""Values of one dtype that are written into, or meet, an array of another."""
+"""Values of one dtype or shape that are written into, or meet, an array of another."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import describe, first_element
+from jaxops.core.types import Shape
 
 
 def cast_to(dtype: Any, name: str, value: Array) -> Array:
@@ -23,6 +24,23 @@ def cast_to(dtype: Any, name: str, value: Array) -> Array:
             f"{name} is {describe(value)}, which {jnp.dtype(dtype)} cannot hold; cast it first"
         )
     return value.astype(dtype)
+
+
+def broadcasts(own: Shape, shape: Shape) -> bool:
+    sizes = zip(own[::-1], shape[::-1], strict=False)
+    return len(own) <= len(shape) and all(n in (1, needed) for n, needed in sizes)
+
+
+def require_broadcasts(name: str, x: Any, shape: Shape) -> None:
+    if not broadcasts(x.shape, shape):
+        raise ValueError(f"{name} is {describe(x)}, which does not broadcast to {list(shape)}")
+
+
+def require_mask(name: str, x: Any, shape: Shape) -> None:
+    """Refuse numbers, since a mask of 0 and `-inf` would be read the wrong way round."""
+    if x.dtype != np.bool_:
+        raise TypeError(f"{name} must hold booleans, got {x.dtype}")
+    require_broadcasts(name, x, shape)
 
 
 def survives(value: Any, dtype: np.dtype[Any]) -> Any:

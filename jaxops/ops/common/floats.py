@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import widened
+from jaxops.core.precision import is_narrow, widened
+from jaxops.core.types import Precision
 
 UNROLL_UP_TO = 8
 
@@ -35,3 +38,23 @@ def as_floats(*arrays: Array) -> list[Array]:
     if not jnp.issubdtype(dtype, jnp.inexact):
         dtype = (jnp.zeros((), dtype) / 1).dtype
     return [x * 1.0 if is_weak and dtype.kind == "f" else x.astype(dtype) for x in arrays]
+
+
+def contract(subscripts: str, *operands: Array, precision: Precision = None) -> Array:
+    """Multiply half types as they are, which accelerators do quickly, and add in float32."""
+    sums = np.float32 if is_narrow(jnp.result_type(*operands)) else None
+    return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=sums)
+
+
+def real_float(name: str, x: Array) -> Array:
+    """Return `x` as floats, for an op that has no meaning for complex numbers."""
+    if jnp.iscomplexobj(x):
+        raise TypeError(f"{name} must be real, got {x.dtype}")
+    return as_float(x)
+
+
+def real_floats(**arrays: Any) -> list[Any]:
+    """Promote real arrays, and lists of them, to one float dtype. `None` stays."""
+    given = [real_float(name, x) for name, tree in arrays.items() for x in jax.tree.leaves(tree)]
+    dtype = jnp.result_type(*given)
+    return jax.tree.map(lambda x: x.astype(dtype), list(arrays.values()))

@@ -7,16 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import count
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.op import Op
 from jaxops.core.precision import widened
-from jaxops.core.types import ArrayLike, Axis, Shape
+from jaxops.core.types import ArrayLike, Shape
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.bounds import OutOfRange, in_range
-from jaxops.ops.common.fitting import cast_to, representable
+from jaxops.ops.common.fitting import broadcasts, cast_to, representable
 from jaxops.ops.common.platforms import on_stored
 
 
@@ -168,44 +167,6 @@ for _scatter in scatter_add, scatter_sub, scatter_max, scatter_min, scatter_upda
     _scatter.examples(every_row)
 
 
-@op(
-    family="index",
-    arrays=("x", "ids"),
-    indices="ids",
-    linear="x",
-    nd4j="unsorted_segment_sum",
-    tensorflow="UnsortedSegmentSum",
-)
-def segment_sum(
-    x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
-) -> Array:
-    """Sum the rows of `x` that share an id. The ids need not be sorted.
-
-    `ids` has the leading shape of `x`. Half types accumulate in float32, and `out_of_range` is as
-    in `scatter_add`.
-
-    >>> jo.segment_sum([1, 2, 3], [2, 0, 2], 3)
-    Array([2, 0, 4], dtype=int32)
-    """
-    if x.shape[: ids.ndim] != ids.shape:
-        raise ValueError(
-            f"ids is {describe(ids)}, but must have the leading shape of {describe(x)}"
-        )
-    x = x.astype(int) if x.dtype == bool else x
-    shape: Any = (num_segments, *x.shape[ids.ndim :])
-    return rows.total(x, ids, shape, out_of_range).astype(x.dtype)
-
-
-@segment_sum.backward
-def _segment_sum_backward(g: Array, ids: Array, out_of_range: str) -> Array:
-    return rows.take(widened(g), ids, out_of_range)
-
-
-@segment_sum.requires
-def _segments_exist(ids: Array, num_segments: int, out_of_range: str) -> Requirement | None:
-    return in_range("ids", ids, count("num_segments", num_segments), out_of_range)
-
-
 def scatter(how: str, x: Array, indices: Array, updates: Array, out_of_range: str) -> Array:
     updates = spread(x, indices, updates)
     if how == "set":
@@ -223,8 +184,7 @@ def split_at_writes(g: Array, indices: Array, out_of_range: str) -> tuple[Array,
 def spread(x: Array, indices: Array, updates: Array) -> Array:
     """Return the updates in the shape of `x[indices]` and the dtype of `x`."""
     shape = indices.shape + x.shape[1:]
-    sizes = zip(updates.shape[::-1], shape[::-1], strict=False)
-    if updates.ndim > len(shape) or any(own not in (1, needed) for own, needed in sizes):
+    if not broadcasts(updates.shape, shape):
         raise ValueError(
             f"updates is {describe(updates)}, but the rows named have shape {list(shape)}"
         )

@@ -9,9 +9,10 @@ from jax import Array
 from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.precision import computable, is_narrow
-from jaxops.core.types import ArrayLike, Shape
+from jaxops.core.precision import computable
+from jaxops.core.types import ArrayLike, Precision, Shape
 from jaxops.ops.common.fitting import promotable
+from jaxops.ops.common.floats import contract
 
 
 @op(
@@ -22,27 +23,34 @@ from jaxops.ops.common.fitting import promotable
     onnx="MatMul",
 )
 def matmul(
-    a: ArrayLike, b: ArrayLike, *, transpose_a: bool = False, transpose_b: bool = False
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    precision: Precision = None,
 ) -> Array:
     """Return `a @ b`, with vectors and batches as in NumPy.
 
     The options swap the last two axes of an operand first. They leave a vector as it is.
+    `precision` is as in `jnp.matmul`, and holds for the gradients too.
 
     >>> jo.matmul([[1, 2]], [[3, 4]], transpose_b=True)
     Array([[11]], dtype=int32)
     """
     left, right, result = _subscripts(a, b, transpose_a, transpose_b)
-    return _contract(f"{left},{right}->{result}", a, b).astype(computable(jnp.result_type(a, b)))
+    y = contract(f"{left},{right}->{result}", a, b, precision=precision)
+    return y.astype(computable(jnp.result_type(a, b)))
 
 
 @matmul.backward
 def _matmul_backward(
-    g: Array, a: Array, b: Array, transpose_a: bool, transpose_b: bool
+    g: Array, a: Array, b: Array, transpose_a: bool, transpose_b: bool, precision: Precision
 ) -> tuple[Array, Array]:
     left, right, result = _subscripts(a, b, transpose_a, transpose_b)
     return (
-        _contract(f"{result},{right}->{left}", g, b),
-        _contract(f"{left},{result}->{right}", a, g),
+        contract(f"{result},{right}->{left}", g, b, precision=precision),
+        contract(f"{left},{result}->{right}", a, g, precision=precision),
     )
 
 
@@ -54,13 +62,6 @@ def _both_fit(a: Array, b: Array) -> Requirement | None:
 @matmul.examples
 def _conforming(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
     return np.ones(shape, dtype), np.ones((shape[-1], 2), dtype)
-
-
-def _contract(subscripts: str, a: Array, b: Array) -> Array:
-    """Multiply half types as they are, which accelerators do quickly, and add in float32."""
-    if not is_narrow(jnp.result_type(a, b)):
-        return jnp.einsum(subscripts, a, b)
-    return jnp.einsum(subscripts, a, b, preferred_element_type=np.float32)
 
 
 def _subscripts(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> tuple[str, str, str]:

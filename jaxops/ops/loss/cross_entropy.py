@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import one_axis, option
+from jaxops.core.attributes import integer, one_axis, option
 from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
@@ -16,8 +16,8 @@ from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import as_floats
 from jaxops.ops.common.overflow import reduced_with_headroom, times
 from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.nn.activations import log_softmax
 from jaxops.ops.nn.probabilities import less_shares, log_probabilities, shifted
+from jaxops.ops.nn.softmaxes import log_softmax
 
 
 @op(
@@ -63,11 +63,14 @@ def _surprise(log_p: Array, labels: Array) -> Array:
     nd4j="sparse_softmax_cross_entropy_loss_with_logits",
     tensorflow="SparseSoftmaxCrossEntropyWithLogits",
 )
-def sparse_softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Array:
+def sparse_softmax_cross_entropy(
+    logits: ArrayLike, labels: ArrayLike, *, ignore_index: Axis | None = None
+) -> Array:
     """Return `-log_softmax(logits)` at each label, a class number along the last axis.
 
     A label out of range is refused; under `jit`, it marks its own example alone. Other classes may
-    have a logit of `-inf`.
+    have a logit of `-inf`. A label of `ignore_index` has zero loss and gradient, whatever its
+    logits are.
 
     >>> jo.sparse_softmax_cross_entropy([[0.0, 0.0, -np.inf]], [1])
     Array([0.6931472], dtype=float32)
@@ -79,11 +82,15 @@ def sparse_softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike) -> Array:
         rest = jnp.where(_is_label(logits, labels), 0, jnp.exp(scores)).sum(-1)
         return jnp.log1p(rest + jnp.expm1(chosen)) - chosen
 
-    return on_stored(loss, logits)
+    return _counted(on_stored(loss, _counted(logits, labels, ignore_index)), labels, ignore_index)
 
 
 @sparse_softmax_cross_entropy.backward
-def _sparse_softmax_cross_entropy_backward(g: Array, logits: Array, labels: Array) -> Array:
+def _sparse_softmax_cross_entropy_backward(
+    g: Array, logits: Array, labels: Array, ignore_index: int | None
+) -> Array:
+    g, logits = (_counted(each, labels, ignore_index) for each in (g, logits))
+
     def gradient(logits: Array) -> Array:
         scores, is_label = shifted(logits, (labels.ndim,)), _is_label(logits, labels)
         chosen = rows.take(scores, labels, "clip", labels.ndim, labels.ndim)[..., None]
@@ -100,15 +107,31 @@ def _is_label(logits: Array, labels: Array) -> Array:
     return classes == rows.positions(labels, 0)[..., None]
 
 
+def _counted(x: Any, labels: Any, ignore_index: Any) -> Any:
+    """Put zeros in place of the ignored examples, in a NumPy or a JAX array."""
+    limits = np.iinfo(labels.dtype)
+    if ignore_index is None or not limits.min <= ignore_index <= limits.max:
+        return x
+    is_ignored = labels == labels.dtype.type(ignore_index)
+    xp = np if isinstance(x, np.ndarray) else jnp
+    return xp.where(is_ignored[..., *[None] * (x.ndim - labels.ndim)], 0, x)
+
+
 @sparse_softmax_cross_entropy.requires
-def _classes_exist(logits: Array, labels: Array) -> Requirement | None:
+def _classes_exist(logits: Array, labels: Array, ignore_index: int | None) -> Requirement | None:
     if not np.ndim(logits) or logits.shape[:-1] != labels.shape:
         raise ValueError(
             f"labels is {describe(labels)}, but must have the shape of logits,"
             f" {list(np.shape(logits))}, less its last axis"
         )
-    requirement = in_range("labels", labels, classes := logits.shape[-1])
-    return requirement and requirement._replace(holds=lambda i: rows.inside(i, classes)[..., None])
+    if ignore_index is not None and not -(2**31) < integer("ignore_index", ignore_index) < 2**31:
+        raise ValueError(f"ignore_index is {ignore_index}, but must fit int32")
+    every: Any = in_range("labels", labels, classes := logits.shape[-1])
+    return Requirement(
+        every.values,
+        lambda labels: rows.inside(_counted(labels, labels, ignore_index), classes)[..., None],
+        lambda labels: every.fault(_counted(labels, labels, ignore_index)),
+    )
 
 
 @sparse_softmax_cross_entropy.examples

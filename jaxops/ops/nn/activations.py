@@ -1,31 +1,17 @@
-"""Activation functions."""
+"""Smooth activation functions."""
+
+import math
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.attributes import axis_set
 from jaxops.core.declaring import op
-from jaxops.core.types import ArrayLike, Axes
-from jaxops.ops.common.floats import as_float
-from jaxops.ops.nn.probabilities import less_shares, log_probabilities, probabilities
+from jaxops.core.types import ArrayLike
+from jaxops.ops.common.floats import as_float, real_float
 
-
-@op(family="nn", nd4j="relu", tensorflow="Relu", onnx="Relu")
-def relu(x: ArrayLike) -> Array:
-    """Return `max(x, 0)`. The gradient is 0 at 0, and at NaN, which passes through.
-
-    >>> jo.relu([-1, 2])
-    Array([0, 2], dtype=int32)
-    """
-    return jnp.where(x <= 0, 0, x)
-
-
-relu.saves(is_positive=lambda out: out > 0)
-
-
-@relu.backward
-def _relu_backward(g: Array, is_positive: Array) -> Array:
-    return jnp.where(is_positive, g, 0)
+SATURATED = 2000  # so far from 0, a gate is exactly 0 or 1, even in float64
+GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
 
 
 @op(family="nn", upcast=True, nd4j="sigmoid", tensorflow="Sigmoid", onnx="Sigmoid")
@@ -71,35 +57,147 @@ def _sech_backward(g: Array, x: Array, out: Array) -> Array:
     return g * (-out * tanh(x))
 
 
-@op(family="nn", upcast=True, nd4j="softmax", tensorflow="Softmax", onnx="Softmax")
-def softmax(x: ArrayLike, axis: Axes = -1) -> Array:
-    """Return `exp(x)`, scaled to sum to 1 along `axis`, with no overflow.
+@op(family="nn", upcast=True, tensorflow="Softsign", onnx="Softsign")
+def soft_sign(x: ArrayLike) -> Array:
+    """Return `x / (1 + abs(x))`.
 
-    An entry of `-inf` has zero value and gradient. All `-inf`, or any `inf`, gives NaN.
-
-    >>> jo.softmax([1000, 1000, -np.inf])
-    Array([0.5, 0.5, 0. ], dtype=float32)
+    >>> jo.soft_sign([-np.inf, 1])
+    Array([-1. ,  0.5], dtype=float32)
     """
-    return probabilities(x, axis_set(axis, x.ndim))
+    x = _within(real_float("x", x), 2.0**60)
+    return x / (1 + abs(x))
 
 
-@softmax.backward
-def _softmax_backward(g: Array, out: Array, axis: Axes) -> Array:
-    for _ in range(2):  # again, for the digits that the first loses at a probability near 1
-        g = g - (g * out).sum(axis_set(axis, g.ndim), keepdims=True)
-    return out * g
+@soft_sign.backward
+def _soft_sign_backward(g: Array, x: Array) -> Array:
+    root = 1 / (1 + abs(x))
+    return g * root * root
 
 
-@op(family="nn", upcast=True, nd4j="log_softmax", tensorflow="LogSoftmax", onnx="LogSoftmax")
-def log_softmax(x: ArrayLike, axis: Axes = -1) -> Array:
-    """Return the logarithm of `softmax`, which stays finite where that underflows to 0.
+@op(family="nn", upcast=True, tensorflow="Softplus", onnx="Softplus")
+def softplus(x: ArrayLike) -> Array:
+    """Return `log(1 + exp(x))`, with no overflow.
 
-    >>> jo.log_softmax([0, -1000])
-    Array([    0., -1000.], dtype=float32)
+    >>> jo.softplus([-np.inf, 0, 1000])
+    Array([0.000000e+00, 6.931472e-01, 1.000000e+03], dtype=float32)
     """
-    return log_probabilities(x, axis_set(axis, x.ndim))
+    return _softplus(real_float("x", x))
 
 
-@log_softmax.backward
-def _log_softmax_backward(g: Array, out: Array, axis: Axes) -> Array:
-    return less_shares(g, out, axis_set(axis, g.ndim))
+@softplus.backward
+def _softplus_backward(g: Array, x: Array) -> Array:
+    first, second = _sigmoid_in_halves(x)
+    return g * first * second
+
+
+@op(family="nn", upcast=True)
+def log_sigmoid(x: ArrayLike) -> Array:
+    """Return the logarithm of `sigmoid`, which stays finite where that underflows to 0.
+
+    >>> jo.log_sigmoid([-1000, np.inf])
+    Array([-1000.,    -0.], dtype=float32)
+    """
+    return -_softplus(-real_float("x", x))
+
+
+@log_sigmoid.backward
+def _log_sigmoid_backward(g: Array, x: Array) -> Array:
+    return _softplus_backward(g, -x)
+
+
+@op(family="nn", upcast=True)
+def silu(x: ArrayLike) -> Array:
+    """Return `x * sigmoid(x)`, which is also called swish.
+
+    >>> jo.silu([-np.inf, 0, np.inf])
+    Array([-0.,  0., inf], dtype=float32)
+    """
+    x = real_float("x", x)
+    return _gated(x, x)
+
+
+@silu.backward
+def _silu_backward(g: Array, x: Array) -> Array:
+    return _gated_backward(g, x, _within(x, SATURATED))
+
+
+@op(family="nn", upcast=True, onnx="Gelu")
+def gelu(x: ArrayLike, *, approximate: bool = False) -> Array:
+    """Return `x` times the chance that a standard normal variable is below `x`.
+
+    `approximate` takes the form with `tanh`, which is the default of `jax.nn.gelu`.
+
+    >>> jo.gelu([-np.inf, 1, np.inf])
+    Array([-0.       ,  0.8413447,        inf], dtype=float32)
+    """
+    x = real_float("x", x)
+    if approximate:  # (1 + tanh(u)) / 2 is sigmoid(2 * u), which keeps the digits of the tail
+        return _gated(x, x * (GELU_LINEAR + GELU_CUBIC * x * x))
+    return _from_below(x) * _normal_cdf(x)
+
+
+@gelu.backward
+def _gelu_backward(g: Array, x: Array, approximate: bool) -> Array:
+    x = _within(x, SATURATED)
+    if approximate:
+        logit, rise = (x * (GELU_LINEAR + n * GELU_CUBIC * x * x) for n in (1, 3))
+        return _gated_backward(g, logit, rise)
+    return g * (_normal_cdf(x) + x * jnp.exp(-x * x / 2) / math.sqrt(2 * math.pi))
+
+
+@op(family="nn", upcast=True, onnx="Mish")
+def mish(x: ArrayLike) -> Array:
+    """Return `x * tanh(softplus(x))`.
+
+    >>> jo.mish([-np.inf, 0, np.inf])
+    Array([-0.,  0., inf], dtype=float32)
+    """
+    x = real_float("x", x)
+    return _gated(x, _mish_logit(x))
+
+
+@mish.backward
+def _mish_backward(g: Array, x: Array) -> Array:
+    x = _within(x, SATURATED)
+    first, second = _sigmoid_in_halves(x - math.log(2))
+    return _gated_backward(g, _mish_logit(x), x * (1 + first * second))
+
+
+def _within(x: Array, limit: float) -> Array:
+    return jnp.where(x < -limit, -limit, jnp.where(x > limit, limit, x))
+
+
+def _from_below(x: Array) -> Array:
+    """Stand in for an `x` whose gate is shut, since `-inf * 0` is NaN."""
+    return jnp.where(x < -SATURATED, -SATURATED, x)
+
+
+def _softplus(x: Array) -> Array:
+    return jnp.where(x < 0, 0, x) + jnp.log1p(jnp.exp(-abs(x)))
+
+
+def _normal_cdf(x: Array) -> Array:
+    return lax.erfc(-x / math.sqrt(2)) / 2
+
+
+def _mish_logit(x: Array) -> Array:
+    return x + _softplus(x - math.log(2))  # its sigmoid is tanh(softplus(x))
+
+
+def _sigmoid_in_halves(x: Array) -> tuple[Array, Array]:
+    """Return two factors of `sigmoid(x)`, which are in range for twice as far as it is."""
+    root = jnp.exp(-abs(x) / 2)
+    first = jnp.where(x < 0, root, 1)
+    return first, first / (1 + root * root)
+
+
+def _gated(x: Array, logit: Array) -> Array:
+    first, second = _sigmoid_in_halves(logit)
+    return _from_below(x) * first * second
+
+
+def _gated_backward(g: Array, logit: Array, rise: Array) -> Array:
+    """The rule for `x * sigmoid(logit)`, where `rise` is `x` times the slope of the logit."""
+    first, second = _sigmoid_in_halves(logit)
+    shut = jnp.multiply(*_sigmoid_in_halves(-logit))
+    return g * first * (second * (1 + rise * shut))

@@ -4,16 +4,17 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from jaxops.core.attributes import integers
+from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.precision import computable
-from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
+from jaxops.core.types import Arguments, ArrayLike, Ints, Precision, Shape, Spec
 from jaxops.ops.common.fitting import promotable
-from jaxops.ops.nn import dense, depthwise
+from jaxops.ops.nn.convolving import convolve, to_input, to_kernel
+from jaxops.ops.nn.native import Plan
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -32,23 +33,26 @@ def conv(
     padding: Padding = "VALID",
     layout: Layout = "NHWC",
     dilation: Ints = 1,
+    groups: int = 1,
+    precision: Precision = None,
 ) -> Array:
-    """Convolve `x` with a `kernel` of shape `[*window, in, out]`, whatever the layout.
+    """Convolve `x` with a `kernel` of shape `[*window, in / groups, out]`, whatever the layout.
 
-    The options are as in `max_pool`, and the padding is zeros.
+    The windows are placed as in `max_pool`, and the padding is zeros. With `groups`, each run of
+    the output channels sees only its run of the input's. `precision` is as in `matmul`.
 
     >>> jo.conv(jnp.ones((8, 28, 28, 1)), jnp.ones((5, 5, 1, 20)), 2, padding="SAME").shape
     (8, 14, 14, 20)
     """
-    windows: Any = strides  # as `prepare` left it
+    plan: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
-    return dense.convolve(x, kernel, windows)
+    return convolve(x, kernel, plan)
 
 
 @conv.backward
-def _conv_backward(g: Array, x: Array, kernel: Array, strides: Windows) -> tuple[Array, Array]:
-    (g, x, kernel), windows = _promoted(g, x, kernel), strides
-    return dense.to_input(g, kernel, windows), dense.to_kernel(g, x, windows)
+def _conv_backward(g: Array, x: Array, kernel: Array, strides: Plan) -> tuple[Array, Array]:
+    (g, x, kernel), plan = _promoted(g, x, kernel), strides
+    return to_input(g, kernel, plan), to_kernel(g, x, plan)
 
 
 @op(
@@ -67,6 +71,8 @@ def conv_transpose(
     padding: Padding = "VALID",
     layout: Layout = "NHWC",
     dilation: Ints = 1,
+    groups: int = 1,
+    precision: Precision = None,
 ) -> Array:
     """Apply the transpose of the `conv` that takes an array of `shape` to one like `x`.
 
@@ -76,17 +82,17 @@ def conv_transpose(
     >>> jo.conv_transpose(x, kernel, (8, 28, 28, 1), 2, padding="SAME").shape
     (8, 28, 28, 1)
     """
-    windows: Any = strides  # as `prepare` left it
+    plan: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
-    return dense.to_input(x, kernel, windows)
+    return to_input(x, kernel, plan)
 
 
 @conv_transpose.backward
 def _conv_transpose_backward(
-    g: Array, x: Array, kernel: Array, strides: Windows
+    g: Array, x: Array, kernel: Array, strides: Plan
 ) -> tuple[Array, Array]:
-    (g, x, kernel), windows = _promoted(g, x, kernel), strides
-    return dense.convolve(g, kernel, windows), dense.to_kernel(x, g, windows)
+    (g, x, kernel), plan = _promoted(g, x, kernel), strides
+    return convolve(g, kernel, plan), to_kernel(x, g, plan)
 
 
 @op(
@@ -100,6 +106,7 @@ def depthwise_conv(
     padding: Padding = "VALID",
     layout: Layout = "NHWC",
     dilation: Ints = 1,
+    precision: Precision = None,
 ) -> Array:
     """Convolve each channel by itself, with a `kernel` of shape `[*window, in, multiplier]`.
 
@@ -108,38 +115,70 @@ def depthwise_conv(
     >>> jo.depthwise_conv(jnp.ones((8, 28, 28, 3)), jnp.ones((3, 3, 3, 2))).shape
     (8, 26, 26, 6)
     """
-    windows: Any = strides  # as `prepare` left it
+    plan: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
-    return depthwise.convolve(x, kernel, windows).astype(x.dtype)
+    return convolve(x, _in_groups(kernel), plan)
 
 
 @depthwise_conv.backward
 def _depthwise_conv_backward(
-    g: Array, x: Array, kernel: Array, strides: Windows
+    g: Array, x: Array, kernel: Array, strides: Plan
 ) -> tuple[Array, Array]:
-    (g, x, kernel), windows = _promoted(g, x, kernel), strides
-    return depthwise.to_input(g, kernel, windows), depthwise.to_kernel(g, x, windows)
+    (g, x, kernel), plan = _promoted(g, x, kernel), strides
+    return to_input(g, _in_groups(kernel), plan), to_kernel(g, x, plan).reshape(kernel.shape)
 
 
 @conv.prepare
-@depthwise_conv.prepare
-def _place_the_windows(
-    x: Spec, kernel: Spec, strides: Any, padding: Any, layout: str, dilation: Any
+def _make_a_plan(
+    x: Spec,
+    kernel: Spec,
+    strides: Any,
+    padding: Any,
+    layout: str,
+    dilation: Any,
+    groups: Any,
+    precision: Precision,
 ) -> Arguments:
-    """Fold the options into one `Windows`, which arrives as `strides`."""
-    windows = _windows(x.shape, kernel, strides, padding, layout, dilation)
-    return dict(strides=windows, padding=None, layout=None, dilation=None)
+    """Fold the options into one `Plan`, which arrives as `strides`."""
+    if integer("groups", groups) < 1 or (groups > 1 and kernel.ndim and kernel.shape[-1] % groups):
+        raise ValueError(f"cannot split the outputs of {describe(kernel)} into {groups} groups")
+    plan = Plan(
+        _windows(x.shape, kernel, strides, padding, layout, dilation, groups), groups, precision
+    )
+    return dict(strides=plan, padding=None, layout=None, dilation=None)
 
 
 @conv_transpose.prepare
-def _place_the_windows_on_the_result(
-    x: Spec, kernel: Spec, shape: Any, strides: Any, padding: Any, layout: str, dilation: Any
+def _make_a_plan_for_the_result(
+    x: Spec,
+    kernel: Spec,
+    shape: Any,
+    strides: Any,
+    padding: Any,
+    layout: str,
+    dilation: Any,
+    groups: Any,
+    precision: Precision,
 ) -> Arguments:
     result = Spec(integers("shape", shape, 0), x.dtype)
-    placed = _place_the_windows(result, kernel, strides, padding, layout, dilation)
-    if x.shape != (expected := placed["strides"].with_channels(kernel.shape[-1]).count):
+    made = _make_a_plan(result, kernel, strides, padding, layout, dilation, groups, precision)
+    if x.shape != (expected := made["strides"].windows.with_channels(kernel.shape[-1]).count):
         raise ValueError(f"x is {describe(x)}, but that convolution gives {list(expected)}")
-    return placed
+    return made
+
+
+@depthwise_conv.prepare
+def _make_a_group_of_each_channel(
+    x: Spec,
+    kernel: Spec,
+    strides: Any,
+    padding: Any,
+    layout: str,
+    dilation: Any,
+    precision: Precision,
+) -> Arguments:
+    made = _make_a_plan(x, kernel, strides, padding, layout, dilation, 1, precision)
+    return made | dict(strides=Plan(made["strides"].windows, kernel.shape[-2] or 1, precision))
 
 
 @conv.requires
@@ -157,17 +196,24 @@ def _pointwise(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarr
 
 
 def _windows(
-    shape: Shape, kernel: Spec, strides: Any, padding: Any, layout: str, dilation: Any
+    shape: Shape, kernel: Spec, strides: Any, padding: Any, layout: str, dilation: Any, groups: int
 ) -> Windows:
     if kernel.ndim != len(shape):
         raise ValueError(f"kernel is {describe(kernel)}, but the images have shape {list(shape)}")
     windows = Windows.over(shape, kernel.shape[:-2], strides, padding, dilation, layout)
-    if shape[windows.channel_axis] != kernel.shape[-2]:
+    if shape[windows.channel_axis] != kernel.shape[-2] * groups:
         raise ValueError(
             f"the images, {list(shape)} read as {layout}, have {shape[windows.channel_axis]}"
             f" channels, but the kernel, {describe(kernel)}, expects {kernel.shape[-2]}"
+            + f" in each of {groups} groups"
+            * (groups > 1)
         )
     return windows
+
+
+def _in_groups(kernel: Array) -> Array:
+    """Return a depthwise kernel as that of a `conv` with a group for each channel."""
+    return jnp.expand_dims(lax.collapse(kernel, -2), -2) if kernel.shape[-2] else kernel
 
 
 def _promoted(*arrays: Array) -> list[Array]:

@@ -1,81 +1,47 @@
-"""A depthwise convolution and its two transposes: on a CPU, a multiply-add for each tap."""
+"""A convolution with a group for each channel, on a CPU: a multiply-add for each tap."""
 
 import functools
-from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import widened
-from jaxops.ops.nn import dense
+from jaxops.ops.common.sums import sums
+from jaxops.ops.nn.native import Plan
 from jaxops.ops.nn.windows import Windows
 
-
-def convolve(x: Array, kernel: Array, windows: Windows) -> Array:
-    x, kernel, groups = widened(x), widened(kernel), kernel.shape[-2]
-
-    def by_taps() -> Array:
-        copies, each = _one_for_each_output(x, kernel.shape[-1], windows)
-        weights = _weights(kernel, windows.channel_axis, x.ndim)
-        return functools.reduce(jnp.add, map(jnp.multiply, each.taps(copies, 0), weights))
-
-    return _choose(windows, by_taps, lambda: dense.native(x, _grouped(kernel), windows, groups))
+MOST_TAPS_AT_ONCE = 25  # for the kernel's gradient, which holds an eighth of the image for each
 
 
-def to_input(g: Array, kernel: Array, windows: Windows) -> Array:
-    g, kernel, axis = widened(g), widened(kernel), windows.channel_axis
-    groups, multiplier = kernel.shape[-2:]
-
-    def by_taps() -> Array:
-        weights = _weights(kernel, 2 * axis, 2 * g.ndim)
-
-        def term(tap: np.ndarray, g: Array) -> Array:
-            if tap.size == 1:
-                return g * weights[tap.item()]
-            return functools.reduce(
-                jnp.add, (jnp.where(tap == i, g * weights[i], 0) for i in tap[tap >= 0])
-            )
-
-        dx = windows.with_channels(groups * multiplier).spread(term, g)
-        by_copy = dx.reshape(*dx.shape[:axis], groups, multiplier, *dx.shape[axis + 1 :])
-        return by_copy.sum(axis + 1)
-
-    return _choose(
-        windows, by_taps, lambda: dense.native_to_input(g, _grouped(kernel), windows, groups)
-    )
+def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
+    copies, each = _one_for_each_output(x, kernel.shape[-1], plan)
+    return functools.reduce(jnp.add, map(jnp.multiply, each.taps(copies, 0), _weights(kernel)))
 
 
-def to_kernel(g: Array, x: Array, windows: Windows) -> Array:
-    g, x, axis = widened(g), widened(x), windows.channel_axis
-    groups, multiplier = x.shape[axis], g.shape[axis] // max(x.shape[axis], 1)
-    shape = (*windows.spatial(windows.size), groups, multiplier)
+def to_input(g: Array, kernel: Array, plan: Plan) -> Array:
+    weights = _weights(kernel)
 
-    def by_taps() -> Array:
-        copies, each = _one_for_each_output(x, multiplier, windows)
-        others = [other for other in range(g.ndim) if other != axis]
-        # A loop over the batch is quicker, but its code grows with every row of the image.
-        return each.map_taps(lambda seen: (seen * g).sum(others), copies).reshape(shape)
+    def term(tap: np.ndarray, g: Array) -> Array:
+        if tap.size == 1:
+            return g * weights[tap.item(), :, None]
+        return jnp.where(tap >= 0, g * weights[tap[..., 0, 0], :, None], 0)
 
-    return _choose(
-        windows, by_taps, lambda: dense.native_to_kernel(g, x, windows, groups).reshape(shape)
-    )
+    dx = plan.windows.with_channels(g.shape[-1]).spread(term, g)
+    return dx.reshape(*dx.shape[:-1], plan.groups, g.shape[-1] // plan.groups).sum(-1)
 
 
-def _choose(windows: Windows, by_taps: Callable[[], Array], grouped: Callable[[], Array]) -> Array:
-    return lax.platform_dependent(cpu=by_taps, default=grouped) if windows.unrolls else grouped()
+def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
+    (copies, each), others = _one_for_each_output(x, g.shape[-1], plan), tuple(range(g.ndim - 1))
+    if each.num_taps <= MOST_TAPS_AT_ONCE:
+        by_tap = jnp.stack(sums([seen * g for seen in each.taps(copies, 0)], others))
+    else:
+        by_tap = each.map_taps(lambda seen: (seen * g).sum(others), copies)
+    return by_tap.reshape(*each.spatial(each.size), 1, g.shape[-1])
 
 
-def _grouped(kernel: Array) -> Array:
-    return jnp.expand_dims(lax.collapse(kernel, -2), -2)
+def _weights(kernel: Array) -> Array:
+    return lax.collapse(kernel, 0, -1)
 
 
-def _weights(kernel: Array, axis: int, rank: int) -> list[Array]:
-    """Return each tap's weights, along `axis` of an array of the given rank."""
-    table = lax.collapse(lax.collapse(kernel, -2), 0, -1)
-    return [jnp.expand_dims(row, [a for a in range(rank) if a != axis]) for row in table]
-
-
-def _one_for_each_output(x: Array, multiplier: int, windows: Windows) -> tuple[Array, Windows]:
-    copies = jnp.repeat(x, multiplier, windows.channel_axis)
-    return copies, windows.with_channels(copies.shape[windows.channel_axis])
+def _one_for_each_output(x: Array, outputs: int, plan: Plan) -> tuple[Array, Windows]:
+    return jnp.repeat(x, outputs // plan.groups, -1), plan.windows.with_channels(outputs)

@@ -21,6 +21,18 @@ def probabilities(logits: Array, axes: tuple[int, ...]) -> Array:
     return on_stored(normalized, logits)
 
 
+def probabilities_or_zeros(logits: Array) -> Array:
+    """Along the last axis, with zeros where every logit is `-inf`."""
+
+    def normalized(logits: Array) -> Array:
+        top = lax.stop_gradient(logits).max(-1, keepdims=True, initial=jnp.finfo(logits.dtype).min)
+        weights = jnp.exp(logits - top)
+        total = weights.sum(-1, keepdims=True)
+        return weights / jnp.where(total == 0, 1, total)
+
+    return on_stored(normalized, logits)
+
+
 def log_probabilities(logits: Array, axes: tuple[int, ...]) -> Array:
     def normalized(logits: Array) -> Array:
         scores = shifted(logits, axes)

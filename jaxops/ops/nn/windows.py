@@ -127,6 +127,11 @@ class Windows:
         shape[self.channel_axis] = channels
         return dataclasses.replace(self, shape=tuple(shape))
 
+    def channels_last(self) -> "Windows":
+        fields = self.shape, self.size, self.strides, self.dilation, self.padding
+        moved: Any = ((f[0], *self.spatial(f), f[self.channel_axis]) for f in fields)
+        return Windows(*moved, channel_axis=len(self.shape) - 1)  # type: ignore[misc]
+
     def inside_by_axis(self) -> list[Any]:
         """For each padded axis, whether each tap sees the input: taps first, then the windows."""
         masks, xp = [], np if self.is_static else jnp

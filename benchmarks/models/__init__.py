@@ -1,0 +1,1 @@
+"""Whole training steps, each written three times: in jaxops, in Flax and in PyTorch."""

@@ -1,0 +1,146 @@
+"""Scaled dot-product attention."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe
+from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
+from jaxops.ops.common.fitting import require_broadcasts, require_mask
+from jaxops.ops.common.floats import real_floats, sum_copies
+from jaxops.ops.nn.heads import Heads, Sight, over_heads
+from jaxops.ops.nn.probabilities import probabilities_or_zeros
+
+
+@op(
+    family="nn",
+    arrays=("query", "key", "value", "mask", "bias", "scale"),
+    differentiable=("query", "key", "value", "bias", "scale"),
+    upcast=True,
+    linear="value",
+)
+def attention(
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    *,
+    mask: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    scale: ArrayLike | None = None,
+    is_causal: bool = False,
+) -> Array:
+    """Return `softmax(scale * query @ key.T + bias) @ value`, for each head.
+
+    The arrays are `[batch, length, heads, depth]`, or all lack the batch. With fewer heads than
+    `query`, each of `key` and `value` serves a run of them. `scale` defaults to `depth ** -0.5`.
+
+    `mask` and `bias` broadcast to `[batch, heads, queries, keys]`. A query sees the keys where
+    `mask` is true and, with `is_causal`, only those up to its own position. One that sees no key
+    gives zeros. Such a query, and a key that none sees, touch no result or gradient, even as NaN.
+
+    >>> value = jnp.array([2.0, 6.0]).reshape(2, 1, 1)
+    >>> jo.attention(0 * value, 0 * value, value, is_causal=True).ravel()
+    Array([2., 4.], dtype=float32)
+    """
+    heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
+    return _like(query, over_heads(_attend, heads, sight)[0])
+
+
+def _attend(heads: Heads, sight: Sight) -> tuple[Array, None, None]:
+    return _weights(heads, sight) @ heads.value, None, None
+
+
+def _weights(heads: Heads, sight: Sight) -> Array:
+    return probabilities_or_zeros(sight.applied_to(heads.query @ heads.key.mT))
+
+
+def _attend_backward(heads: Heads, sight: Sight) -> tuple[Array, tuple[Array, Array], Array]:
+    """The weights are found again, since they are far larger than all that they come from."""
+    weights, g = _weights(heads, sight), heads.cotangent
+    dweights = g @ heads.value.mT
+    dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
+    return dscores @ heads.key, (dscores.mT @ heads.query, weights.mT @ g), dscores
+
+
+@attention.backward
+def _attention_backward(
+    g: Array,
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Array | None,
+    bias: Array | None,
+    scale: Array | None,
+    is_causal: bool,
+) -> tuple[Array, ...]:
+    heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
+    heads = heads._replace(cotangent=sight.queries_that_see(_by_head(g)))
+    dquery, by_key, dscores = over_heads(_attend_backward, heads, sight)
+    dkey, dvalue = (
+        sum_copies(d.reshape(d.shape[0], key.shape[-2], -1, *d.shape[2:]), [2]) for d in by_key
+    )
+    dscale = (dquery * sight.queries_that_see(_by_head(query))).sum()
+    gradients = dquery * _scale(query, scale), dkey, dvalue
+    return *(_like(query, each) for each in gradients), dscores, dscale
+
+
+def _arranged(
+    query: Array, key: Array, value: Array, mask: Any, bias: Any, scale: Any, is_causal: bool
+) -> tuple[Heads, Sight]:
+    query, key, value, bias, scale = real_floats(
+        query=query, key=key, value=value, bias=bias, scale=scale
+    )
+    mask, bias = (x if x is None else jnp.expand_dims(x, range(4 - x.ndim)) for x in (mask, bias))
+    sight = Sight(mask, bias, 0 if is_causal else None, query.shape[-3], key.shape[-3])
+    copies = query.shape[-2] // key.shape[-2]
+    key, value = (sight.keys_that_are_seen(_by_head(x).repeat(copies, 1)) for x in (key, value))
+    return Heads(sight.queries_that_see(_by_head(query)) * _scale(query, scale), key, value), sight
+
+
+def _scale(query: Array, scale: Array | None) -> Any:
+    return jnp.asarray(query.shape[-1] * 1.0) ** -0.5 if scale is None else scale
+
+
+def _by_head(x: Array) -> Array:
+    return (x if x.ndim == 4 else x[None]).swapaxes(1, 2)
+
+
+def _like(query: Array, by_head: Array) -> Array:
+    return by_head.swapaxes(1, 2) if query.ndim == 4 else by_head[0].swapaxes(0, 1)
+
+
+@attention.prepare
+def _match_the_shapes(
+    query: Spec, key: Spec, value: Spec, mask: Any, bias: Any, scale: Any
+) -> Arguments:
+    if not (
+        query.ndim == key.ndim
+        and query.ndim in (3, 4)
+        and key.shape[:-1] == value.shape[:-1]
+        and (query.shape[:-3], query.shape[-1]) == (key.shape[:-3], key.shape[-1])
+    ):
+        raise ValueError(
+            f"query is {describe(query)}, key {describe(key)} and value {describe(value)}, which"
+            " do not match as [batch, length, heads, depth]"
+        )
+    *batch, queries, heads, _ = query.shape
+    if not key.shape[-2] or heads % key.shape[-2]:
+        raise ValueError(f"query has {heads} heads, which the {key.shape[-2]} of key do not divide")
+    scores = (*(batch or [1]), heads, queries, key.shape[-3])
+    if mask is not None:
+        require_mask("mask", mask, scores)
+    if bias is not None:
+        if bias.dtype == np.bool_:
+            raise TypeError("bias is added to the scores; give booleans as mask")
+        require_broadcasts("bias", bias, scores)
+    if scale is not None and scale.ndim:
+        raise ValueError(f"scale must be one number, got {describe(scale)}")
+    return {}
+
+
+@attention.examples
+def _self_attention(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
+    return [np.ones(shape, dtype)] * 3

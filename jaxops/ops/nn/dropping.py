@@ -1,0 +1,91 @@
+"""Dropout."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe
+from jaxops.core.precision import computable, widened
+from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
+from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.platforms import unfused
+
+
+@op(family="nn", arrays=("x", "key", "rate"), differentiable=("x", "rate"), linear="x")
+def dropout(key: ArrayLike, x: ArrayLike, rate: ArrayLike) -> Array:
+    """Zero each element with a chance of `rate`, and divide the rest by `1 - rate`.
+
+    The mask depends only on the JAX `key` and the shape, on any device and under any sharding. It
+    is not `jax.random.bernoulli`'s. A rate outside 0 to 1 is refused. A dropped NaN gives 0.
+
+    >>> jo.dropout(jax.random.key(0), jnp.ones(6), 0.5)
+    Array([0., 2., 2., 0., 2., 0.], dtype=float32)
+    """
+    x = as_float(x)
+    return _thinned(widened(x), _kept(key, x, rate), rate).astype(computable(x.dtype))
+
+
+@dropout.backward
+def _dropout_backward(g: Array, key: Array, x: Array, rate: Array) -> tuple[Array, Array]:
+    kept, g = _kept(key, g, rate), widened(g)
+    slopes = _thinned(_thinned(widened(as_float(x)), kept, rate), kept, rate)
+    return _thinned(g, kept, rate), (jnp.where(kept, g, 0) * slopes).sum()
+
+
+def _thinned(x: Array, kept: Array, rate: Array) -> Array:
+    share = jnp.where(rate == 1, 1, 1 - widened(rate)).astype(x.real.dtype)
+    return jnp.where(kept, x / share, 0)
+
+
+def _kept(key: Array, x: Array, rate: Array) -> Array:
+    """Hash each position with two words of the key: a few products, not Threefry's 20 rounds."""
+    lead = next(a for a in range(x.ndim + 1) if _can_count(x.shape[a:]))
+    words = unfused(lambda: jax.random.bits(key, (2, *x.shape[:lead]), np.uint32), x)
+    first, second = jnp.expand_dims(words, range(1 + lead, 1 + x.ndim))
+    place = jnp.zeros(x.shape, np.uint32)
+    for axis in range(lead, x.ndim):
+        place = place * jnp.uint32(x.shape[axis]) + lax.broadcasted_iota(np.uint32, x.shape, axis)
+    least = (rate.astype(np.float32) * 2.0**32).astype(np.uint32)
+    return (_mixed(_mixed(place + first) ^ second) >= least) & (rate < 1)
+
+
+def _can_count(shape: Shape) -> bool:
+    return type(size := math.prod(shape)) is not int or size <= 2**32
+
+
+def _mixed(word: Array) -> Array:
+    """A bijection in which each bit flips each other half the time (Wellons' hash prospector)."""
+    word = (word ^ word >> 16) * np.uint32(0x21F0AAAD)
+    word = (word ^ word >> 15) * np.uint32(0x735A2D97)
+    return word ^ word >> 15
+
+
+@dropout.prepare
+def _one_key_and_one_rate(key: Spec, rate: Spec) -> Arguments:
+    is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+    if key.ndim != (0 if is_typed else 1) or not (is_typed or key.dtype == np.uint32):
+        raise TypeError(f"key must be one key from jax.random.key, got {describe(key)}")
+    if rate.ndim or rate.dtype.kind in "bc":
+        raise ValueError(f"rate must be one real number, got {describe(rate)}")
+    return {}
+
+
+@dropout.requires
+def _rate_is_a_chance(rate: Array) -> Requirement:
+    def holds(rate: Any) -> Any:
+        return (rate >= 0) & (rate <= 1)
+
+    return Requirement(
+        (rate,), holds, lambda r: None if holds(r) else f"rate is {r!s}, but must be from 0 to 1"
+    )
+
+
+@dropout.examples
+def _half(shape: Shape, dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    return np.ones(shape, dtype), np.zeros(2, np.uint32), np.float32(0.5)

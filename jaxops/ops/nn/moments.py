@@ -1,0 +1,73 @@
+"""Means and variances that keep their digits far from zero, and their range at any size."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxops.ops.common import scaled
+from jaxops.ops.common.platforms import with_shortcut
+from jaxops.ops.common.sums import sums
+
+
+class Moments(NamedTuple):
+    """Those of `x * unit`, with the axes of `x`. The mean is `pivot + rest`, which has more digits.
+
+    The unit is a power of two, and 1 unless the squares of `x` are out of range.
+    """
+
+    unit: Array
+    pivot: Array
+    rest: Array
+    variance: Array
+
+    @property
+    def mean_of_x(self) -> Array:
+        return (self.pivot + self.rest) / self.unit
+
+    @property
+    def variance_of_x(self) -> Array:
+        return lax.optimization_barrier(self.variance / self.unit) / self.unit
+
+    def gain(self, epsilon: float) -> Array:
+        return lax.rsqrt(self.variance + jnp.square(math.sqrt(epsilon) * self.unit))
+
+    def centred(self, x: Array) -> Array:
+        return x * self.unit - self.pivot - self.rest
+
+    def centred_again(self, x: Array) -> Array:
+        """The same, spelt so that XLA does not store the forward pass's for a rule."""
+        return -(self.pivot - x * self.unit + self.rest)
+
+
+def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True) -> Moments:
+    """Measure `x` along `axes`. Without `centre`, the mean is taken to be 0."""
+    constant, info = lax.stop_gradient(x), jnp.finfo(x.dtype)
+    ones = jnp.ones_like(x, shape=[1 if a in axes else n for a, n in enumerate(x.shape)])
+
+    def about(unit: Array, pivot: Any) -> Moments:
+        if not centre:
+            return Moments(unit, 0 * ones, 0 * ones, *means([jnp.square(x * unit)], axes))
+        offsets = x * unit - pivot
+        rest, square = means([offsets, offsets * offsets], axes)
+        return Moments(unit, pivot, rest, square - rest * rest)
+
+    def carefully() -> Moments:
+        low = constant.min(axes, keepdims=True, initial=jnp.inf)
+        high = constant.max(axes, keepdims=True, initial=-jnp.inf)
+        size = jnp.maximum(jnp.maximum(-low, high), math.sqrt(epsilon))
+        unit = scaled.power_of_two(-scaled.split(size).exponent, x.dtype)
+        if centre:  # equal values leave epsilon alone under the root, where it must not underflow
+            unit = jnp.where(low == high, 1, unit)
+        return about(unit, jnp.where(low == high, low, *means([constant * unit], axes)))
+
+    quick = about(ones, *means([constant], axes))
+    square = quick.variance + epsilon
+    is_sound = (square >= info.tiny / info.eps) & (square < jnp.inf) & (quick.rest**2 <= square)
+    return with_shortcut(x, is_sound.all, lambda: quick, carefully)
+
+
+def means(terms: list[Array], axes: tuple[int, ...]) -> list[Array]:
+    count = math.prod(terms[0].shape[axis] for axis in axes)
+    return [total / count for total in sums(terms, axes)]

@@ -1,0 +1,56 @@
+"""XLA's own convolution, and its two transposes."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxops.core.types import Precision, Shape
+from jaxops.ops.common.margins import padded
+from jaxops.ops.nn.windows import Windows
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """All of a convolution but its arrays. The kernel is `[*window, in / groups, out]`."""
+
+    windows: Windows
+    groups: int
+    precision: Precision
+
+
+def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
+    windows, spatial = plan.windows, "DHW"[-(x.ndim - 2) :]
+    layout = f"NC{spatial}" if windows.channel_axis == 1 else f"N{spatial}C"
+    padding = windows.padding
+    if not windows.is_static:  # XLA's padding, and that of the transposes, cannot be symbolic
+        axes = zip(x.shape, windows.padding, windows.covered, strict=True)
+        margins = [(before, covered - before - n) for n, (before, _), covered in axes]
+        margins[windows.channel_axis] = (0, 0)
+        x, padding = padded(x, margins), ((0, 0),) * x.ndim
+    return lax.conv_general_dilated(
+        x,
+        kernel,
+        windows.spatial(windows.strides),
+        windows.spatial(padding),
+        rhs_dilation=windows.spatial(windows.dilation),
+        dimension_numbers=(layout, f"{spatial}IO", layout),
+        feature_group_count=plan.groups,
+        precision=plan.precision,
+    )
+
+
+def to_input(g: Array, kernel: Array, plan: Plan) -> Array:
+    return transposed(lambda x: convolve(x, kernel, plan), plan.windows.shape, g)
+
+
+def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
+    axis = plan.windows.channel_axis
+    shape = (*plan.windows.spatial(plan.windows.size), x.shape[axis] // plan.groups, g.shape[axis])
+    return transposed(lambda kernel: convolve(x, kernel, plan), shape, g)
+
+
+def transposed(linear: Callable[[Array], Array], shape: Shape, g: Array) -> Array:
+    return jax.linear_transpose(linear, jnp.zeros_like(g, shape=shape))(g)[0]

@@ -1,0 +1,304 @@
+"""Norms: each gives `(x - mean) / sqrt(variance + epsilon) * scale + bias`, over its own axes."""
+
+import math
+from typing import Any, TypeAlias
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.attributes import distinct_axes, integer, one_axis, real
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe
+from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
+from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.sums import sums
+from jaxops.ops.nn.moments import Moments, means, moments
+
+Optional: TypeAlias = Array | None
+Gradients: TypeAlias = tuple[Optional, ...]
+AFFINE = "x", "scale", "bias"
+
+
+@op(family="nn", arrays=AFFINE, upcast=True)
+def layer_norm(
+    x: ArrayLike,
+    scale: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    axis: Ints = -1,
+    epsilon: float = 1e-5,
+) -> Array:
+    """Give `x` a mean of 0 and a variance of 1 along `axis`, then scale it and add the bias.
+
+    `scale` and `bias` have the shape of the axes named. The variance keeps its digits far from
+    zero, and no square leaves the range.
+
+    >>> jo.layer_norm([3000, 3000.5, 3001, 3001.5], epsilon=0).round(2)
+    Array([-1.34, -0.45,  0.45,  1.34], dtype=float32)
+    """
+    return _layer_norm(x, scale, bias, axis, epsilon)[0]
+
+
+@layer_norm.forward_pass
+def _layer_norm(
+    x: Array, scale: Optional, bias: Optional, axis: Any, epsilon: float
+) -> tuple[Array, Moments]:
+    x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
+    found = moments(x, axis, epsilon)
+    return _affine(found.centred(x), found.gain(epsilon), scale, bias, axis), found
+
+
+@layer_norm.backward
+def _layer_norm_backward(
+    g: Array, x: Array, scale: Optional, residuals: Moments, axis: Shape, epsilon: float
+) -> Gradients:
+    return _across_features(g, x, scale, residuals, axis, epsilon, centre=True)
+
+
+@op(family="nn", arrays=("x", "scale"), upcast=True)
+def rms_norm(
+    x: ArrayLike, scale: ArrayLike | None = None, *, axis: Ints = -1, epsilon: float = 1e-5
+) -> Array:
+    """Divide `x` by its root mean square along `axis`, then scale it as `layer_norm` does.
+
+    >>> jo.rms_norm([3e20, 4e20]).round(2)
+    Array([0.85, 1.13], dtype=float32)
+    """
+    return _rms_norm(x, scale, axis, epsilon)[0]
+
+
+@rms_norm.forward_pass
+def _rms_norm(x: Array, scale: Optional, axis: Any, epsilon: float) -> tuple[Array, Moments]:
+    x, scale = real_floats(x=x, scale=scale)
+    found = moments(x, axis, epsilon, centre=False)
+    return _affine(found.centred(x), found.gain(epsilon), scale, None, axis), found
+
+
+@rms_norm.backward
+def _rms_norm_backward(
+    g: Array, x: Array, scale: Optional, residuals: Moments, axis: Shape, epsilon: float
+) -> Gradients:
+    return _across_features(g, x, scale, residuals, axis, epsilon, centre=False)[:2]
+
+
+def _across_features(
+    g: Array, x: Array, scale: Optional, found: Moments, axes: Shape, epsilon: float, centre: bool
+) -> Gradients:
+    gain = found.gain(epsilon)
+    y, dy = found.centred_again(x) * gain, g * _along(scale, axes, x.ndim, 1)
+    shift, stretch = means([dy, dy * y], axes)
+    dx = (dy - (shift if centre else 0) - y * stretch) * gain * found.unit
+    others = _others(axes, x.ndim)
+    return dx, *(total.squeeze(others) for total in sums([g * y, g], others))
+
+
+@op(family="nn", arrays=AFFINE, upcast=True)
+def batch_norm(
+    x: ArrayLike,
+    scale: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    axis: Ints = -1,
+    epsilon: float = 1e-5,
+) -> tuple[Array, Array, Array]:
+    """Normalise each channel along `axis` over all the other axes, as in training.
+
+    Returns the result, and the batch's mean and variance, which have gradients too. The variance
+    divides by the count, not by one less. `normalize` takes given statistics.
+
+    >>> y, mean, variance = jo.batch_norm([[1.0, 10.0], [3.0, 30.0]])
+    >>> mean, variance
+    (Array([ 2., 20.], dtype=float32), Array([  1., 100.], dtype=float32))
+    """
+    return _batch_norm(x, scale, bias, axis, epsilon)[0]
+
+
+@batch_norm.forward_pass
+def _batch_norm(
+    x: Array, scale: Optional, bias: Optional, axis: Any, epsilon: float
+) -> tuple[tuple[Array, Array, Array], Moments]:
+    x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
+    found = moments(x, batch := _others(axis, x.ndim), epsilon)
+    y = _affine(found.centred(x), found.gain(epsilon), scale, bias, axis)
+    return (y, found.mean_of_x.squeeze(batch), found.variance_of_x.squeeze(batch)), found
+
+
+@batch_norm.backward
+def _batch_norm_backward(
+    g: tuple[Array, ...], x: Array, scale: Optional, residuals: Moments, axis: Shape, epsilon: float
+) -> Gradients:
+    found, batch = residuals, _others(axis, x.ndim)
+    dy, (dmean, dvariance) = g[0], (jnp.expand_dims(each, batch) for each in g[1:])
+    count, gain = math.prod(x.shape[a] for a in batch), found.gain(epsilon)
+    y = found.centred_again(x) * gain
+    dscale, dbias = sums([dy * y, dy], batch)
+    slope = gain * _along(scale, axis, x.ndim, 1) * found.unit
+    shift = (dmean - dbias * slope) / count
+    stretch = (2 * dvariance / (gain * found.unit) - dscale * slope) / count
+    return dy * slope + shift + y * stretch, dscale.squeeze(batch), dbias.squeeze(batch)
+
+
+@op(family="nn", arrays=AFFINE, upcast=True)
+def group_norm(
+    x: ArrayLike,
+    groups: Axis,
+    scale: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    axis: Axis = -1,
+    epsilon: float = 1e-5,
+) -> Array:
+    """Normalise each example in `groups` runs of the channels along `axis`. Axis 0 is the batch.
+
+    `scale` and `bias` have an entry for each channel. A group for each is an instance norm.
+
+    >>> jo.group_norm([[1.0, 3.0, 50.0, 10.0]], 2, epsilon=0)
+    Array([[-1.,  1.,  1., -1.]], dtype=float32)
+    """
+    return _group_norm(x, groups, scale, bias, axis, epsilon)[0]
+
+
+@group_norm.forward_pass
+def _group_norm(
+    x: Array, groups: Any, scale: Optional, bias: Optional, axis: Any, epsilon: float
+) -> tuple[Array, Moments]:
+    x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
+    (channel,) = axis
+    members = tuple(a for a in range(1, x.ndim + 1) if a != channel)
+    by_group = moments(_in_groups(x, groups, channel), members, epsilon)
+    found = Moments(*(_for_each_member(each, x, channel) for each in by_group))
+    return _affine(found.centred(x), found.gain(epsilon), scale, bias, axis), found
+
+
+@group_norm.backward
+def _group_norm_backward(
+    g: Array,
+    x: Array,
+    groups: int,
+    scale: Optional,
+    residuals: Moments,
+    axis: Shape,
+    epsilon: float,
+) -> Gradients:
+    found, (channel,), space = residuals, axis, _others((0, *axis), x.ndim)
+    gain, scales = found.gain(epsilon), _along(scale, axis, x.ndim, 1)
+    y = found.centred_again(x) * gain
+    dscale, dbias = sums([g * y, g], space)
+
+    def group_mean(totals: Array) -> Array:
+        mean = _in_groups(totals * scales, groups, channel).mean(channel + 1, keepdims=True)
+        return _for_each_member(mean, x, channel) / math.prod(x.shape[a] for a in space)
+
+    dx = (g * scales - group_mean(dbias) - y * group_mean(dscale)) * gain * found.unit
+    return dx, dscale.sum((0, *space)), dbias.sum((0, *space))
+
+
+def _in_groups(x: Array, groups: int, axis: int) -> Array:
+    return x.reshape(*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :])
+
+
+def _for_each_member(by_group: Array, x: Array, axis: int) -> Array:
+    return jnp.repeat(by_group.squeeze(axis + 1), x.shape[axis] // by_group.shape[axis], axis)
+
+
+@op(family="nn", arrays=("x", "mean", "variance", "scale", "bias"), upcast=True)
+def normalize(
+    x: ArrayLike,
+    mean: ArrayLike,
+    variance: ArrayLike,
+    scale: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    axis: Ints = -1,
+    epsilon: float = 1e-5,
+) -> Array:
+    """Normalise each channel along `axis` by given statistics, as a batch norm does in inference.
+
+    >>> jo.normalize([[5.0, 5.0]], [1.0, 2.0], [4.0, 1.0], epsilon=0)
+    Array([[2., 3.]], dtype=float32)
+    """
+    x, mean, variance, scale, bias = real_floats(
+        x=x, mean=mean, variance=variance, scale=scale, bias=bias
+    )
+    half, gain = _by_statistics(x, mean, variance, axis, epsilon)
+    return _affine(half, 2 * gain, scale, bias, axis)
+
+
+@normalize.backward
+def _normalize_backward(
+    g: Array, x: Array, mean: Array, variance: Array, scale: Optional, axis: Shape, epsilon: float
+) -> Gradients:
+    half, gain = _by_statistics(x, mean, variance, axis, epsilon)
+    batch, slope = _others(axis, x.ndim), gain * _along(scale, axis, x.ndim, 1)
+    dscale, dbias = sums([g * (half * (2 * gain)), g], batch)
+    by_channel = -dbias * slope, -dscale * slope * gain / 2, dscale, dbias
+    return g * slope, *(each.squeeze(batch) for each in by_channel)
+
+
+def _by_statistics(x: Array, mean: Array, variance: Array, axes: Any, epsilon: float) -> Any:
+    """Return half of the distance from the mean, which cannot overflow, and the gain."""
+    mean, variance = (_along(each, axes, x.ndim, 0) for each in (mean, variance))
+    return x / 2 - mean / 2, lax.rsqrt(variance / 1 + epsilon)
+
+
+@normalize.examples
+def _unit_statistics(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, ...]:
+    return np.ones(shape, dtype), np.zeros(shape[-1], dtype), np.ones(shape[-1], dtype)
+
+
+@layer_norm.prepare
+@batch_norm.prepare
+def _match_the_features(x: Spec, scale: Any, bias: Any, axis: Any, epsilon: Any) -> Arguments:
+    return _settled(x, axis, epsilon, scale=scale, bias=bias)
+
+
+@rms_norm.prepare
+def _match_the_scale(x: Spec, scale: Any, axis: Any, epsilon: Any) -> Arguments:
+    return _settled(x, axis, epsilon, scale=scale)
+
+
+@group_norm.prepare
+def _match_the_groups(
+    x: Spec, groups: Any, scale: Any, bias: Any, axis: Any, epsilon: Any
+) -> Arguments:
+    if one_axis(axis, x.ndim) == 0:
+        raise ValueError(f"axis is {axis}, but axis 0 of {describe(x)} is the batch")
+    if integer("groups", groups) < 1 or x.shape[axis] % groups:
+        raise ValueError(f"cannot split {x.shape[axis]} channels into {groups} groups")
+    return _settled(x, axis, epsilon, scale=scale, bias=bias)
+
+
+@normalize.prepare
+def _match_the_statistics(
+    x: Spec, mean: Spec, variance: Spec, scale: Any, bias: Any, axis: Any, epsilon: Any
+) -> Arguments:
+    return _settled(x, axis, epsilon, mean=mean, variance=variance, scale=scale, bias=bias)
+
+
+def _settled(x: Spec, axis: Any, epsilon: Any, **by_feature: Spec | None) -> Arguments:
+    axes = tuple(sorted(distinct_axes(axis, x.ndim)))
+    shape = tuple(x.shape[a] for a in axes)
+    for name, array in by_feature.items():
+        if array is not None and array.shape not in (shape, ()):
+            raise ValueError(
+                f"{name} is {describe(array)}, but must have shape {list(shape)}, that of"
+                f" {describe(x)} along axis {axis}"
+            )
+    return dict(axis=axes, epsilon=real("epsilon", epsilon, least=0))
+
+
+def _others(axes: Shape, rank: int) -> Shape:
+    return tuple(axis for axis in range(rank) if axis not in axes)
+
+
+def _along(by_feature: Optional, axes: Shape, rank: int, default: int) -> Any:
+    if by_feature is None:
+        return default
+    return jnp.expand_dims(by_feature, _others(axes, rank)) if by_feature.ndim else by_feature
+
+
+def _affine(centred: Array, gain: Array, scale: Optional, bias: Optional, axes: Any) -> Array:
+    return centred * gain * _along(scale, axes, centred.ndim, 1) + _along(
+        bias, axes, centred.ndim, 0
+    )

@@ -1,0 +1,330 @@
+"""Recurrent layers. Inside, time leads, and every product but the recurrent one leaves the loop."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.checks import Requirement
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe
+from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
+from jaxops.ops.common.bounds import in_range
+from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.running import shifted
+from jaxops.ops.nn.stepping import scan_in_place
+
+Optional: TypeAlias = Array | None
+
+
+@op(
+    family="nn",
+    arrays=("x", "kernel", "recurrent_kernel", "bias", "state", "lengths"),
+    lists="state",
+    indices="lengths",
+    upcast=True,
+)
+def lstm(
+    x: ArrayLike,
+    kernel: ArrayLike,
+    recurrent_kernel: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    state: Sequence[ArrayLike] | None = None,
+    lengths: ArrayLike | None = None,
+    reverse: bool = False,
+) -> tuple[Array, tuple[Array, Array]]:
+    """Run an LSTM over `x`, of shape `[batch, time, features]`, and return `ys, (c, h)`.
+
+    `kernel` is `[features, 4 * hidden]` and `recurrent_kernel` is `[hidden, 4 * hidden]`, with the
+    gates in the order i, f, g, o. `state` is `(c, h)`, and zeros by default.
+
+    Past its length, a sequence gives zeros and keeps its state; its padding, even NaN, touches no
+    result or gradient. `reverse` runs each from its own end, and leaves the outputs in place.
+
+    >>> ys, (c, h) = jo.lstm(jnp.ones((2, 5, 3)), jnp.ones((3, 32)), jnp.ones((8, 32)))
+    >>> ys.shape, h.shape
+    ((2, 5, 8), (2, 8))
+    """
+    return _lstm(x, kernel, recurrent_kernel, bias, state, lengths, reverse)[0]
+
+
+def _lstm_step(recurrent_kernel: Array, state: Any, z: Array, active: Optional) -> Any:
+    z = z + state[1] @ recurrent_kernel
+    i, f, g, o = jnp.split(z, 4, 1)
+    c = lax.logistic(f) * state[0] + lax.logistic(i) * jnp.tanh(g)
+    h = lax.logistic(o) * jnp.tanh(c)
+    return _where(active, (c, h), state), z, (state[0], _where(active, h))
+
+
+def _lstm_step_back(transposed: Array, dstate: Any, z: Array, item: Any) -> Any:
+    (before, dy, active), (zi, zf, zg, zo) = item, jnp.split(z, 4, 1)
+    (i, i_slope), (f, f_slope), (o, o_slope) = map(_sigmoid_and_slope, (zi, zf, zo))
+    g = jnp.tanh(zg)
+    c = f * before + i * g
+    dh = dstate[1] + dy
+    dc = dstate[0] + dh * (o * _tanh_slope(c))
+    by_gate = dc * (g * i_slope), dc * (before * f_slope), dc * (i * _tanh_slope(zg))
+    dz = _where(active, jnp.concatenate([*by_gate, dh * (jnp.tanh(c) * o_slope)], 1))
+    return _where(active, (dc * f, dz @ transposed), dstate), dz, None
+
+
+@lstm.forward_pass
+def _lstm(
+    x: Array,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Optional,
+    state: Any,
+    lengths: Optional,
+    reverse: bool,
+) -> tuple[Any, tuple[Array, ...]]:
+    x, kernel, recurrent_kernel, bias, state = real_floats(
+        x=x, kernel=kernel, recurrent_kernel=recurrent_kernel, bias=bias, state=state
+    )
+    active = _active(x, lengths)
+    z = _projected(_by_time(x, active), kernel, bias)
+    first = tuple(state or [_no_state(x, recurrent_kernel)] * 2)
+    last, z, (cells, ys) = scan_in_place(_lstm_step, recurrent_kernel, first, z, active, reverse)
+    return (ys.swapaxes(0, 1), last), (z, cells, ys)
+
+
+@lstm.backward
+def _lstm_backward(
+    g: Any,
+    x: Array,
+    kernel: Array,
+    recurrent_kernel: Array,
+    state: Any,
+    lengths: Optional,
+    reverse: bool,
+    residuals: tuple[Array, ...],
+) -> tuple[Any, ...]:
+    (dys, dlast), (z, cells, ys), active = g, residuals, _active(x, lengths)
+    items = cells, _by_time(dys, active), active
+    dstate, dz, _ = scan_in_place(
+        _lstm_step_back, _transposed(recurrent_kernel), dlast, z, items, not reverse
+    )
+    before = _before(ys, state and state[1], active, reverse)
+    dx, dkernel = (dz @ kernel.T).swapaxes(0, 1), _outer_sum(_by_time(x, active), dz)
+    return dx, dkernel, _outer_sum(before, dz), dz.sum((0, 1)), dstate
+
+
+@op(
+    family="nn",
+    arrays=("x", "kernel", "recurrent_kernel", "bias", "recurrent_bias", "state", "lengths"),
+    indices="lengths",
+    upcast=True,
+)
+def gru(
+    x: ArrayLike,
+    kernel: ArrayLike,
+    recurrent_kernel: ArrayLike,
+    bias: ArrayLike | None = None,
+    recurrent_bias: ArrayLike | None = None,
+    *,
+    state: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    reverse: bool = False,
+) -> tuple[Array, Array]:
+    """Run a GRU over `x` as `lstm` does, and return `ys, h`.
+
+    The kernels and the biases have `3 * hidden` columns, for the gates r, z, n. The reset is
+    applied after the recurrent product and its bias, as in PyTorch and Flax.
+
+    >>> ys, h = jo.gru(jnp.ones((2, 5, 3)), jnp.ones((3, 24)), jnp.ones((8, 24)))
+    >>> ys.shape, h.shape
+    ((2, 5, 8), (2, 8))
+    """
+    return _gru(x, kernel, recurrent_kernel, bias, recurrent_bias, state, lengths, reverse)[0]
+
+
+def _gru_step(weights: Any, h: Array, given: Any, active: Optional) -> Any:
+    """The candidate's two parts are kept apart, and the gates' are added."""
+    (xr, xz, _), xn = jnp.split(given[0], 3, 1), given[1]
+    hr, hz, hn = jnp.split(_projected(h, *weights), 3, 1)
+    r, z = xr + hr, xz + hz
+    n = xn + lax.logistic(r) * hn
+    new = lax.logistic(-z) * jnp.tanh(n) + lax.logistic(z) * h
+    return _where(active, new, h), (jnp.concatenate([r, z, hn], 1), n), _where(active, new)
+
+
+def _gru_step_back(transposed: Array, dlater: Array, kept: Any, item: Any) -> Any:
+    (before, dy, active), (zr, zz, hn), n = item, jnp.split(kept[0], 3, 1), kept[1]
+    (r, r_slope), (z, z_slope) = map(_sigmoid_and_slope, (zr, zz))
+    dh = dlater + dy
+    dn = dh * (lax.logistic(-zz) * _tanh_slope(n))
+    by_gate = dn * (hn * r_slope), dh * ((before - jnp.tanh(n)) * z_slope), dn * r
+    dparts = _where(active, (jnp.concatenate(by_gate, 1), dn))
+    return _where(active, dh * z + dparts[0] @ transposed, dlater), dparts, None
+
+
+@gru.forward_pass
+def _gru(
+    x: Array,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Optional,
+    recurrent_bias: Optional,
+    state: Optional,
+    lengths: Optional,
+    reverse: bool,
+) -> tuple[Any, tuple[Any, Array]]:
+    x, kernel, recurrent_kernel, bias, recurrent_bias, state = real_floats(
+        x=x,
+        kernel=kernel,
+        recurrent_kernel=recurrent_kernel,
+        bias=bias,
+        recurrent_bias=recurrent_bias,
+        state=state,
+    )
+    active, gates = _active(x, lengths), 2 * recurrent_kernel.shape[0]
+    z = _projected(_by_time(x, active), kernel, bias)
+    first = _no_state(x, recurrent_kernel) if state is None else state
+    last, parts, ys = scan_in_place(
+        _gru_step, (recurrent_kernel, recurrent_bias), first, (z, z[..., gates:]), active, reverse
+    )
+    return (ys.swapaxes(0, 1), last), (parts, ys)
+
+
+@gru.backward
+def _gru_backward(
+    g: Any,
+    x: Array,
+    kernel: Array,
+    recurrent_kernel: Array,
+    state: Optional,
+    lengths: Optional,
+    reverse: bool,
+    residuals: tuple[Any, Array],
+) -> tuple[Array, ...]:
+    (dys, dlast), (parts, ys), active = g, residuals, _active(x, lengths)
+    before = _before(ys, state, active, reverse)
+    items = before, _by_time(dys, active), active
+    dstate, (drecurrent, dn), _ = scan_in_place(
+        _gru_step_back, _transposed(recurrent_kernel), dlast, parts, items, not reverse
+    )
+    dz = jnp.concatenate([drecurrent[..., : -dn.shape[-1]], dn], -1)
+    dx, dkernel = (dz @ kernel.T).swapaxes(0, 1), _outer_sum(_by_time(x, active), dz)
+    dbiases = dz.sum((0, 1)), drecurrent.sum((0, 1))
+    return dx, dkernel, _outer_sum(before, drecurrent), *dbiases, dstate
+
+
+@lstm.prepare
+def _match_the_lstm(
+    x: Spec, kernel: Spec, recurrent_kernel: Spec, bias: Any, state: Any, lengths: Any
+) -> Arguments:
+    if state is not None and len(state) != 2:
+        raise ValueError(f"state must be the pair (c, h), got {len(state)} arrays")
+    states = dict(zip(("c", "h"), state or (), strict=False))
+    return _match(4, x, kernel, recurrent_kernel, lengths, dict(bias=bias), states)
+
+
+@gru.prepare
+def _match_the_gru(
+    x: Spec,
+    kernel: Spec,
+    recurrent_kernel: Spec,
+    bias: Any,
+    recurrent_bias: Any,
+    state: Any,
+    lengths: Any,
+) -> Arguments:
+    biases = dict(bias=bias, recurrent_bias=recurrent_bias)
+    return _match(3, x, kernel, recurrent_kernel, lengths, biases, dict(state=state))
+
+
+def _match(
+    gates: int, x: Spec, kernel: Spec, recurrent: Spec, lengths: Any, biases: Any, states: Any
+) -> Arguments:
+    if x.ndim != 3:
+        raise ValueError(f"x is {describe(x)}, but must be [batch, time, features]")
+    if recurrent.ndim != 2 or recurrent.shape[1] != gates * recurrent.shape[0]:
+        raise ValueError(
+            f"recurrent_kernel is {describe(recurrent)}, but must be [hidden, {gates} * hidden]"
+        )
+    (batch, _, features), (hidden, columns) = x.shape, recurrent.shape
+    for arrays, shape in [
+        (dict(kernel=kernel), (features, columns)),
+        (biases, (columns,)),
+        (states, (batch, hidden)),
+        (dict(lengths=lengths), (batch,)),
+    ]:
+        for name, array in arrays.items():
+            if array is not None and array.shape != shape:
+                raise ValueError(
+                    f"{name} is {describe(array)}, but must have shape {list(shape)}, for x of"
+                    f" {describe(x)} and {hidden} hidden units"
+                )
+    return {}
+
+
+@lstm.requires
+@gru.requires
+def _lengths_fit(x: Array, lengths: Optional) -> Requirement | None:
+    return None if lengths is None else in_range("lengths", lengths, x.shape[1] + 1)
+
+
+@lstm.examples
+def _two_lstm_units(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
+    return [np.ones(each, dtype) for each in (shape, (shape[-1], 8), (2, 8))]
+
+
+@gru.examples
+def _two_gru_units(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
+    return [np.ones(each, dtype) for each in (shape, (shape[-1], 6), (2, 6))]
+
+
+def _active(x: Array, lengths: Optional) -> Optional:
+    """Say which steps of each sequence are not padding."""
+    return None if lengths is None else (jnp.arange(x.shape[1])[:, None] < lengths)[..., None]
+
+
+def _where(active: Optional, new: Any, old: Any = None) -> Any:
+    if active is None:
+        return new
+    old = jax.tree.map(jnp.zeros_like, new) if old is None else old
+    return jax.tree.map(lambda a, b: jnp.where(active, a, b), new, old)
+
+
+def _by_time(x: Array, active: Optional) -> Array:
+    return _where(active, x.swapaxes(0, 1))
+
+
+def _projected(x: Array, kernel: Array, bias: Optional) -> Array:
+    return x @ kernel if bias is None else x @ kernel + bias
+
+
+def _no_state(x: Array, recurrent_kernel: Array) -> Array:
+    return jnp.zeros_like(x, shape=(x.shape[0], recurrent_kernel.shape[0]))
+
+
+def _transposed(recurrent_kernel: Array) -> Array:
+    return lax.optimization_barrier(recurrent_kernel.T)  # once, and not on every step
+
+
+def _before(ys: Array, first: Optional, active: Optional, reverse: bool) -> Array:
+    """Return the hidden state that each step started from."""
+    earlier = shifted(ys, 0, 0, reverse)
+    if first is not None:
+        steps = jnp.ones((ys.shape[0], 1, 1), bool) if active is None else active
+        earlier = jnp.where(shifted(steps, False, 0, reverse), earlier, first)
+    return _where(active, earlier)
+
+
+def _outer_sum(x: Array, dz: Array) -> Array:
+    return lax.collapse(x, 0, 2).T @ lax.collapse(dz, 0, 2)
+
+
+def _sigmoid_and_slope(z: Array) -> tuple[Array, Array]:
+    """The slope comes from `z`, since a gate that rounds to 1 has lost its digits."""
+    decay = jnp.exp(-abs(z))
+    larger = 1 / (1 + decay)
+    return jnp.where(z < 0, decay * larger, larger), decay * larger * larger
+
+
+def _tanh_slope(z: Array) -> Array:
+    return 4 * _sigmoid_and_slope(2 * z)[1]

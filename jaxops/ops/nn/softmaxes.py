@@ -1,0 +1,87 @@
+"""Logits turned into probabilities."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.core.attributes import axis_set
+from jaxops.core.declaring import op
+from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
+from jaxops.ops.common.fitting import require_mask
+from jaxops.ops.nn.probabilities import less_shares, log_probabilities, probabilities
+
+
+@op(
+    family="nn",
+    arrays=("x", "where"),
+    differentiable="x",
+    upcast=True,
+    nd4j="softmax",
+    tensorflow="Softmax",
+    onnx="Softmax",
+)
+def softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) -> Array:
+    """Return `exp(x)`, scaled to sum to 1 along `axis`, with no overflow.
+
+    An entry of `-inf` has zero value and gradient. All `-inf`, or any `inf`, gives NaN. An entry
+    that the booleans in `where` leave out is 0 and touches nothing, even if all are left out.
+
+    >>> jo.softmax([1000, 1000, -np.inf])
+    Array([0.5, 0.5, 0. ], dtype=float32)
+    """
+    axes = axis_set(axis, x.ndim)
+    return _only(where, probabilities(_hiding(x, where, axes), axes), 0)
+
+
+@softmax.backward
+def _softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
+    g = _only(where, g, 0)
+    for _ in range(2):  # again, for the digits that the first loses at a probability near 1
+        g = g - (g * out).sum(axis_set(axis, g.ndim), keepdims=True)
+    return _only(where, out * g, 0)
+
+
+@op(
+    family="nn",
+    arrays=("x", "where"),
+    differentiable="x",
+    upcast=True,
+    nd4j="log_softmax",
+    tensorflow="LogSoftmax",
+    onnx="LogSoftmax",
+)
+def log_softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) -> Array:
+    """Return the logarithm of `softmax`, which stays finite where that underflows to 0.
+
+    An entry that `where` leaves out is `-inf`, and has no gradient.
+
+    >>> jo.log_softmax([0, -1000])
+    Array([    0., -1000.], dtype=float32)
+    """
+    axes = axis_set(axis, x.ndim)
+    return _only(where, log_probabilities(_hiding(x, where, axes), axes), -jnp.inf)
+
+
+@log_softmax.backward
+def _log_softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
+    axes = axis_set(axis, g.ndim)
+    return _only(where, less_shares(_only(where, g, 0), _hiding(out, where, axes), axes), 0)
+
+
+@softmax.prepare
+@log_softmax.prepare
+def _check_the_mask(x: Spec, where: Spec | None) -> Arguments:
+    if where is not None:
+        require_mask("where", where, x.shape)
+    return {}
+
+
+def _only(where: Array | None, x: Array, fill: float) -> Array:
+    return x if where is None else jnp.where(where, x, fill)
+
+
+def _hiding(logits: Array, where: Array | None, axes: tuple[int, ...]) -> Array:
+    """Give the hidden logits no weight, or equal weights if there are no others."""
+    if where is None:
+        return logits
+    some_show = jnp.expand_dims(where, range(logits.ndim - where.ndim)).any(axes, keepdims=True)
+    return jnp.where(where, logits, jnp.where(some_show, -jnp.inf, 0.0))

@@ -1,0 +1,63 @@
+"""Sorting."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.core.attributes import one_axis
+from jaxops.core.declaring import op
+from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
+from jaxops.ops.common import rows
+from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.reduce.ordering import stable_order
+
+
+@op(family="reduce", differentiable=(), overflows=False)
+def argsort(x: ArrayLike, axis: Axis = -1) -> Array:
+    """Return the positions that sort `x` along `axis`, smallest first.
+
+    NaN comes last. Ties, as between 0.0 and -0.0, keep their order.
+
+    >>> jo.argsort([2, np.nan, -np.inf, 2])
+    Array([2, 0, 3, 1], dtype=int32)
+    """
+    return on_stored(lambda x: _order(x, axis), x).astype(int)
+
+
+@op(family="reduce", overflows=False)
+def sort(x: ArrayLike, axis: Axis = -1) -> Array:
+    """Return `x` in the order of `argsort`. Each element takes its gradient back with it.
+
+    >>> jo.sort([2, -np.nan, -np.inf, 1])
+    Array([-inf,   1.,   2.,  nan], dtype=float32)
+    """
+    return _sorted(x, axis)[0]
+
+
+@sort.forward_pass
+def _sorted(x: Array, axis: Any) -> tuple[Array, Array]:
+    def both(x: Array) -> tuple[Array, Array]:
+        order = _order(x, axis)
+        return rows.take_along(x, order, axis), order
+
+    return on_stored(both, x)
+
+
+@sort.backward
+def _sort_backward(g: Array, residuals: Array, axis: int) -> Array:
+    g, order = (jnp.moveaxis(each, axis, -1) for each in (g, residuals))
+    dx = rows.combine("add", jnp.zeros_like(g), order, g, "clip", g.ndim - 1, g.ndim - 1)
+    return jnp.moveaxis(dx, -1, axis)
+
+
+@sort.prepare
+@argsort.prepare
+def _find_the_axis(x: Spec, axis: Any) -> Arguments:
+    if x.dtype.kind == "c":
+        raise TypeError(f"{x.dtype} has no order")
+    return dict(axis=one_axis(axis, x.ndim))
+
+
+def _order(x: Array, axis: Any) -> Array:
+    return jnp.moveaxis(stable_order(jnp.moveaxis(x, axis, -1)), -1, axis)
