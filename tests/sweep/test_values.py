@@ -34,12 +34,20 @@ TUNED_FROM = 2**16  # elements
 OF_PROBABILITIES = (
     jo.softmax,
     jo.log_softmax,
+    jo.segment_softmax,
     jo.softmax_cross_entropy,
     jo.sparse_softmax_cross_entropy,
     jo.log_loss,
 )
 # Theirs: as in XLA, a term may overflow, and an infinity may meet the padding's zeros.
-SUMS_OF_PRODUCTS = jo.matmul, jo.conv, jo.conv_transpose, jo.depthwise_conv
+SUMS_OF_PRODUCTS = (
+    jo.matmul,
+    jo.conv,
+    jo.conv_transpose,
+    jo.depthwise_conv,
+    jo.get_op("Einsum", "tensorflow"),
+    jo.image.resize,
+)
 
 
 def takes_floats(case):

@@ -1,6 +1,7 @@
 """Integers and half types, in the floats that they are computed in."""
 
 import math
+import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from jax import Array, lax
 
 from jaxops.core.precision import is_narrow, widened
 from jaxops.core.types import Precision
+from jaxops.ops.common.platforms import by_platform
 
 UNROLL_UP_TO = 8
 
@@ -44,6 +46,20 @@ def contract(subscripts: str, *operands: Array, precision: Precision = None) -> 
     """Multiply half types as they are, which accelerators do quickly, and add in float32."""
     sums = np.float32 if is_narrow(jnp.result_type(*operands)) else None
     return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=sums)
+
+
+def outer_sum(x: Array, g: Array, precision: Precision = None) -> Array:
+    """Sum the outer products of the last axes, as for the gradient of a kernel."""
+
+    def of_matrices() -> Array:
+        """With more axes XLA transposes `x`, and computes its producer again, unvectorised."""
+        return contract("pi,po->io", *(lax.collapse(y, 0, -1) for y in (x, g)), precision=precision)
+
+    def plain() -> Array:
+        rows = string.ascii_uppercase[: x.ndim - 1]
+        return contract(f"{rows}i,{rows}o->io", x, g, precision=precision)
+
+    return by_platform(x, one_cpu=of_matrices, default=plain)
 
 
 def real_float(name: str, x: Array) -> Array:

@@ -49,6 +49,19 @@ def on_stored(function: Callable[..., Any], *arrays: Array) -> Any:
     )
 
 
+def apart_from_producers(function: Callable[..., Any], *arrays: Array) -> Any:
+    """Call `function` on stored arrays, if they are large and on one CPU.
+
+    With their producers fused into it, a loop that is long already would not be vectorised.
+    """
+    if type(arrays[0].size) is not int or arrays[0].size < LARGE_FROM:
+        return function(*arrays)
+    function = jax.jit(function)
+    return by_platform(
+        arrays[0], one_cpu=lambda: on_stored(function, *arrays), default=lambda: function(*arrays)
+    )
+
+
 def _behind_a_branch(compute: Callable[[], Any]) -> Any:
     """XLA never fuses across a branch that it cannot predict."""
     compute = jax.jit(compute)

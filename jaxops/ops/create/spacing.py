@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.ops.common.platforms import unfused
+
 LONG_FROM = 2**16  # points; from here on the loop over them is tuned
 
 
@@ -47,7 +49,11 @@ def _floats(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[An
     if long and dtype == np.float32 and steps is not None:
         # Ends that are float32 already come out exact by rounding alone, with no selects.
         start, other = (lax.reduce_precision(end, 11, 23) for end in (start, other))
-        return _line(start, other, steps, num, _positions_in_rows(num)).astype(dtype).ravel()
+
+        def in_rows() -> Array:
+            return _line(start, other, steps, num, _positions_in_rows(num)).astype(dtype)
+
+        return unfused(in_rows, jnp.broadcast_to(start, num)).ravel()
     i = _positions(num, start.ndim)
     finite = jnp.isfinite(start) & jnp.isfinite(other)
     y = jnp.where(finite & (i == 0), start, _line(start, other, steps, num, i))

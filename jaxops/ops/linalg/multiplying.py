@@ -12,7 +12,7 @@ from jaxops.core.errors import describe
 from jaxops.core.precision import computable
 from jaxops.core.types import ArrayLike, Precision, Shape
 from jaxops.ops.common.fitting import promotable
-from jaxops.ops.common.floats import contract
+from jaxops.ops.common.floats import contract, outer_sum
 
 
 @op(
@@ -48,10 +48,10 @@ def _matmul_backward(
     g: Array, a: Array, b: Array, transpose_a: bool, transpose_b: bool, precision: Precision
 ) -> tuple[Array, Array]:
     left, right, result = _subscripts(a, b, transpose_a, transpose_b)
-    return (
-        contract(f"{result},{right}->{left}", g, b, precision=precision),
-        contract(f"{left},{result}->{right}", a, g, precision=precision),
-    )
+    da = contract(f"{result},{right}->{left}", g, b, precision=precision)
+    if a.ndim > b.ndim == 2 and not transpose_a:
+        return da, outer_sum(*((g, a) if transpose_b else (a, g)), precision)
+    return da, contract(f"{left},{result}->{right}", a, g, precision=precision)
 
 
 @matmul.requires

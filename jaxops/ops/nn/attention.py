@@ -4,7 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
@@ -60,7 +60,7 @@ def _weights(heads: Heads, sight: Sight) -> Array:
 def _attend_backward(heads: Heads, sight: Sight) -> tuple[Array, tuple[Array, Array], Array]:
     """The weights are found again, since they are far larger than all that they come from."""
     weights, g = _weights(heads, sight), heads.cotangent
-    dweights = g @ heads.value.mT
+    dweights = lax.optimization_barrier(g @ heads.value.mT)  # slow if fused into the sum
     dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
     return dscores @ heads.key, (dscores.mT @ heads.query, weights.mT @ g), dscores
 

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.ops.common.platforms import apart_from_producers
 from jaxops.ops.common.sums import sums
 from jaxops.ops.nn.native import Plan
 from jaxops.ops.nn.windows import Windows
@@ -32,8 +33,12 @@ def to_input(g: Array, kernel: Array, plan: Plan) -> Array:
 
 def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
     (copies, each), others = _one_for_each_output(x, g.shape[-1], plan), tuple(range(g.ndim - 1))
+
+    def at_once(g: Array) -> Array:
+        return jnp.stack(sums([seen * g for seen in each.taps(copies, 0)], others))
+
     if each.num_taps <= MOST_TAPS_AT_ONCE:
-        by_tap = jnp.stack(sums([seen * g for seen in each.taps(copies, 0)], others))
+        by_tap = apart_from_producers(at_once, g)
     else:
         by_tap = each.map_taps(lambda seen: (seen * g).sum(others), copies)
     return by_tap.reshape(*each.spatial(each.size), 1, g.shape[-1])

@@ -25,7 +25,7 @@ def dropout(key: ArrayLike, x: ArrayLike, rate: ArrayLike) -> Array:
     is not `jax.random.bernoulli`'s. A rate outside 0 to 1 is refused. A dropped NaN gives 0.
 
     >>> jo.dropout(jax.random.key(0), jnp.ones(6), 0.5)
-    Array([0., 2., 2., 0., 2., 0.], dtype=float32)
+    Array([0., 2., 0., 2., 2., 2.], dtype=float32)
     """
     x = as_float(x)
     return _thinned(widened(x), _kept(key, x, rate), rate).astype(computable(x.dtype))

@@ -15,6 +15,7 @@ from jaxops.ops.common.platforms import by_platform
 
 BLOCK = 128  # queries
 BLOCKS_FROM = 2**14  # scores in one head
+MOST_HEADS_AT_ONCE = 3  # one alone leaves a thread idle
 MOST_STAGES = 4  # numbers of keys that causal blocks may take, each of which is compiled
 
 
@@ -74,12 +75,14 @@ def over_heads(step: Step, heads: Heads, sight: Sight) -> tuple[Any, Any, Any]:
         mask, bias = (x if x is None else _picked(x, place) for x in sight[:2])
         return _by_blocks(step, item[1], sight._replace(mask=mask, bias=bias))
 
-    def one_by_one() -> Any:
+    def a_few_at_a_time() -> Any:
         flat = jax.tree.map(lambda x: lax.collapse(x, 0, 2), heads)
-        found = lax.map(one_head, (lax.iota(np.int32, len(flat.query)), flat))
+        count = len(flat.query)
+        together = max(n for n in range(1, MOST_HEADS_AT_ONCE + 1) if count % n == 0)
+        found = lax.map(one_head, (lax.iota(np.int32, count), flat), batch_size=together)
         return jax.tree.map(lambda y: y.reshape(*leading, *y.shape[1:]), found)
 
-    return by_platform(heads.query, one_cpu=one_by_one, default=lambda: step(heads, sight))
+    return by_platform(heads.query, one_cpu=a_few_at_a_time, default=lambda: step(heads, sight))
 
 
 def _picked(x: Array, place: tuple[Array, Array]) -> Array:

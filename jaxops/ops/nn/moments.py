@@ -10,6 +10,8 @@ from jaxops.ops.common import scaled
 from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.common.sums import sums
 
+QUICK_UP_TO = 2.0**40  # a variance, or its reciprocal; a rule multiplies by that
+
 
 class Moments(NamedTuple):
     """Those of `x * unit`, with the axes of `x`. The mean is `pivot + rest`, which has more digits.
@@ -33,17 +35,17 @@ class Moments(NamedTuple):
     def gain(self, epsilon: float) -> Array:
         return lax.rsqrt(self.variance + jnp.square(math.sqrt(epsilon) * self.unit))
 
-    def centred(self, x: Array) -> Array:
-        return x * self.unit - self.pivot - self.rest
+    def offsets(self, x: Array) -> Array:
+        return x * self.unit - self.pivot
 
-    def centred_again(self, x: Array) -> Array:
+    def offsets_again(self, x: Array) -> Array:
         """The same, spelt so that XLA does not store the forward pass's for a rule."""
-        return -(self.pivot - x * self.unit + self.rest)
+        return -(self.pivot - x * self.unit)
 
 
 def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True) -> Moments:
     """Measure `x` along `axes`. Without `centre`, the mean is taken to be 0."""
-    constant, info = lax.stop_gradient(x), jnp.finfo(x.dtype)
+    constant = lax.stop_gradient(x)
     ones = jnp.ones_like(x, shape=[1 if a in axes else n for a, n in enumerate(x.shape)])
 
     def about(unit: Array, pivot: Any) -> Moments:
@@ -64,7 +66,7 @@ def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True
 
     quick = about(ones, *means([constant], axes))
     square = quick.variance + epsilon
-    is_sound = (square >= info.tiny / info.eps) & (square < jnp.inf) & (quick.rest**2 <= square)
+    is_sound = (square > 1 / QUICK_UP_TO) & (square < QUICK_UP_TO) & (quick.rest**2 <= square)
     return with_shortcut(x, is_sound.all, lambda: quick, carefully)
 
 

@@ -34,8 +34,8 @@ def layer_norm(
     `scale` and `bias` have the shape of the axes named. The variance keeps its digits far from
     zero, and no square leaves the range.
 
-    >>> jo.layer_norm([3000, 3000.5, 3001, 3001.5], epsilon=0).round(2)
-    Array([-1.34, -0.45,  0.45,  1.34], dtype=float32)
+    >>> jo.layer_norm([3000, 3000.5, 3001, 3001.5], epsilon=0)
+    Array([-1.3416..., -0.4472...,  0.4472...,  1.3416...], dtype=float32)
     """
     return _layer_norm(x, scale, bias, axis, epsilon)[0]
 
@@ -46,7 +46,7 @@ def _layer_norm(
 ) -> tuple[Array, Moments]:
     x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
     found = moments(x, axis, epsilon)
-    return _affine(found.centred(x), found.gain(epsilon), scale, bias, axis), found
+    return _by_feature(x, found, scale, bias, axis, epsilon), found
 
 
 @layer_norm.backward
@@ -62,8 +62,8 @@ def rms_norm(
 ) -> Array:
     """Divide `x` by its root mean square along `axis`, then scale it as `layer_norm` does.
 
-    >>> jo.rms_norm([3e20, 4e20]).round(2)
-    Array([0.85, 1.13], dtype=float32)
+    >>> jo.rms_norm([3e20, 4e20])
+    Array([0.8485..., 1.1313...], dtype=float32)
     """
     return _rms_norm(x, scale, axis, epsilon)[0]
 
@@ -72,7 +72,7 @@ def rms_norm(
 def _rms_norm(x: Array, scale: Optional, axis: Any, epsilon: float) -> tuple[Array, Moments]:
     x, scale = real_floats(x=x, scale=scale)
     found = moments(x, axis, epsilon, centre=False)
-    return _affine(found.centred(x), found.gain(epsilon), scale, None, axis), found
+    return _by_feature(x, found, scale, None, axis, epsilon), found
 
 
 @rms_norm.backward
@@ -86,7 +86,7 @@ def _across_features(
     g: Array, x: Array, scale: Optional, found: Moments, axes: Shape, epsilon: float, centre: bool
 ) -> Gradients:
     gain = found.gain(epsilon)
-    y, dy = found.centred_again(x) * gain, g * _along(scale, axes, x.ndim, 1)
+    y, dy = (found.offsets_again(x) - found.rest) * gain, g * _along(scale, axes, x.ndim, 1)
     shift, stretch = means([dy, dy * y], axes)
     dx = (dy - (shift if centre else 0) - y * stretch) * gain * found.unit
     others = _others(axes, x.ndim)
@@ -120,7 +120,7 @@ def _batch_norm(
 ) -> tuple[tuple[Array, Array, Array], Moments]:
     x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
     found = moments(x, batch := _others(axis, x.ndim), epsilon)
-    y = _affine(found.centred(x), found.gain(epsilon), scale, bias, axis)
+    y = _by_channel(x, found, scale, bias, axis, epsilon)
     return (y, found.mean_of_x.squeeze(batch), found.variance_of_x.squeeze(batch)), found
 
 
@@ -131,12 +131,12 @@ def _batch_norm_backward(
     found, batch = residuals, _others(axis, x.ndim)
     dy, (dmean, dvariance) = g[0], (jnp.expand_dims(each, batch) for each in g[1:])
     count, gain = math.prod(x.shape[a] for a in batch), found.gain(epsilon)
-    y = found.centred_again(x) * gain
-    dscale, dbias = sums([dy * y, dy], batch)
     slope = gain * _along(scale, axis, x.ndim, 1) * found.unit
+    dscale, dbias = _affine_gradients(dy, x, found, gain, batch)
     shift = (dmean - dbias * slope) / count
-    stretch = (2 * dvariance / (gain * found.unit) - dscale * slope) / count
-    return dy * slope + shift + y * stretch, dscale.squeeze(batch), dbias.squeeze(batch)
+    stretch = 2 * dvariance / count / found.unit - dscale * gain * slope / count
+    dx = dy * slope + _line(found.offsets_again(x), found.rest, stretch, shift)
+    return dx, dscale.squeeze(batch), dbias.squeeze(batch)
 
 
 @op(family="nn", arrays=AFFINE, upcast=True)
@@ -168,7 +168,7 @@ def _group_norm(
     members = tuple(a for a in range(1, x.ndim + 1) if a != channel)
     by_group = moments(_in_groups(x, groups, channel), members, epsilon)
     found = Moments(*(_for_each_member(each, x, channel) for each in by_group))
-    return _affine(found.centred(x), found.gain(epsilon), scale, bias, axis), found
+    return _by_channel(x, found, scale, bias, axis, epsilon), found
 
 
 @group_norm.backward
@@ -183,14 +183,16 @@ def _group_norm_backward(
 ) -> Gradients:
     found, (channel,), space = residuals, axis, _others((0, *axis), x.ndim)
     gain, scales = found.gain(epsilon), _along(scale, axis, x.ndim, 1)
-    y = found.centred_again(x) * gain
-    dscale, dbias = sums([g * y, g], space)
+    dscale, dbias = _affine_gradients(g, x, found, gain, space)
 
     def group_mean(totals: Array) -> Array:
         mean = _in_groups(totals * scales, groups, channel).mean(channel + 1, keepdims=True)
         return _for_each_member(mean, x, channel) / math.prod(x.shape[a] for a in space)
 
-    dx = (g * scales - group_mean(dbias) - y * group_mean(dscale)) * gain * found.unit
+    explained = _line(
+        found.offsets_again(x), found.rest, gain * group_mean(dscale), group_mean(dbias)
+    )
+    dx = (g * scales - explained) * (gain * found.unit)
     return dx, dscale.sum((0, *space)), dbias.sum((0, *space))
 
 
@@ -302,3 +304,27 @@ def _affine(centred: Array, gain: Array, scale: Optional, bias: Optional, axes: 
     return centred * gain * _along(scale, axes, centred.ndim, 1) + _along(
         bias, axes, centred.ndim, 0
     )
+
+
+def _by_feature(
+    x: Array, found: Moments, scale: Optional, bias: Optional, axes: Any, epsilon: float
+) -> Array:
+    return _affine(found.offsets(x) - found.rest, found.gain(epsilon), scale, bias, axes)
+
+
+def _by_channel(
+    x: Array, found: Moments, scale: Optional, bias: Optional, axes: Any, epsilon: float
+) -> Array:
+    """The same where the moments are each channel's, and so fold into the scale and the bias."""
+    slope = found.gain(epsilon) * _along(scale, axes, x.ndim, 1)
+    return _line(found.offsets(x), found.rest, slope, _along(bias, axes, x.ndim, 0))
+
+
+def _line(offsets: Array, rest: Array, slope: Array, height: Any) -> Array:
+    """Return `(offsets - rest) * slope + height`, in one multiply-add for each element."""
+    return offsets * slope + (height - rest * slope)
+
+
+def _affine_gradients(g: Array, x: Array, found: Moments, gain: Array, axes: Shape) -> Any:
+    moment, total = sums([g * found.offsets_again(x), g], axes)
+    return (moment - found.rest * total) * gain, total

@@ -22,7 +22,7 @@ def relu(x: ArrayLike) -> Array:
     return jnp.where(x <= 0, 0, x)
 
 
-relu.saves(is_positive=lambda out: out > 0)
+relu.saves(is_positive=lambda x: x > 0)
 
 
 @relu.backward
@@ -40,7 +40,7 @@ def relu6(x: ArrayLike) -> Array:
     return _clipped(x, 0, 6)
 
 
-relu6.saves(is_inside=lambda out: (out > 0) & (out < 6))
+relu6.saves(is_inside=lambda x: (x > 0) & (x < 6))
 
 
 @op(family="nn", upcast=True)

@@ -1,4 +1,4 @@
-"""Recurrent layers. Inside, time leads, and every product but the recurrent one leaves the loop."""
+"""Recurrent layers. Every product but the recurrent one leaves the loop."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.bounds import in_range
-from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.floats import outer_sum, real_floats
 from jaxops.ops.common.running import shifted
 from jaxops.ops.nn.stepping import scan_in_place
 
@@ -52,12 +52,13 @@ def lstm(
     return _lstm(x, kernel, recurrent_kernel, bias, state, lengths, reverse)[0]
 
 
-def _lstm_step(recurrent_kernel: Array, state: Any, z: Array, active: Optional) -> Any:
-    z = z + state[1] @ recurrent_kernel
+def _lstm_step(weights: Any, state: Any, rows: Any, active: Optional) -> Any:
+    """Keeps the gates before they are squashed, the cell before the step, and the output."""
+    z = rows[0] + _projected(state[1], *weights)
     i, f, g, o = jnp.split(z, 4, 1)
     c = lax.logistic(f) * state[0] + lax.logistic(i) * jnp.tanh(g)
     h = lax.logistic(o) * jnp.tanh(c)
-    return _where(active, (c, h), state), z, (state[0], _where(active, h))
+    return _where(active, (c, h), state), (z, state[0], _where(active, h))
 
 
 def _lstm_step_back(transposed: Array, dstate: Any, z: Array, item: Any) -> Any:
@@ -69,7 +70,7 @@ def _lstm_step_back(transposed: Array, dstate: Any, z: Array, item: Any) -> Any:
     dc = dstate[0] + dh * (o * _tanh_slope(c))
     by_gate = dc * (g * i_slope), dc * (before * f_slope), dc * (i * _tanh_slope(zg))
     dz = _where(active, jnp.concatenate([*by_gate, dh * (jnp.tanh(c) * o_slope)], 1))
-    return _where(active, (dc * f, dz @ transposed), dstate), dz, None
+    return _where(active, (dc * f, dz @ transposed), dstate), dz
 
 
 @lstm.forward_pass
@@ -85,11 +86,12 @@ def _lstm(
     x, kernel, recurrent_kernel, bias, state = real_floats(
         x=x, kernel=kernel, recurrent_kernel=recurrent_kernel, bias=bias, state=state
     )
-    active = _active(x, lengths)
-    z = _projected(_by_time(x, active), kernel, bias)
-    first = tuple(state or [_no_state(x, recurrent_kernel)] * 2)
-    last, z, (cells, ys) = scan_in_place(_lstm_step, recurrent_kernel, first, z, active, reverse)
-    return (ys.swapaxes(0, 1), last), (z, cells, ys)
+    active, (no_state, empty) = _active(x, lengths), _zeros(x, recurrent_kernel)
+    buffers, first = (_where(active, x) @ kernel, empty, empty), tuple(state or [no_state] * 2)
+    last, (z, cells, ys) = scan_in_place(
+        _lstm_step, (recurrent_kernel, bias), first, buffers, active, reverse
+    )
+    return (ys, last), (z, cells, ys)
 
 
 @lstm.backward
@@ -104,13 +106,13 @@ def _lstm_backward(
     residuals: tuple[Array, ...],
 ) -> tuple[Any, ...]:
     (dys, dlast), (z, cells, ys), active = g, residuals, _active(x, lengths)
-    items = cells, _by_time(dys, active), active
-    dstate, dz, _ = scan_in_place(
+    items = cells, _where(active, dys), active
+    dstate, dz = scan_in_place(
         _lstm_step_back, _transposed(recurrent_kernel), dlast, z, items, not reverse
     )
     before = _before(ys, state and state[1], active, reverse)
-    dx, dkernel = (dz @ kernel.T).swapaxes(0, 1), _outer_sum(_by_time(x, active), dz)
-    return dx, dkernel, _outer_sum(before, dz), dz.sum((0, 1)), dstate
+    dkernels = outer_sum(_where(active, x), dz), outer_sum(before, dz)
+    return dz @ kernel.T, *dkernels, dz.sum((0, 1)), dstate
 
 
 @op(
@@ -142,24 +144,31 @@ def gru(
     return _gru(x, kernel, recurrent_kernel, bias, recurrent_bias, state, lengths, reverse)[0]
 
 
-def _gru_step(weights: Any, h: Array, given: Any, active: Optional) -> Any:
-    """The candidate's two parts are kept apart, and the gates' are added."""
-    (xr, xz, _), xn = jnp.split(given[0], 3, 1), given[1]
-    hr, hz, hn = jnp.split(_projected(h, *weights), 3, 1)
-    r, z = xr + hr, xz + hz
-    n = xn + lax.logistic(r) * hn
+def _gru_step(weights: Any, h: Array, rows: Any, active: Optional) -> Any:
+    """Keeps the gates and the candidate before they are squashed, what is reset, and the output."""
+    hgates, hn = _parted(_projected(h, *weights))
+    gates = rows[0] + hgates
+    r, z = jnp.split(gates, 2, 1)
+    n = rows[1] + lax.logistic(r) * hn
     new = lax.logistic(-z) * jnp.tanh(n) + lax.logistic(z) * h
-    return _where(active, new, h), (jnp.concatenate([r, z, hn], 1), n), _where(active, new)
+    return _where(active, new, h), (gates, n, hn, _where(active, new))
 
 
-def _gru_step_back(transposed: Array, dlater: Array, kept: Any, item: Any) -> Any:
-    (before, dy, active), (zr, zz, hn), n = item, jnp.split(kept[0], 3, 1), kept[1]
+def _gru_step_back(transposed: Array, dlater: Array, rows: Any, item: Any) -> Any:
+    (before, dy, active), (gates, n, hn) = item, rows
+    zr, zz = jnp.split(gates, 2, 1)
     (r, r_slope), (z, z_slope) = map(_sigmoid_and_slope, (zr, zz))
     dh = dlater + dy
     dn = dh * (lax.logistic(-zz) * _tanh_slope(n))
-    by_gate = dn * (hn * r_slope), dh * ((before - jnp.tanh(n)) * z_slope), dn * r
-    dparts = _where(active, (jnp.concatenate(by_gate, 1), dn))
-    return _where(active, dh * z + dparts[0] @ transposed, dlater), dparts, None
+    dgates = jnp.concatenate([dn * (hn * r_slope), dh * ((before - jnp.tanh(n)) * z_slope)], 1)
+    dgates, dn, dhn = _where(active, (dgates, dn, dn * r))
+    dbefore = dh * z + jnp.concatenate([dgates, dhn], 1) @ transposed
+    return _where(active, dbefore, dlater), (dgates, dn, dhn)
+
+
+def _parted(columns: Array) -> list[Array]:
+    """Return the columns of the two gates, and those of the candidate."""
+    return jnp.split(columns, [columns.shape[-1] // 3 * 2], -1)
 
 
 @gru.forward_pass
@@ -181,13 +190,14 @@ def _gru(
         recurrent_bias=recurrent_bias,
         state=state,
     )
-    active, gates = _active(x, lengths), 2 * recurrent_kernel.shape[0]
-    z = _projected(_by_time(x, active), kernel, bias)
-    first = _no_state(x, recurrent_kernel) if state is None else state
-    last, parts, ys = scan_in_place(
-        _gru_step, (recurrent_kernel, recurrent_bias), first, (z, z[..., gates:]), active, reverse
+    active, (no_state, empty) = _active(x, lengths), _zeros(x, recurrent_kernel)
+    biases = (None, None) if bias is None else _parted(bias)
+    given = map(_projected, [_where(active, x)] * 2, _parted(kernel), biases)
+    weights, first = (recurrent_kernel, recurrent_bias), no_state if state is None else state
+    last, (*kept, ys) = scan_in_place(
+        _gru_step, weights, first, (*given, empty, empty), active, reverse
     )
-    return (ys.swapaxes(0, 1), last), (parts, ys)
+    return (ys, last), (tuple(kept), ys)
 
 
 @gru.backward
@@ -201,16 +211,17 @@ def _gru_backward(
     reverse: bool,
     residuals: tuple[Any, Array],
 ) -> tuple[Array, ...]:
-    (dys, dlast), (parts, ys), active = g, residuals, _active(x, lengths)
+    (dys, dlast), (kept, ys), active = g, residuals, _active(x, lengths)
     before = _before(ys, state, active, reverse)
-    items = before, _by_time(dys, active), active
-    dstate, (drecurrent, dn), _ = scan_in_place(
-        _gru_step_back, _transposed(recurrent_kernel), dlast, parts, items, not reverse
+    items = before, _where(active, dys), active
+    dstate, (dgates, dn, dhn) = scan_in_place(
+        _gru_step_back, _transposed(recurrent_kernel), dlast, kept, items, not reverse
     )
-    dz = jnp.concatenate([drecurrent[..., : -dn.shape[-1]], dn], -1)
-    dx, dkernel = (dz @ kernel.T).swapaxes(0, 1), _outer_sum(_by_time(x, active), dz)
-    dbiases = dz.sum((0, 1)), drecurrent.sum((0, 1))
-    return dx, dkernel, _outer_sum(before, drecurrent), *dbiases, dstate
+    sides = (_where(active, x), (dgates, dn)), (before, (dgates, dhn))
+    dkernels = (jnp.hstack([outer_sum(seen, d) for d in parts]) for seen, parts in sides)
+    dbiases = (jnp.hstack([d.sum((0, 1)) for d in parts]) for _, parts in sides)
+    to_gates, to_candidate = _parted(kernel)
+    return dgates @ to_gates.T + dn @ to_candidate.T, *dkernels, *dbiases, dstate
 
 
 @lstm.prepare
@@ -280,7 +291,7 @@ def _two_gru_units(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
 
 def _active(x: Array, lengths: Optional) -> Optional:
     """Say which steps of each sequence are not padding."""
-    return None if lengths is None else (jnp.arange(x.shape[1])[:, None] < lengths)[..., None]
+    return None if lengths is None else (jnp.arange(x.shape[1]) < lengths[:, None])[..., None]
 
 
 def _where(active: Optional, new: Any, old: Any = None) -> Any:
@@ -290,16 +301,13 @@ def _where(active: Optional, new: Any, old: Any = None) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(active, a, b), new, old)
 
 
-def _by_time(x: Array, active: Optional) -> Array:
-    return _where(active, x.swapaxes(0, 1))
-
-
 def _projected(x: Array, kernel: Array, bias: Optional) -> Array:
     return x @ kernel if bias is None else x @ kernel + bias
 
 
-def _no_state(x: Array, recurrent_kernel: Array) -> Array:
-    return jnp.zeros_like(x, shape=(x.shape[0], recurrent_kernel.shape[0]))
+def _zeros(x: Array, recurrent_kernel: Array) -> list[Array]:
+    """Return a state, and one for every step."""
+    return [jnp.zeros_like(x, shape=(*x.shape[:n], recurrent_kernel.shape[0])) for n in (1, 2)]
 
 
 def _transposed(recurrent_kernel: Array) -> Array:
@@ -308,15 +316,11 @@ def _transposed(recurrent_kernel: Array) -> Array:
 
 def _before(ys: Array, first: Optional, active: Optional, reverse: bool) -> Array:
     """Return the hidden state that each step started from."""
-    earlier = shifted(ys, 0, 0, reverse)
+    earlier = shifted(ys, 0, 1, reverse)
     if first is not None:
-        steps = jnp.ones((ys.shape[0], 1, 1), bool) if active is None else active
-        earlier = jnp.where(shifted(steps, False, 0, reverse), earlier, first)
+        steps = jnp.ones((1, ys.shape[1], 1), bool) if active is None else active
+        earlier = jnp.where(shifted(steps, False, 1, reverse), earlier, first[:, None])
     return _where(active, earlier)
-
-
-def _outer_sum(x: Array, dz: Array) -> Array:
-    return lax.collapse(x, 0, 2).T @ lax.collapse(dz, 0, 2)
 
 
 def _sigmoid_and_slope(z: Array) -> tuple[Array, Array]:

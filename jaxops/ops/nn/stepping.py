@@ -1,4 +1,4 @@
-"""A loop over time that writes each step's result over its input, on a CPU."""
+"""A loop over time that writes each step's results over its inputs, on a CPU."""
 
 import functools
 from collections.abc import Callable
@@ -13,47 +13,51 @@ from jaxops.ops.common.platforms import by_platform
 
 def scan_in_place(
     step: Callable[..., Any], constants: Any, state: Any, spent: Any, xs: Any, reverse: bool
-) -> tuple[Any, Any, Any]:
-    """Scan `state, row, y = step(constants, state, row, x)` over `spent` and `xs`.
+) -> tuple[Any, Any]:
+    """Scan `state, rows = step(constants, state, rows, x)` along axis 1 of `spent` and `xs`.
 
-    Returns the last state, the new rows and the `y`s. A new row has the type of the old one, and
-    on a CPU takes its place: there, fresh memory costs more than the arithmetic.
+    Returns the last state and the new rows. Each has the type of the old one, and on a CPU takes
+    its place: there, fresh memory costs more than the arithmetic.
     """
     arrays, first = (constants, state, spent, xs), jax.tree.leaves(spent)[0]
     return by_platform(
         first,
-        one_cpu=lambda: (_overwriting if len(first) else _plain)(step, reverse, *arrays),
+        one_cpu=lambda: (_overwriting if first.size else _plain)(step, reverse, *arrays),
         default=lambda: _plain(step, reverse, *arrays),
     )
 
 
 def _plain(step: Any, reverse: bool, constants: Any, state: Any, spent: Any, xs: Any) -> Any:
-    def advance(state: Any, item: Any) -> Any:
-        state, row, y = step(constants, state, *item)
-        return state, (row, y)
+    def swapped(tree: Any) -> Any:
+        return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)
 
-    state, (rows, ys) = lax.scan(advance, state, (spent, xs), reverse=reverse)
-    return state, rows, ys
+    state, rows = lax.scan(
+        lambda state, item: step(constants, state, *item),
+        state,
+        swapped((spent, xs)),
+        reverse=reverse,
+    )
+    return state, swapped(rows)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _overwriting(step: Any, reverse: bool, constants: Any, state: Any, spent: Any, xs: Any) -> Any:
     def read(buffers: Any, t: Any) -> Any:
-        return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, t, keepdims=False), buffers)
+        return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, t, 1, keepdims=False), buffers)
 
-    def advance(carry: Any, item: tuple[Array, Any]) -> Any:
-        (state, row, buffers), (t, x) = carry, item
-        state, row, y = step(constants, state, row, x)
+    def advance(carry: Any, t: Array) -> Any:
+        state, rows, buffers = carry
+        state, rows = step(constants, state, rows, read(xs, t))
         buffers = jax.tree.map(
-            lambda b, r: lax.dynamic_update_index_in_dim(b, r, t, 0), buffers, row
+            lambda b, r: lax.dynamic_update_index_in_dim(b, r, t, 1), buffers, rows
         )
-        # The next row is read after the write. Read before it, the buffer is copied on every step.
-        return (state, read(buffers, t - 1 if reverse else t + 1), buffers), y
+        # The next rows are read after the write. Read before it, a buffer is copied on every step.
+        return (state, read(buffers, t - 1 if reverse else t + 1), buffers), None
 
-    times = lax.iota(np.int32, len(jax.tree.leaves(spent)[0]))
+    times = lax.iota(np.int32, jax.tree.leaves(spent)[0].shape[1])
     start = state, read(spent, len(times) - 1 if reverse else 0), spent
-    (state, _, rows), ys = lax.scan(advance, start, (times, xs), reverse=reverse)
-    return state, rows, ys
+    (state, _, buffers), _ = lax.scan(advance, start, times, reverse=reverse)
+    return state, buffers
 
 
 @_overwriting.defjvp

@@ -45,7 +45,13 @@ def convolving(result):
     return reference
 
 
-conv, depthwise_conv = convolving("o"), convolving("io")
+depthwise_conv = convolving("io")
+
+
+def conv(x, kernel, *args, groups=1, **options):
+    axis = 1 if options.get("layout", "NH")[1] == "C" else -1
+    pairs = zip(np.split(x, groups, axis), np.split(kernel, groups, -1), strict=True)
+    return np.concatenate([convolving("o")(*pair, *args, **options) for pair in pairs], axis)
 
 
 def conv_transpose(y, kernel, shape, *args, **options):
@@ -69,9 +75,12 @@ CASES = [
     Case(jo.avg_pool, avg_pool, normal(1, 9, 8, 2), 8, (1, 3), padding=1),
     Case(jo.conv, conv, image, normal(3, 2, 2, 3), (2, 1), **same),
     Case(jo.conv, conv, normal(1, 2, 3, 4, 3), normal(2, 2, 1, 2, 3), dilation=2, layout="NCDHW"),
+    Case(jo.conv, conv, image, normal(1, 1, 2, 3), 2, padding=1),
+    Case(jo.conv, conv, normal(2, 4, 5), normal(2, 2, 6), groups=2, **first),
     Case(
         jo.conv_transpose, conv_transpose, image, normal(2, 1, 2, 2), (4, 9, 4, 2), (2, 1), **same
     ),
+    Case(jo.conv_transpose, conv_transpose, normal(1, 3, 2), normal(2, 2, 2), (1, 4, 4), groups=2),
     Case(jo.depthwise_conv, depthwise_conv, image, normal(3, 2, 2, 2), (2, 1), **same),
     Case(jo.depthwise_conv, depthwise_conv, normal(1, 2, 6), normal(2, 2, 1), dilation=3, **first),
     Case(jo.bias_add, np.add, image, normal(2)),
@@ -89,6 +98,8 @@ REFUSALS = [
     Refusal(jo.avg_pool, ValueError, "layout must be one of", image, 2, layout="NCDHW"),
     Refusal(jo.conv, ValueError, "have 2 channels, but .* expects 5", image, normal(1, 1, 5, 1)),
     Refusal(jo.conv, ValueError, r"kernel is float32\[4, 3\]", image, x),
+    Refusal(jo.conv, ValueError, "into 2 groups", image, normal(1, 1, 1, 3), groups=2),
+    Refusal(jo.conv, ValueError, "2 in each of 2 groups", image, normal(1, 1, 2, 2), groups=2),
     Refusal(jo.conv_transpose, ValueError, "gives", image, normal(1, 1, 2, 2), (4, 6, 4, 2)),
     Refusal(jo.bias_add, ValueError, r"bias is float32\[1\]", x, normal(1)),
 ]

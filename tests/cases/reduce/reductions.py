@@ -44,6 +44,8 @@ CASES = [
     Case(jo.cumprod, products, normal(4), -1, reverse=True),
     Case(jo.top_k, top_k, normal(4, 5), 2),
     Case(jo.top_k, top_k, normal(2, 6), 5),
+    Case(jo.sort, np.sort, x, 1),
+    Case(jo.argsort, lambda x, axis: x.argsort(axis, stable=True), x.round(), 1),
 ]
 
 REFUSALS = [
@@ -51,6 +53,8 @@ REFUSALS = [
     Refusal(jo.max, TypeError, "complex64 has no order", x.astype(np.complex64)),
     Refusal(jo.argmax, ValueError, "an empty axis", normal(2, 0), 1),
     Refusal(jo.cumsum, TypeError, "axis must be an integer, got None", x, None),
+    Refusal(jo.sort, TypeError, "complex64 has no order", x.astype(np.complex64)),
+    Refusal(jo.argsort, ValueError, "axis is 3", x, 3),
     Refusal(jo.top_k, ValueError, "cannot pick 3", x, 3),
     Refusal(jo.top_k, ValueError, "k must be at least 0", x, -1),
 ]
