@@ -6,6 +6,7 @@ import pytest
 import jaxops as jo
 from benchmarks.__main__ import main
 from benchmarks.measuring import Contender, measure
+from benchmarks.models import designs, training
 from benchmarks.report import report
 from benchmarks.rows import Mode, Rival, Row, normal
 
@@ -31,3 +32,13 @@ def test_results_are_compared_first(mode):
 def test_a_loss_is_shown():
     slow, fast = Contender(None, times=[2e-3]), Contender(None, times=[1e-3])
     assert "0.50  | 0.8, MISSED" in report({"": [(row(Mode.EAGER, jnp.flip), [slow, fast])]}, 1)
+
+
+@pytest.mark.thorough
+def test_whole_models_are_compared_first():
+    inputs = designs.bilstm(batch=2, frames=10)
+    ours = training.gradients("jaxops", "bilstm", inputs)
+    training.compare(ours, "Flax", "bilstm", inputs)
+    ours["forward"]["bias"] = ours["forward"]["bias"] * 1.0001
+    with pytest.raises(AssertionError, match="jaxops and Flax disagree"):
+        training.compare(ours, "Flax", "bilstm", inputs)

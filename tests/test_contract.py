@@ -13,6 +13,8 @@ from tests.case import BadValue, normal
 from tests.cases import CASES, FIRST_CASES, REFUSALS
 from tests.sampling import is_sampled, sampled
 from tests.sweep.comparing import (
+    LAYERS,
+    as_one_sum,
     assert_rounded,
     float_results,
     in_float64,
@@ -57,7 +59,10 @@ def test_both_modes_with_64_bit_types_off(case):
     )
     everything, given = jax.jit(with_derivatives(function)), (arrays, cotangents, tangents)
     assert not jax.enable_x64.value
-    assert_rounded(everything(*given), *in_float64(everything, given, np.random.default_rng(0)))
+    exact, doubt = in_float64(everything, given, np.random.default_rng(0))
+    assert_rounded(
+        everything(*given), exact, as_one_sum(exact, doubt) if case.op in LAYERS else doubt
+    )
 
 
 @each("case", FIRST_CASES)

@@ -24,9 +24,9 @@ BATCH = 4  # in a first case, a leading axis of this length is the batch
 # In their first cases, these ops move values along the batch, or read a table that lies along it.
 ACROSS_THE_BATCH = set(
     """apply_permutation batch_to_space space_to_batch broadcast_to tile full meshgrid linspace
-    gather_nd segment_sum dynamic_partition dynamic_stitch scatter_add scatter_sub scatter_mul
+    gather_nd dynamic_partition dynamic_stitch scatter_add scatter_sub scatter_mul
     scatter_div scatter_max scatter_min scatter_update scatter_nd scatter_nd_add scatter_nd_sub
-    scatter_nd_update""".split()  # noqa: SIM905
+    scatter_nd_update segment_sum segment_prod""".split()  # noqa: SIM905
 )
 
 image, matrix = normal(BATCH, 32, 32, 8), normal(BATCH, 64, 128)
@@ -41,6 +41,10 @@ TUNED = [
     Call(jo.avg_pool, image, 8),
     Call(jo.conv, image, normal(5, 5, 8, 33)),
     Call(jo.depthwise_conv, image, normal(3, 3, 8, 1)),
+    Call(jo.conv, image, normal(1, 1, 8, 4)),
+    Call(jo.conv, image, normal(3, 3, 4, 4), groups=2),
+    Call(jo.batch_norm, image, normal(8)),
+    Call(jo.attention, *[normal(BATCH, 128, 2, 4)] * 3, is_causal=True),
     Call(jo.pad, image, frame, mode="reflect"),
     Call(jo.prod, 1 + matrix / 9, 2),
     Call(jo.cumsum, matrix / 9, 1),
@@ -107,7 +111,8 @@ def test_lowering_for_each_platform(call):
     both = value_and_gradient(function)
     assert jax.export.export(both, platforms=["cpu", "cuda", "tpu"])(arrays).mlir_module_serialized
     for platform in "cuda", "tpu":
-        assert not re.findall(r"stablehlo\.(while|rng)\b", lowered(both, platform, arrays))
+        found = set(re.findall(r"stablehlo\.(while|rng)\b", lowered(both, platform, arrays)))
+        assert found == ({"while"} if call.op in (jo.lstm, jo.gru, jo.ctc_loss) else set())
 
 
 def test_the_other_cpu_loops_stay_on_the_cpu():

@@ -4,7 +4,6 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax import Array
 
@@ -84,7 +83,7 @@ def padding(x: Array, lengths: Array) -> Array:
 
 def lstm_cell(kernel: Any, recurrent_kernel: Any, bias: Any) -> dict[str, Any]:
     """Return the parameters of an `LSTMCell`, which has a layer for each gate."""
-    w, u, b = (np.split(x, 4, -1) for x in (kernel, recurrent_kernel, bias))
+    w, u, b = (jnp.split(x, 4, -1) for x in (kernel, recurrent_kernel, bias))
     inputs = {f"i{gate}": dict(kernel=w[i]) for i, gate in enumerate("ifgo")}
     return inputs | {f"h{gate}": dict(kernel=u[i], bias=b[i]) for i, gate in enumerate("ifgo")}
 

@@ -47,7 +47,8 @@ def gradients(library: str, model: str, inputs: Sequence[Any]) -> list[np.ndarra
 
 
 def compare(ours: Any, library: str, model: str, inputs: Sequence[Any]) -> None:
-    trees = _module(library).arranged(ours), gradients(library, model, inputs)
+    with jax.enable_x64(True):
+        trees = _module(library).arranged(ours), gradients(library, model, inputs)
     largest = max(abs(x).max() for x in jax.tree.leaves(ours))
     for a, b in zip(*map(jax.tree.leaves, trees), strict=True):
         message = f"{model}: the gradients of jaxops and {library} disagree"

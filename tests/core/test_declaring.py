@@ -216,3 +216,20 @@ def test_ops_run_with_jit_disabled():
         assert jax.grad(lambda x: times(x, [1.0, 2.0]).sum())(1.0) == 3
         assert jo.invert_permutation([1, 2, 0]).tolist() == [2, 0, 1]
         assert jo.linspace(0, 1, 3).tolist() == [0, 0.5, 1]
+
+
+def test_a_forward_pass_hands_its_residuals_to_the_rule():
+    @jo.op
+    def cube(x):
+        return x**3
+
+    @cube.forward_pass
+    def _by_way_of_the_square(x):
+        return x**2 * x, dict(square=x**2)
+
+    @cube.backward
+    def _three_squares(g, residuals):
+        return 3 * g * residuals["square"]
+
+    jo.testing.check_op(cube, [np.float32([1, -2])], reference=lambda x: x**3)
+    assert jax.tree.leaves(jax.vjp(cube, 3.0)[1]) == [9]

@@ -13,11 +13,12 @@ from jax import lax
 import jaxops as jo
 from jaxops.ops.common import extremes, platforms, running
 from jaxops.ops.nn import dense, windows
-from jaxops.ops.reduce import products
+from jaxops.ops.reduce import ordering, products
 from tests.case import floats, normal
 from tests.cases.nn import windows as plain_windows
 from tests.cases.reduce import reductions
 from tests.helpers import assert_same, pull_back, residual_bytes
+from tests.sampling import thorough
 
 inf, nan = np.inf, np.nan
 AWKWARD = [0, -0.0, 1, 1, -1, inf, -inf, -inf, nan, -nan]
@@ -254,3 +255,17 @@ def test_integer_images_pool_and_convolve():
     assert_same(jo.avg_pool(x, 4).ravel(), floats([-0.5]))
     for conv in jo.conv, jo.depthwise_conv:
         assert conv(x, np.ones((4, 4, 1, 1), np.int32)).item() == -8
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float32, *map(thorough, [jnp.bfloat16, np.int32, np.uint32, bool])]
+)
+@pytest.mark.parametrize("n", [ordering.COUNTING_FROM - 1, ordering.COUNTING_FROM])
+def test_argsort_matches_numpy(n, dtype):
+    x = np.random.default_rng(0).integers(0, 2**32, (2, n), np.uint32).view(np.int32)
+    if jnp.issubdtype(dtype, jnp.floating):
+        x = np.where(x % 2, drawn_from(AWKWARD, 2, n), x / 2**20)
+    x = (x > 0 if dtype is bool else x).astype(dtype)
+    expected = np.float64(x).argsort(stable=True).astype(np.int32)
+    assert_same(jo.argsort(x), expected)
+    assert_same(jax.vmap(jo.argsort, 1)(x.T), expected)

@@ -4,9 +4,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+import jaxops as jo
+
 EPSILON, TINY, HUGE = (
     float(getattr(np.finfo(np.float32), name)) for name in ("eps", "tiny", "max")
 )
+
+# Their stated limit: a result has the digits of the largest term in its array, and of their
+# arguments only a norm's `x` may have any size.
+NORMS = jo.layer_norm, jo.rms_norm, jo.batch_norm, jo.group_norm, jo.normalize
+LAYERS = *NORMS, jo.attention, jo.lstm, jo.gru, jo.ctc_loss
 
 
 def is_float(x):
@@ -92,6 +99,18 @@ def assert_rounded(actual, exact, doubt, noise=0.0, may_spoil=False, context="")
             f"{jax.tree_util.keystr(place)}{list(map(int, first))} is {np.asarray(got)[first]},"
             f" not {np.asarray(want)[first]}; {(~good).sum()} of {good.size} differ. {context}"
         )
+
+
+def as_one_sum(exact, doubt, term=1):
+    """Widen `doubt` to a rounding of each array's largest element, or of a `term` in it.
+
+    The terms of a layer's results cancel, and moving the inputs moves all those terms together.
+    """
+
+    def widened(y, margin):
+        return margin + EPSILON * np.max(abs(_real(y)), initial=term, where=np.isfinite(y))
+
+    return jax.tree.map(widened, exact, doubt)
 
 
 def _real(x):

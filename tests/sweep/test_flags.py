@@ -79,6 +79,8 @@ def test_export_with_symbolic_sizes(case):
         groups = groups[:1]
     if case.op is jo.depthwise_conv:  # so is XLA's number of groups
         groups = [group for group in groups if len(group) == 1]
+    if case.op is jo.image.resize:  # and so are the axes that it tabulates
+        groups = [group for group in groups if group & {(0, 0), (0, arrays["x"].ndim - 1)}]
     leaves, structure = jax.tree.flatten(arrays)
     names = {place: f"*n{k}" for k, group in enumerate(groups) for place in group}
     scope = jax.export.SymbolicScope()

@@ -18,6 +18,9 @@ from tests.case import Case, normal
 from tests.cases import CASES, FIRST_CASES
 from tests.sampling import sampled
 from tests.sweep.comparing import (
+    LAYERS,
+    NORMS,
+    as_one_sum,
     assert_rounded,
     float_results,
     in_float64,
@@ -28,6 +31,7 @@ from tests.sweep.comparing import (
 from tests.sweep.resizing import grown
 
 TUNED_FROM = 2**16  # elements
+TAME = 15  # the largest of the `edges` that a layer is given
 
 # Their stated limit: a probability, or its logarithm, that is out of range counts as 0 or -inf,
 # whatever it is then multiplied by.
@@ -35,6 +39,7 @@ OF_PROBABILITIES = (
     jo.softmax,
     jo.log_softmax,
     jo.segment_softmax,
+    jo.gelu,
     jo.softmax_cross_entropy,
     jo.sparse_softmax_cross_entropy,
     jo.log_loss,
@@ -47,6 +52,8 @@ SUMS_OF_PRODUCTS = (
     jo.depthwise_conv,
     jo.get_op("Einsum", "tensorflow"),
     jo.image.resize,
+    jo.dropout,
+    jo.normalize,
 )
 
 
@@ -110,6 +117,7 @@ def check_edges(case, dtype, draws, size=0):
     random, function, arrays = np.random.default_rng(0), case.split()[0], grown(case, size)
     everything = jax.jit(with_derivatives(function))
     arguments = inspect.signature(case.op).bind(*case.args, **case.kwargs)
+    is_layer = case.op in LAYERS or len(arrays.get("operands", ())) > 2
 
     def reference(arrays, *directions):
         results = everything(arrays, *directions)
@@ -145,10 +153,17 @@ def check_edges(case, dtype, draws, size=0):
             main, scale = case.op.arrays[0], 1
             scores = np.where(abs(np.float32(given[main])) > 1e38, dtype(-np.inf), given[main])
             given = on_floats(lambda x: x.astype(dtype), arrays) | {main: scores}
+        if case.op is jo.dropout:
+            given["rate"] = arrays["rate"].astype(dtype)
+        if is_layer:
+            tame = on_floats(partial(drawn, values[abs(np.float32(values)) <= TAME], share), arrays)
+            given, scale = tame | ({"x": given["x"]} if case.op in NORMS else {}), 1
         inputs = given, *([direction(x, scale) for x in each] for each in (results, floats))
         exact, doubt = in_float64(reference, inputs, random)
         if has_ties:  # moving the inputs would break them, and so excuse any answer
             doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
+        if is_layer:  # attention's terms have a key and a value in them
+            doubt = as_one_sum(exact, doubt, TAME**2 if case.op is jo.attention else 1)
         given_text = f"Given {inputs}"
         is_extreme = not all((abs(np.float32(x)) < 1e18).all() for x in jax.tree.leaves(inputs))
         may_spoil = case.op in SUMS_OF_PRODUCTS and is_extreme

@@ -44,6 +44,7 @@ def resize(
     `antialias` widens the filter to shrink an axis, as JAX does and PyTorch by default does not.
 
     `"nearest"` keeps the dtype, and the others give floats. A NaN reaches only its neighbours.
+    For `jax.export`, the axes that are resized cannot be symbolic.
 
     >>> jo.image.resize([1, 2, 3, np.nan], [8])
     Array([1.  , 1.25, 1.75, 2.25, 2.75,  nan,  nan,  nan], dtype=float32)

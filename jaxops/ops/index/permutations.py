@@ -199,7 +199,8 @@ def _permutation(name: str, p: Array, axis: int) -> Requirement:
     """Require a permutation along `axis`. XLA shares the scatter with an op that inverts `p`."""
 
     def holds(p: Array) -> Array:
-        return _inverse(p, axis).min(axis, keepdims=True, initial=0) >= 0
+        """On a CPU, a sum of floats is far quicker than a minimum of integers."""
+        return (_inverse(p, axis) < 0).astype(np.float32).sum(axis, keepdims=True) == 0
 
     return Requirement((p,), holds, functools.partial(_permutation_fault, name, axis))
 

@@ -204,6 +204,12 @@ def _segments_exist(
     return in_range("ids", ids, num_segments, out_of_range)
 
 
+@segment_max.examples
+@segment_min.examples
+def _two_segments(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.ones(shape, dtype), np.arange(shape[0], dtype=np.int32) % 2
+
+
 _each: Op[..., Array]
 
 for _each in segment_sum, segment_mean, segment_max, segment_min, segment_prod, segment_softmax:

@@ -52,7 +52,7 @@ def _ctc_loss(
     last, shifts, arriving = _walk(start, scores, classes, active, reverse=False)
     # A last step to the closing blank gathers the paths that end there or on the last label.
     ends = jnp.where(_only(2 * label_lengths.astype(np.int32), scores) == 0, last, -jnp.inf)
-    return -(shifts.sum(0) + ends.max(1)), arriving
+    return -(shifts.sum(0) + ends.max(1)), arriving.clip(_lowest(arriving))
 
 
 @ctc_loss.backward
@@ -68,7 +68,8 @@ def _ctc_loss_backward(
     log_p, active, classes, scores = _lattice(logits, labels, logit_lengths, label_lengths, blank)
     end = _only(2 * label_lengths.astype(np.int32), scores)
     leaving = _walk(end, scores, classes, active, reverse=True)[2]
-    shares = probabilities_or_zeros(jnp.where(active, residuals + scores + leaving, -jnp.inf))
+    is_reached = active & (residuals != _lowest(residuals))
+    shares = probabilities_or_zeros(jnp.where(is_reached, residuals + scores + leaving, -jnp.inf))
     by_class = (logits.shape[0], logits.shape[2], logits.shape[1])
     visits = rows.total(shares.transpose(1, 2, 0), classes, by_class, "clip", 1, 1).mT
     is_aligned = (shares.sum(2).T != 0)[..., None]
@@ -85,8 +86,8 @@ def _lattice(
     active = _counted(logits, logit_lengths)[..., None]
     log_p = log_probabilities(jnp.where(active, real_float("logits", logits), 0), (2,))
     own = jnp.where(_counted(labels, label_lengths), rows.positions(labels, 0), blank)
-    classes = lax.pad(own, np.int32(blank), [(0, 0, 0), (1, 0, 1)])
-    classes = padded(classes, [(0, 0), (0, 2 * labels.shape[1] + 1 - classes.shape[1])], blank)
+    blanks = jnp.full((own.shape[0], own.shape[1] + 1), blank, own.dtype)
+    classes = jnp.hstack([lax.collapse(jnp.stack([blanks[:, 1:], own], 2), 1), blanks[:, :1]])
     scores = rows.take(log_p.mT, classes, "clip", 1, 1).transpose(2, 0, 1)
     exists = jnp.arange(classes.shape[1]) <= 2 * label_lengths.astype(np.int32)[:, None]
     return log_p, active.swapaxes(0, 1), classes, jnp.where(exists, scores, -jnp.inf)
@@ -129,6 +130,11 @@ def _log_of_sum(*logs: Array) -> Array:
     return jnp.where(total == 0, -jnp.inf, top + jnp.log(jnp.where(total == 0, 1, total)))
 
 
+def _lowest(x: Array) -> Any:
+    """What is kept in place of `-inf`, which `jax.debug_infs` would take for a fault."""
+    return jnp.finfo(x.dtype).min
+
+
 def _finite(top: Array) -> Array:
     return lax.stop_gradient(jnp.where(top == -jnp.inf, 0, top))
 
@@ -150,7 +156,7 @@ def _match_the_shapes(
         )
     if not -logits.shape[2] <= integer("blank", blank) < logits.shape[2]:
         raise ValueError(f"blank is {blank}, but there are {logits.shape[2]} classes")
-    return dict(blank=blank % logits.shape[2])
+    return dict(blank=blank + logits.shape[2] * (blank < 0))
 
 
 @ctc_loss.requires

@@ -1,16 +1,23 @@
-"""A convolution in groups, on a CPU. XLA's is quick, but for the kernel's gradient."""
+"""A convolution in groups, on a CPU: a dense one for each, since XLA's is slower."""
 
 import dataclasses
+from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.ops.nn import dense
-from jaxops.ops.nn.native import Plan, convolve, to_input
-
-__all__ = ["convolve", "to_input", "to_kernel"]
+from jaxops.ops.nn import dense, native
+from jaxops.ops.nn.native import Plan
 
 MOST_PIECES = 8  # each is compiled
+
+
+def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
+    return _by_group(dense.convolve, native.convolve, x, kernel, plan)
+
+
+def to_input(g: Array, kernel: Array, plan: Plan) -> Array:
+    return _by_group(dense.to_input, native.to_input, g, kernel, plan)
 
 
 def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
@@ -20,13 +27,27 @@ def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
 
     def piece(first: int) -> Array:
         n = min(run, plan.groups - first)
-        own = dataclasses.replace(plan, windows=plan.windows.with_channels(n * inputs), groups=1)
         whole = dense.to_kernel(
             g[..., first * outputs : (first + n) * outputs],
             x[..., first * inputs : (first + n) * inputs],
-            own,
+            _in_one_group(plan, n * inputs),
         )
         blocks = whole.reshape(*whole.shape[:-2], n, inputs, n, outputs).diagonal(0, -4, -2)
         return blocks.swapaxes(-1, -2).reshape(*whole.shape[:-2], inputs, n * outputs)
 
     return jnp.concatenate([piece(first) for first in range(0, plan.groups, run)], -1)
+
+
+def _by_group(
+    one: Callable[..., Array], many: Callable[..., Array], x: Array, kernel: Array, plan: Plan
+) -> Array:
+    if plan.groups > MOST_PIECES:
+        return many(x, kernel, plan)
+    pairs = zip(jnp.split(x, plan.groups, -1), jnp.split(kernel, plan.groups, -1), strict=True)
+    return jnp.concatenate(
+        [one(*pair, _in_one_group(plan, kernel.shape[-2])) for pair in pairs], -1
+    )
+
+
+def _in_one_group(plan: Plan, channels: int) -> Plan:
+    return dataclasses.replace(plan, windows=plan.windows.with_channels(channels), groups=1)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.ops.common import scaled
-from jaxops.ops.common.platforms import with_shortcut
+from jaxops.ops.common.platforms import by_platform, with_shortcut
 from jaxops.ops.common.sums import sums
 
 QUICK_UP_TO = 2.0**40  # a variance, or its reciprocal; a rule multiplies by that
@@ -73,3 +73,16 @@ def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True
 def means(terms: list[Array], axes: tuple[int, ...]) -> list[Array]:
     count = math.prod(terms[0].shape[axis] for axis in axes)
     return [total / count for total in sums(terms, axes)]
+
+
+def weighted_mean(x: Array, weights: Array | None, axes: tuple[int, ...]) -> Array:
+    """`weights` has the shape of the axes. On a CPU, a plain sum first writes out its terms."""
+    if weights is None or not weights.ndim:
+        return x.mean(axes, keepdims=True) * (1 if weights is None else weights)
+    spread = lax.broadcast_in_dim(weights, x.shape, axes)
+    total = by_platform(
+        x,
+        one_cpu=lambda: jnp.tensordot(x, weights, (axes, [*range(len(axes))]), precision="highest"),
+        default=lambda: (x * spread).sum(axes),
+    )
+    return jnp.expand_dims(total, axes) / weights.size

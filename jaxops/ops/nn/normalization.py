@@ -13,7 +13,7 @@ from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.sums import sums
-from jaxops.ops.nn.moments import Moments, means, moments
+from jaxops.ops.nn.moments import Moments, moments, weighted_mean
 
 Optional: TypeAlias = Array | None
 Gradients: TypeAlias = tuple[Optional, ...]
@@ -85,12 +85,11 @@ def _rms_norm_backward(
 def _across_features(
     g: Array, x: Array, scale: Optional, found: Moments, axes: Shape, epsilon: float, centre: bool
 ) -> Gradients:
-    gain = found.gain(epsilon)
-    y, dy = (found.offsets_again(x) - found.rest) * gain, g * _along(scale, axes, x.ndim, 1)
-    shift, stretch = means([dy, dy * y], axes)
-    dx = (dy - (shift if centre else 0) - y * stretch) * gain * found.unit
-    others = _others(axes, x.ndim)
-    return dx, *(total.squeeze(others) for total in sums([g * y, g], others))
+    gain, scales = found.gain(epsilon), _along(scale, axes, x.ndim, 1)
+    y = (found.offsets_again(x) - found.rest) * gain
+    stretch, shift = (weighted_mean(each, scale, axes) for each in (g * y, g))
+    dx = (g * scales - (shift if centre else 0) - y * stretch) * (gain * found.unit)
+    return dx, (g * y).sum(_others(axes, x.ndim)), g.sum(_others(axes, x.ndim))
 
 
 @op(family="nn", arrays=AFFINE, upcast=True)

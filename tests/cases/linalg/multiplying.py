@@ -18,7 +18,7 @@ CASES = [
     Case(jo.matmul, np.matmul, normal(4, 1, 2, 3), normal(2, 3, 5)),
     Case(jo.matmul, np.matmul, normal(3), normal(2, 3, 2)),
     Case(jo.matmul, matmul, normal(3, 2), x, transpose_a=True, transpose_b=True),
-    Case(contract, einsum, [normal(4, 2, 3), normal(5, 3)], "...ij,kj"),
+    Case(contract, einsum, [normal(4, 2, 3), normal(4, 5, 3)], "...ij,...kj"),
     Case(contract, einsum, [normal(3, 3, 2), normal(1, 2), normal(2, 4)], "iij,ij,jk->i"),
 ]
 

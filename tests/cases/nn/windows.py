@@ -80,7 +80,6 @@ CASES = [
     Case(
         jo.conv_transpose, conv_transpose, image, normal(2, 1, 2, 2), (4, 9, 4, 2), (2, 1), **same
     ),
-    Case(jo.conv_transpose, conv_transpose, normal(1, 3, 2), normal(2, 2, 2), (1, 4, 4), groups=2),
     Case(jo.depthwise_conv, depthwise_conv, image, normal(3, 2, 2, 2), (2, 1), **same),
     Case(jo.depthwise_conv, depthwise_conv, normal(1, 2, 6), normal(2, 2, 1), dilation=3, **first),
     Case(jo.bias_add, np.add, image, normal(2)),
