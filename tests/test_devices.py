@@ -44,7 +44,7 @@ TUNED = [
     Call(jo.conv, image, normal(1, 1, 8, 4)),
     Call(jo.conv, image, normal(3, 3, 4, 4), groups=2),
     Call(jo.batch_norm, image, normal(8)),
-    Call(jo.attention, *[normal(BATCH, 128, 2, 4)] * 3, is_causal=True),
+    Call(jo.attention, *[normal(BATCH, 256, 2, 4)] * 3, is_causal=True),
     Call(jo.pad, image, frame, mode="reflect"),
     Call(jo.prod, 1 + matrix / 9, 2),
     Call(jo.cumsum, matrix / 9, 1),

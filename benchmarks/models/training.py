@@ -75,6 +75,7 @@ def _stepper(library: str, model: str, weights: Any, *batch: Any) -> Contender:
         return (weights, statistics, keys[1]), value
 
     state, batch = jax.tree.map(jax.numpy.array, ((module.arranged(weights), statistics), batch))
+    jax.clear_caches()  # so that the time to compile includes all the tracing
     state, start = (*state, jax.random.key(0)), time.perf_counter()
     compiled = jax.jit(step, donate_argnums=0).lower(state, batch).compile()
     seconds = time.perf_counter() - start
@@ -89,7 +90,6 @@ def _stepper(library: str, model: str, weights: Any, *batch: Any) -> Contender:
 
 def measure(row: Row, rounds: int) -> list[Contender]:
     inputs, model = row.inputs(), row.inputs.__name__
-    jax.clear_caches()  # so that the time to compile includes all the tracing
     contenders = [each(*inputs) for each in (row.ours, *(rival.function for rival in row.rivals))]
     ours = gradients("jaxops", model, inputs)
     for rival in row.rivals:

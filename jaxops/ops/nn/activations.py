@@ -86,8 +86,8 @@ def softplus(x: ArrayLike) -> Array:
 
 @softplus.backward
 def _softplus_backward(g: Array, x: Array) -> Array:
-    first, second = _sigmoid_in_halves(x)
-    return g * first * second
+    first, a, b = _odds(x)
+    return g * first * (first / (a + b))
 
 
 @op(family="nn", upcast=True)
@@ -118,7 +118,8 @@ def silu(x: ArrayLike) -> Array:
 
 @silu.backward
 def _silu_backward(g: Array, x: Array) -> Array:
-    return _gated_backward(g, x, _within(x, SATURATED))
+    x = _within(x, SATURATED)
+    return _gated_backward(g, x, x)
 
 
 @op(family="nn", upcast=True, onnx="Gelu")
@@ -153,14 +154,16 @@ def mish(x: ArrayLike) -> Array:
     Array([-0.,  0., inf], dtype=float32)
     """
     x = real_float("x", x)
-    return _gated(x, _mish_logit(x))
+    first, a, b, divisor = _mish_terms(x)
+    return _from_below(x) * first * (first * (a + 2 * b) / divisor)
 
 
 @mish.backward
 def _mish_backward(g: Array, x: Array) -> Array:
     x = _within(x, SATURATED)
-    first, second = _sigmoid_in_halves(x - math.log(2))
-    return _gated_backward(g, _mish_logit(x), x * (1 + first * second))
+    first, a, b, divisor = _mish_terms(x)
+    slope = (a + 2 * b) * divisor + 4 * x * b * b * (a + b)
+    return g * first * (first * slope / (divisor * divisor))
 
 
 def _within(x: Array, limit: float) -> Array:
@@ -180,24 +183,28 @@ def _normal_cdf(x: Array) -> Array:
     return lax.erfc(-x / math.sqrt(2)) / 2
 
 
-def _mish_logit(x: Array) -> Array:
-    return x + _softplus(x - math.log(2))  # its sigmoid is tanh(softplus(x))
+def _odds(x: Array) -> tuple[Array, Array, Array]:
+    """Return `sqrt(a)`, `a` and `b`, none above 1, for which `exp(x)` is `a / b`.
 
-
-def _sigmoid_in_halves(x: Array) -> tuple[Array, Array]:
-    """Return two factors of `sigmoid(x)`, which are in range for twice as far as it is."""
+    Two factors of the root are in range for twice as far as `a` is.
+    """
     root = jnp.exp(-abs(x) / 2)
     first = jnp.where(x < 0, root, 1)
-    return first, first / (1 + root * root)
+    return first, first * first, jnp.where(x < 0, 1, root * root)
+
+
+def _mish_terms(x: Array) -> tuple[Array, Array, Array, Array]:
+    """Add the divisor to `_odds`, for which `tanh(softplus(x))` is `a * (a + 2 * b) / divisor`."""
+    first, a, b = _odds(x)
+    return first, a, b, a * a + 2 * b * (a + b)
 
 
 def _gated(x: Array, logit: Array) -> Array:
-    first, second = _sigmoid_in_halves(logit)
-    return _from_below(x) * first * second
+    first, a, b = _odds(logit)
+    return _from_below(x) * first * (first / (a + b))
 
 
 def _gated_backward(g: Array, logit: Array, rise: Array) -> Array:
     """The rule for `x * sigmoid(logit)`, where `rise` is `x` times the slope of the logit."""
-    first, second = _sigmoid_in_halves(logit)
-    shut = jnp.multiply(*_sigmoid_in_halves(-logit))
-    return g * first * (second * (1 + rise * shut))
+    first, a, b = _odds(logit)
+    return g * first * (first * (a + b + rise * b) / jnp.square(a + b))

@@ -14,7 +14,7 @@ from jaxops.ops.common.margins import padded
 from jaxops.ops.common.platforms import by_platform
 
 BLOCK = 128  # queries
-BLOCKS_FROM = 2**14  # scores in one head
+BLOCKS_FROM = 2**16  # scores in one head
 MOST_HEADS_AT_ONCE = 3  # one alone leaves a thread idle
 MOST_STAGES = 4  # numbers of keys that causal blocks may take, each of which is compiled
 

@@ -1,8 +1,10 @@
 """Means and variances that keep their digits far from zero, and their range at any size."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -43,6 +45,8 @@ class Moments(NamedTuple):
         return -(self.pivot - x * self.unit)
 
 
+# A model asks for the same shapes many times, and `jit` traces each only once.
+@functools.partial(jax.jit, static_argnames=("axes", "epsilon", "centre"))
 def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True) -> Moments:
     """Measure `x` along `axes`. Without `centre`, the mean is taken to be 0."""
     constant = lax.stop_gradient(x)

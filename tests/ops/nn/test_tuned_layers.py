@@ -81,11 +81,11 @@ def test_a_nan_stays_in_its_group():
 @pytest.mark.parametrize(
     "queries, keys, is_causal, has_mask",
     [
-        thorough(127, heads.BLOCKS_FROM // 128, True, True),
-        (2 * heads.BLOCK + 3, 200, True, False),
+        thorough(255, heads.BLOCKS_FROM // 256, True, True),
+        (2 * heads.BLOCK + 3, 255, True, False),
         thorough(9 * heads.BLOCK + 1, 9 * heads.BLOCK + 1, True, True),
-        thorough(130, 300, True, False),
-        thorough(3 * heads.BLOCK, 90, False, True),
+        thorough(130, 600, True, False),
+        thorough(3 * heads.BLOCK, 190, False, True),
         thorough(3, heads.BLOCKS_FROM, False, False),
     ],
 )
