@@ -30,14 +30,14 @@ def exports(namespace=None):
         ' Made by `python -m tests.renew`."""',
         "",
         "# fmt: off",
-        "# ruff: noqa: I001",
+        *["# ruff: noqa: F401, I001"] * (not namespace),
     ]
     own = [op for op in library_ops() if op.exported and op.namespace == namespace]
     for module in dict.fromkeys(op.__module__ for op in (own if namespace else library_ops())):
         names = [op.name for op in own if op.__module__ == module]
         line = f"from {module} import {', '.join(names)}"
         if not names:
-            line = f"import {module}  # noqa: F401"
+            line = f"import {module}"
         lines.append(line if len(line) <= 100 else f"from {module} import (\n{_listed(names)}\n)")
     names = sorted(f'"{op.name}"' for op in own)
     return "\n".join([*lines, "", "__all__ = [", _listed(names), "]", ""])

@@ -1,7 +1,7 @@
 """The ops that `jaxops` exports. Made by `python -m tests.renew`."""
 
 # fmt: off
-# ruff: noqa: I001
+# ruff: noqa: F401, I001
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
 import jaxops.ops.image.resizing
@@ -15,7 +15,7 @@ from jaxops.ops.index.segments import (
     segment_max, segment_mean, segment_min, segment_prod, segment_softmax, segment_sum,
 )
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
-import jaxops.ops.linalg.contracting  # noqa: F401
+import jaxops.ops.linalg.contracting
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.loss.cross_entropy import (
     log_loss, softmax_cross_entropy, sparse_softmax_cross_entropy,

@@ -35,7 +35,8 @@ class Moments(NamedTuple):
         return lax.optimization_barrier(self.variance / self.unit) / self.unit
 
     def gain(self, epsilon: float) -> Array:
-        return lax.rsqrt(self.variance + jnp.square(math.sqrt(epsilon) * self.unit))
+        floor = lax.optimization_barrier(math.sqrt(epsilon) * self.unit)  # or XLA squares the unit
+        return lax.rsqrt(self.variance + floor * floor)
 
     def offsets(self, x: Array) -> Array:
         return x * self.unit - self.pivot
