@@ -16,7 +16,7 @@ from tests.case import floats, normal
 from tests.cases import CASES, FIRST_CASES
 from tests.helpers import assert_close, assert_same, residual_bytes
 from tests.sampling import sampled, thorough
-from tests.sweep.comparing import is_float
+from tests.sweep.comparing import NORMS, is_float
 
 
 def of_the_group(case, names):
@@ -41,11 +41,14 @@ def test_a_linear_op_transposes(case):
         if own and (g := like(jax.eval_shape(function, own), 1)):
             transposed = jax.jit(jax.linear_transpose(function, own))(g)
             expected = jax.jit(jax.vjp(function, own)[1])(g)
-            jax.tree.map(assert_same, transposed, expected)
+            # A norm's moments are constants here, which XLA folds in one program and not the other.
+            jax.tree.map(assert_close if case.op in NORMS else assert_same, transposed, expected)
 
 
-# `log_loss` is linear in its weights for some reductions only.
-@pytest.mark.parametrize("case", sampled([c for c in FIRST_CASES if c.op is not jo.log_loss], 16))
+# `log_loss` is linear in its weights for some reductions only, and `dropout` refuses such rates.
+@pytest.mark.parametrize(
+    "case", sampled([c for c in FIRST_CASES if c.op not in (jo.log_loss, jo.dropout)], 16)
+)
 def test_an_op_declares_what_it_is_linear_in(case):
     singles = [(name,) for name in case.op.differentiable if case.derivatives]
     for group in {*case.op.linear, *singles, case.op.differentiable * bool(singles)}:

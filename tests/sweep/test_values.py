@@ -162,8 +162,10 @@ def check_edges(case, dtype, draws, size=0):
         exact, doubt = in_float64(reference, inputs, random)
         if has_ties:  # moving the inputs would break them, and so excuse any answer
             doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
-        if is_layer:  # attention's terms have a key and a value in them
-            doubt = as_one_sum(exact, doubt, TAME**2 if case.op is jo.attention else 1)
+        if case.op is jo.attention:  # its terms have a key, a value and the scale in them
+            doubt = as_one_sum(exact, doubt, TAME**2 * max(1, abs(float(given.get("scale", 1)))))
+        elif is_layer:
+            doubt = as_one_sum(exact, doubt)
         given_text = f"Given {inputs}"
         is_extreme = not all((abs(np.float32(x)) < 1e18).all() for x in jax.tree.leaves(inputs))
         may_spoil = case.op in SUMS_OF_PRODUCTS and is_extreme

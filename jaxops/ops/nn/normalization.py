@@ -20,7 +20,7 @@ Gradients: TypeAlias = tuple[Optional, ...]
 AFFINE = "x", "scale", "bias"
 
 
-@op(family="nn", arrays=AFFINE, upcast=True)
+@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias")
 def layer_norm(
     x: ArrayLike,
     scale: ArrayLike | None = None,
@@ -56,7 +56,7 @@ def _layer_norm_backward(
     return _across_features(g, x, scale, residuals, axis, epsilon, centre=True)
 
 
-@op(family="nn", arrays=("x", "scale"), upcast=True)
+@op(family="nn", arrays=("x", "scale"), upcast=True, linear="scale")
 def rms_norm(
     x: ArrayLike, scale: ArrayLike | None = None, *, axis: Ints = -1, epsilon: float = 1e-5
 ) -> Array:
@@ -133,12 +133,14 @@ def _batch_norm_backward(
     slope = gain * _along(scale, axis, x.ndim, 1) * found.unit
     dscale, dbias = _affine_gradients(dy, x, found, gain, batch)
     shift = (dmean - dbias * slope) / count
-    stretch = 2 * dvariance / count / found.unit - dscale * gain * slope / count
+    # The count joins a small unit first: forward mode takes these steps in the opposite order.
+    spread = dvariance * (2 / count / jnp.minimum(found.unit, 1)) / jnp.maximum(found.unit, 1)
+    stretch = spread - dscale * gain * slope / count
     dx = dy * slope + _line(found.offsets_again(x), found.rest, stretch, shift)
     return dx, dscale.squeeze(batch), dbias.squeeze(batch)
 
 
-@op(family="nn", arrays=AFFINE, upcast=True)
+@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias")
 def group_norm(
     x: ArrayLike,
     groups: Axis,

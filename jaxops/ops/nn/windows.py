@@ -130,7 +130,8 @@ class Windows:
     def channels_last(self) -> "Windows":
         fields = self.shape, self.size, self.strides, self.dilation, self.padding
         moved: list[Any] = [(f[0], *self.spatial(f), f[self.channel_axis]) for f in fields]
-        return Windows(*[*moved, len(self.shape) - 1])
+        shape, size, strides, dilation, padding = moved
+        return Windows(shape, size, strides, dilation, padding, len(shape) - 1)
 
     def inside_by_axis(self) -> list[Any]:
         """For each padded axis, whether each tap sees the input: taps first, then the windows."""
