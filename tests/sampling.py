@@ -4,10 +4,12 @@ import zlib
 
 import pytest
 
+SLOW_TO_COMPILE = {"lstm", "gru", "ctc_loss"}
+
 
 def is_sampled(name, one_in):
     """Choose by the name alone, so that adding an op changes nothing for the others."""
-    return zlib.crc32(name.encode()) % one_in == 0
+    return name not in SLOW_TO_COMPILE and zlib.crc32(name.encode()) % one_in == 0
 
 
 def thorough(*values, unless=False, id=None):

@@ -32,6 +32,7 @@ ACROSS_THE_BATCH = set(
 image, matrix = normal(BATCH, 32, 32, 8), normal(BATCH, 64, 128)
 frame = [(0, 0), (2, 2), (2, 2), (0, 0)]
 perms = np.argsort(normal(BATCH, 64)).astype(np.int32)
+in_groups = Call(jo.conv, image, normal(3, 3, 4, 4), groups=2)
 
 # Large enough to take the formulations that are tuned for one CPU.
 TUNED = [
@@ -42,7 +43,7 @@ TUNED = [
     Call(jo.conv, image, normal(5, 5, 8, 33)),
     Call(jo.depthwise_conv, image, normal(3, 3, 8, 1)),
     Call(jo.conv, image, normal(1, 1, 8, 4)),
-    Call(jo.conv, image, normal(3, 3, 4, 4), groups=2),
+    in_groups,
     Call(jo.batch_norm, image, normal(8)),
     Call(jo.attention, *[normal(BATCH, 256, 2, 4)] * 3, is_causal=True),
     Call(jo.pad, image, frame, mode="reflect"),
@@ -72,16 +73,33 @@ def sharded(arrays, mesh):
     return jax.tree.map(put, arrays)
 
 
+def transfers(compiled):
+    return re.findall(r"all-gather|all-to-all|collective-permute", compiled.as_text())
+
+
+def transfers_of_xlas_convolution(arrays):
+    def plain(arrays):
+        layouts = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(
+            arrays["x"], arrays["kernel"], (1, 1), "VALID", None, None, layouts, 2
+        )
+
+    with jax.set_mesh(mesh := mesh_of(AxisType.Auto)):
+        return transfers(value_and_gradient(plain).lower(sharded(arrays, mesh)).compile())
+
+
 @each(FIRST_CASES + TUNED)
 def test_automatic_and_explicit_sharding(call):
     function, arrays = call.split()
     expected = value_and_gradient(function)(arrays)
+    # XLA gathers the batch for the gradient of a kernel in groups.
+    unavoidable = transfers_of_xlas_convolution(arrays) if call is in_groups else []
     for mesh in map(mesh_of, (AxisType.Auto, AxisType.Explicit)):
         with jax.set_mesh(mesh):
             compiled = value_and_gradient(function).lower(sharded(arrays, mesh)).compile()
             assert_close(compiled(sharded(arrays, mesh)), expected)
         if call in TUNED or call.op.name not in ACROSS_THE_BATCH:
-            assert not re.findall(r"all-gather|all-to-all|collective-permute", compiled.as_text())
+            assert transfers(compiled) == unavoidable
 
 
 @each([call for call in FIRST_CASES + TUNED if call.op.arrays])

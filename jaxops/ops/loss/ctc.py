@@ -52,7 +52,8 @@ def _ctc_loss(
     last, shifts, arriving = _walk(start, scores, classes, active, reverse=False)
     # A last step to the closing blank gathers the paths that end there or on the last label.
     ends = jnp.where(_only(2 * label_lengths.astype(np.int32), scores) == 0, last, -jnp.inf)
-    return -(shifts.sum(0) + ends.max(1)), arriving.clip(_lowest(arriving))
+    # What is kept leads with the batch, so that it is sharded as the logits are.
+    return -(shifts.sum(0) + ends.max(1)), arriving.clip(_lowest(arriving)).swapaxes(0, 1)
 
 
 @ctc_loss.backward
@@ -68,8 +69,9 @@ def _ctc_loss_backward(
     log_p, active, classes, scores = _lattice(logits, labels, logit_lengths, label_lengths, blank)
     end = _only(2 * label_lengths.astype(np.int32), scores)
     leaving = _walk(end, scores, classes, active, reverse=True)[2]
-    is_reached = active & (residuals != _lowest(residuals))
-    shares = probabilities_or_zeros(jnp.where(is_reached, residuals + scores + leaving, -jnp.inf))
+    arriving = residuals.swapaxes(0, 1)
+    is_reached = active & (arriving != _lowest(arriving))
+    shares = probabilities_or_zeros(jnp.where(is_reached, arriving + scores + leaving, -jnp.inf))
     by_class = (logits.shape[0], logits.shape[2], logits.shape[1])
     visits = rows.total(shares.transpose(1, 2, 0), classes, by_class, "clip", 1, 1).mT
     is_aligned = (shares.sum(2).T != 0)[..., None]
