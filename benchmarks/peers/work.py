@@ -55,10 +55,9 @@ def _find(start: str) -> Row:
 
 def _lenet_inputs() -> list[Any]:
     labels = np.eye(10, dtype=np.float32)[integers(10, 64)]
-    return [
-        jax.device_get(jo.load_samediff(LENET).params),
-        {"in": abs(normal(64, 784)) / 4, "label": labels},
-    ]
+    # With some seeds, two values of some pool differ by one rounding, and either may win.
+    images = abs(normal(64, 784, seed=2)) / 4
+    return [jax.device_get(jo.load_samediff(LENET).params), {"in": images, "label": labels}]
 
 
 def _predict(params: Any, feeds: Any) -> Any:
