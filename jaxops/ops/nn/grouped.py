@@ -6,7 +6,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.ops.nn import dense, native
+from jaxops.ops.nn import dense, depthwise, native
 from jaxops.ops.nn.native import Plan
 
 MOST_PIECES = 8  # each is compiled
@@ -24,6 +24,8 @@ def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
     """Take a run of groups as one, and keep the blocks in which each group meets itself."""
     run = -(-plan.groups // MOST_PIECES)
     inputs, outputs = (each.shape[-1] // plan.groups for each in (x, g))
+    if inputs == 1:  # a depthwise window too large to unroll, for which a loop over taps is quicker
+        return depthwise.to_kernel(g, x, plan)
 
     def piece(first: int) -> Array:
         n = min(run, plan.groups - first)

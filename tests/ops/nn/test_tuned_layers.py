@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 
 import jaxops as jo
-from jaxops.ops.nn import dense, depthwise, grouped, heads
+from jaxops.ops.nn import dense, depthwise, grouped, heads, windows
 from tests.case import normal
 from tests.cases.nn import normalization
 from tests.helpers import residual_bytes
@@ -39,6 +39,7 @@ def in_lax(x, kernel, strides, groups, layout="NWC"):
         thorough((11, 601, 8), 2, 8, 3, 8),
         thorough((2, 2048, 8), depthwise.MOST_TAPS_AT_ONCE, 8, 1, 8),
         thorough((2, 2048, 8), depthwise.MOST_TAPS_AT_ONCE + 1, 8, 1, 8),
+        ((2, 256, 12), windows.UNROLL_UP_TO + 1, 24, 2, 12),
     ],
 )
 def test_conv(shape, taps, outputs, strides, groups):
