@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from jaxops.graphdef.reader import load_graphdef
     from jaxops.nd4j.arrays import read_nd4j_array
     from jaxops.nd4j.samediff import load_samediff
+    from jaxops.rewriting.accelerating import accelerate
 else:
     # These load on first use, which keeps `import jaxops` quick.
     _HOMES = dict(
         Graph="graph.model",
         UnsupportedOpError="graph.support",
+        accelerate="rewriting.accelerating",
         load_graphdef="graphdef.reader",
         load_samediff="nd4j.samediff",
         read_nd4j_array="nd4j.arrays",
@@ -47,6 +49,7 @@ __all__ = [
     "Requirement",
     "RoutingPlan",
     "UnsupportedOpError",
+    "accelerate",
     "checked",
     "combine",
     "dispatch",

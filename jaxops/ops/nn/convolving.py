@@ -10,10 +10,12 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops.core.compat import CPU_CONVOLUTION_IS_SLOW
 from jaxops.core.precision import widened
 from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.nn import dense, depthwise, grouped, native
 from jaxops.ops.nn.native import Plan
+from jaxops.ops.nn.windows import Windows
 
 
 def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
@@ -35,6 +37,11 @@ def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
         return way.to_kernel(_channels_last(g, plan), _channels_last(x, plan), last)
 
     return _choose(g, x, plan, tuned, native.to_kernel)
+
+
+def is_tuned(windows: Windows, groups: int, outputs: int) -> bool:
+    """Say whether a CPU runs such a convolution, or its kernel's gradient, other than as XLA's."""
+    return groups > 1 or dense.most_examples(windows, outputs, CPU_CONVOLUTION_IS_SLOW) > 0
 
 
 def _choose(

@@ -31,7 +31,7 @@ def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
         )
 
     pays = CPU_CONVOLUTION_IS_SLOW and x.shape[-1] > FEW_CHANNELS
-    most = _most_examples(windows, kernel.shape[-1], pays)
+    most = most_examples(windows, kernel.shape[-1], pays)
     y = _by_patches_up_to(most, by_patches, lambda: native.convolve(x, wide, plan), x)
     return y[..., : kernel.shape[-1]]
 
@@ -45,7 +45,7 @@ def to_input(g: Array, kernel: Array, plan: Plan) -> Array:
             return windows.from_patches(patches)
         return native.transposed(lambda x: _as_matrix(_patches(x, windows)), windows.shape, patches)
 
-    most = _most_examples(windows, g.shape[-1], True)
+    most = most_examples(windows, g.shape[-1], True)
     return _by_patches_up_to(most, by_patches, lambda: native.to_input(g, kernel, plan), g, kernel)
 
 
@@ -64,11 +64,11 @@ def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
             product = lax.dot_general(patches, rows, (((0,), (0,)), ((), ())))
         return product.reshape(*windows.spatial(windows.size), x.shape[-1], g.shape[-1])
 
-    most = _most_examples(windows, g.shape[-1], CPU_CONVOLUTION_IS_SLOW)
+    most = most_examples(windows, g.shape[-1], CPU_CONVOLUTION_IS_SLOW)
     return _by_patches_up_to(most, by_patches, in_whole_lanes, x)
 
 
-def _most_examples(windows: Windows, outputs: int, is_slow: bool) -> float:
+def most_examples(windows: Windows, outputs: int, is_slow: bool) -> float:
     """Return for how many examples of a `vmap` patches pay. `is_slow` is XLA's, for odd shapes."""
     if windows.num_taps == 1:
         return math.inf

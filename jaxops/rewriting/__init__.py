@@ -1,0 +1,1 @@
+"""`accelerate`: the walk over a jaxpr, and the table of rewrites."""

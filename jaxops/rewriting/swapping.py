@@ -1,0 +1,76 @@
+"""Putting an op in the place of equations, on a CPU alone."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.flags import usual_promotion
+from jaxops.core.sharding import call_sharded
+from jaxops.ops.common.platforms import in_every_example
+from jaxops.rewriting.compat import Atom, Equation, Literal
+from jaxops.rewriting.sites import Rewrite, Site
+from jaxops.rewriting.steps import Step, as_function, inputs_of, variables
+
+
+def swapped(site: Site, rewrite: Rewrite, shared: dict[Hashable, Any]) -> Step:
+    """Layers that are alike use one function from `shared`, which JAX then traces only once."""
+    equation = site.equation
+    chain = site.flow.in_order([*rewrite.earlier, equation])
+    steps, own = [*map(Step.of, chain)], step_of(equation, rewrite)
+    inputs = inputs_of([*steps, own])
+    if (key := (rewrite.op, _fingerprint(chain, inputs))) not in shared:
+        plain, tuned = (as_function(s, inputs, equation.outvars, False) for s in (steps, [own]))
+        if rewrite.applies:
+            tuned = _where_it_applies(rewrite.applies, tuned, plain)
+        shared[key] = _on_a_cpu(rewrite.op, tuned, plain)
+    return Step(equation, inputs, shared[key])
+
+
+def step_of(equation: Equation, rewrite: Rewrite) -> Step:
+    """Return the step that calls the op, whatever the platform."""
+    types = [var.aval for var in equation.outvars]
+
+    def results(*arrays: Array) -> list[Array]:
+        with usual_promotion():
+            ys = jax.tree.leaves(rewrite.function(*arrays))
+        return [y.astype(aval.dtype) for y, aval in zip(ys, types, strict=True)]
+
+    operands = equation.invars if rewrite.operands is None else rewrite.operands
+    return Step(equation, operands, lambda *arrays: call_sharded(results, *arrays, like=types))
+
+
+def _on_a_cpu(name: str, tuned: Callable[..., Any], plain: Callable[..., Any]) -> Any:
+    def either(*arrays: Array) -> Any:
+        return lax.platform_dependent(*arrays, cpu=tuned, default=plain)
+
+    either.__name__ = either.__qualname__ = name.partition(",")[0]
+    return jax.jit(either)
+
+
+def _where_it_applies(
+    applies: Callable[..., Any], tuned: Callable[..., Any], plain: Callable[..., Any]
+) -> Callable[..., Any]:
+    def either(*arrays: Array) -> Any:
+        # Without the checkpoint, the branch that is taken would fill the other's residuals.
+        holds = in_every_example(applies(*lax.stop_gradient(arrays)))
+        return lax.cond(holds, tuned, jax.checkpoint(plain), *arrays)
+
+    return either
+
+
+def _fingerprint(chain: Sequence[Equation], inputs: Sequence[Atom]) -> Hashable:
+    """Describe the equations without the names of their variables."""
+    every = variables([*inputs, *(var for each in chain for var in each.outvars)])
+    numbers = {var: number for number, var in enumerate(every)}
+
+    def described(atom: Atom) -> Hashable:
+        is_literal = isinstance(atom, Literal)
+        return atom.aval, np.asarray(atom.val).tobytes() if is_literal else numbers[atom]
+
+    return tuple(
+        (each.primitive, each.ctx, *each.params.items(), *map(described, each.invars))
+        for each in chain
+    )
