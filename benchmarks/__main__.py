@@ -12,8 +12,10 @@ from benchmarks.models import training
 from benchmarks.peers import work
 from benchmarks.report import Result, report
 from benchmarks.rows import Mode
+from benchmarks.unchanged import gradients
 
 SECTIONS = {
+    "Unchanged models, with `accelerate`": gradients.ROWS,
     "Whole models": training.ROWS,
     "The five core ops": core_ops.ROWS,
     "Layers": layers.ROWS,
@@ -23,6 +25,7 @@ SECTIONS = {
     **{f"Family `{name}`": family.ROWS for name, family in FAMILIES.items()},
     "Beside other libraries": work.ROWS,
 }
+MEASURES = {Mode.STEP: training.measure, Mode.GRADIENT: gradients.measure}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -46,7 +49,7 @@ def main(argv: list[str] | None = None) -> None:
     sections: dict[str, list[Result]] = {}
     for number, (title, row) in enumerate(chosen, 1):
         print(f"[{number}/{len(chosen)}] {row.work}, {row.mode.value}", file=sys.stderr)
-        contenders = (training.measure if row.mode is Mode.STEP else measure)(row, options.rounds)
+        contenders = MEASURES.get(row.mode, measure)(row, options.rounds)
         sections.setdefault(title, []).append((row, contenders))
     print(report(sections, options.rounds))
     if options.chart and (tuned := sections.get("Tuned rules")):

@@ -20,6 +20,7 @@ class Mode(enum.Enum):
     BOTH = "forward + backward"
     IN_PLACE = "in place"
     STEP = "training step"
+    GRADIENT = "gradient step"
     NUMPY = "NumPy"
     PEER = "another library"
 
@@ -39,7 +40,7 @@ class Rival:
 class Row:
     work: str
     mode: Mode
-    inputs: Callable[[], Sequence[Any]]  # called only if the row runs
+    inputs: Callable[..., Any]  # called only if the row runs
     ours: Callable[..., Any]
     rivals: Sequence[Rival]
 

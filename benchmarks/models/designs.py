@@ -1,4 +1,4 @@
-"""The sizes of the four models, their first weights, and a batch for each.
+"""The sizes of the models, their first weights, and a batch for each.
 
 Weights are `{layer: {part: array}}`, with kernels as `[*window, in, out]`.
 """
@@ -56,6 +56,15 @@ class Weights:
         self.norm(f"{name}_norm", outputs)
 
 
+def statistics(weights: Any) -> dict[str, Any]:
+    """Return the running statistics of the norms that follow a convolution."""
+    return {
+        name: dict(mean=np.zeros_like(layer["scale"]), var=np.ones_like(layer["scale"]))
+        for name, layer in weights.items()
+        if "scale" in layer and name.removesuffix("_norm") in weights
+    }
+
+
 def _images(batch: int) -> list[np.ndarray]:
     return [normal(batch, 96, 96, 3), integers(CLASSES, batch)]
 
@@ -100,6 +109,14 @@ def gpt(batch: int = 4, length: int = 512) -> list[Any]:
     weights.dense("head", WIDTH, VOCABULARY)
     text = integers(VOCABULARY, batch, length + 1)
     return [weights.layers, text[:, :-1], text[:, 1:]]
+
+
+def mlp(batch: int = 256, width: int = 1024) -> list[Any]:
+    weights = Weights()
+    for i in range(3):
+        weights.dense(f"layer{i}", width, width)
+    weights.dense("head", width, CLASSES)
+    return [weights.layers, normal(batch, width), integers(CLASSES, batch)]
 
 
 def bilstm(batch: int = 32, frames: int = 100) -> list[Any]:

@@ -65,6 +65,14 @@ class Gpt(nn.Module):
         return _classified(nn.LayerNorm(1e-5, name="last_norm")(x), labels, designs.VOCABULARY)
 
 
+class Mlp(nn.Module):
+    @nn.compact
+    def __call__(self, _: float, x: Array, labels: Array) -> Array:
+        for i in range(3):
+            x = nn.relu(nn.Dense(x.shape[1], name=f"layer{i}")(x))
+        return _classified(x, labels)
+
+
 class BiLstm(nn.Module):
     @nn.compact
     def __call__(self, _: float, x: Array, lengths: Array, labels: Array, letters: Array) -> Array:
@@ -96,7 +104,7 @@ def arranged(weights: Any) -> Any:
 
 
 def loss(model: str, weights: Any, statistics: Any, key: Array, rate: float, *batch: Array) -> Any:
-    module = dict(mobilenet=MobileNet, resnet=ResNet, gpt=Gpt, bilstm=BiLstm)[model]()
+    module = dict(mobilenet=MobileNet, resnet=ResNet, gpt=Gpt, mlp=Mlp, bilstm=BiLstm)[model]()
     variables, rngs = dict(params=weights, batch_stats=statistics), dict(dropout=key)
     value, changed = module.apply(variables, rate, *batch, rngs=rngs, mutable="batch_stats")
     return value, changed["batch_stats"]

@@ -69,6 +69,12 @@ def gpt(w: Any, _: Any, rate: float, tokens: Any, labels: Any) -> Any:
     return _classified(w, _layer_norm(w["last_norm"], x), labels)
 
 
+def mlp(w: Any, _: Any, __: float, x: Any, labels: Any) -> Any:
+    for i in range(3):
+        x = _dense(w[f"layer{i}"], x).relu_()
+    return _classified(w, x, labels)
+
+
 def bilstm(w: Any, _: Any, __: float, x: Any, lengths: Any, labels: Any, letters: Any) -> Any:
     """Packed sequences would miss oneDNN's kernel, so each is turned round within its length."""
 

@@ -22,25 +22,16 @@ def _module(library: str) -> Any:
     return importlib.import_module(f"benchmarks.models.{LIBRARIES[library]}")
 
 
-def _statistics(weights: Any) -> dict[str, Any]:
-    """Return the running statistics of the norms that follow a convolution."""
-    return {
-        name: dict(mean=np.zeros_like(layer["scale"]), var=np.ones_like(layer["scale"]))
-        for name, layer in weights.items()
-        if "scale" in layer and name.removesuffix("_norm") in weights
-    }
-
-
 def gradients(library: str, model: str, inputs: Sequence[Any]) -> list[np.ndarray]:
     """In float64, where no rounding crosses a ReLU's kink; without dropout, whose bits differ."""
     module = _module(library)
     weights, *batch = jax.tree.map(lambda x: np.float64(x) if x.dtype.kind == "f" else x, inputs)
     if library == "PyTorch":
-        found = module.trainer(model, weights, _statistics(weights), 0.0, *batch)[0]()[1]
+        found = module.trainer(model, weights, designs.statistics(weights), 0.0, *batch)[0]()[1]
         return [x.numpy() for x in found]
 
     def loss(own: Any, *batch: Any) -> Any:
-        return module.loss(model, own, _statistics(weights), jax.random.key(0), 0.0, *batch)[0]
+        return module.loss(model, own, designs.statistics(weights), jax.random.key(0), 0.0, *batch)[0]
 
     with jax.enable_x64(True):
         return jax.device_get(jax.jit(jax.grad(loss))(module.arranged(weights), *batch))
@@ -56,7 +47,7 @@ def compare(ours: Any, library: str, model: str, inputs: Sequence[Any]) -> None:
 
 
 def _stepper(library: str, model: str, weights: Any, *batch: Any) -> Contender:
-    module, statistics = _module(library), _statistics(weights)
+    module, statistics = _module(library), designs.statistics(weights)
     if library == "PyTorch":
         differentiate, leaves = module.trainer(model, weights, statistics, designs.DROPOUT, *batch)
 

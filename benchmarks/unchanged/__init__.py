@@ -1,0 +1,1 @@
+"""Models as their own libraries write them, with and without `jo.accelerate`."""
