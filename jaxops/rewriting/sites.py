@@ -1,10 +1,11 @@
 """What a rewrite sees of a jaxpr, and what it answers."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
+import jax.numpy as jnp
 
 from jaxops.rewriting.compat import Atom, Equation, Literal, opened
 from jaxops.rewriting.steps import variables
@@ -54,6 +55,10 @@ class Site(NamedTuple):
     def result(self) -> Any:
         return self.equation.outvars[0].aval
 
+    @property
+    def is_on_floats(self) -> bool:
+        return jnp.issubdtype(self.types[0].dtype, jnp.floating)
+
     def is_call_of(self, function: Callable[..., Any]) -> bool:
         """Say whether this is the call that `function` makes, since a name alone proves nothing."""
         *_, call = jax.make_jaxpr(function)(*self.types).eqns
@@ -65,8 +70,8 @@ class Rewrite(NamedTuple):
     """`function` gives the equation's results by way of `op`.
 
     It takes the equation's own operands. A rewrite of a chain names its `operands`, and the
-    `earlier` equations. Equal equations with an equal `op` share one `function`, so it may depend
-    on nothing else.
+    `earlier` equations. Equal equations with an equal `op` share one `function`, so whatever else
+    it depends on goes in `variant`.
 
     If the op agrees with the equations only on some values, `applies` takes the operands and says
     whether they are such.
@@ -77,10 +82,12 @@ class Rewrite(NamedTuple):
     operands: Sequence[Atom] | None = None
     earlier: Sequence[Equation] = ()
     applies: Callable[..., Any] | None = None
+    variant: Hashable = None
 
 
 # Text is the reason for declining. `None` means that this is no such layer at all.
 Verdict: TypeAlias = Rewrite | str | None
 
+LARGE = 2**15  # elements; below it, an op gains less than it costs to compile
 NO_GAIN = "XLA is as quick at this shape"
 NOT_FLOATS = "it is not on real floats"

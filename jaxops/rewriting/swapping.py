@@ -14,6 +14,8 @@ from jaxops.rewriting.compat import Atom, Equation, Literal
 from jaxops.rewriting.sites import Rewrite, Site
 from jaxops.rewriting.steps import Step, as_function, inputs_of, variables
 
+Function = Callable[..., Any]
+
 
 def swapped(site: Site, rewrite: Rewrite, shared: dict[Hashable, Any]) -> Step:
     """Layers that are alike use one function from `shared`, which JAX then traces only once."""
@@ -21,10 +23,12 @@ def swapped(site: Site, rewrite: Rewrite, shared: dict[Hashable, Any]) -> Step:
     chain = site.flow.in_order([*rewrite.earlier, equation])
     steps, own = [*map(Step.of, chain)], step_of(equation, rewrite)
     inputs = inputs_of([*steps, own])
-    if (key := (rewrite.op, _fingerprint(chain, inputs))) not in shared:
+    key = rewrite.op, rewrite.variant, _fingerprint(chain, inputs, own.operands)
+    if key not in shared:
         plain, tuned = (as_function(s, inputs, equation.outvars, False) for s in (steps, [own]))
         if rewrite.applies:
-            tuned = _where_it_applies(rewrite.applies, tuned, plain)
+            operands = as_function([], inputs, own.operands)
+            tuned = _where_it_applies(rewrite.applies, operands, tuned, plain)
         shared[key] = _on_a_cpu(rewrite.op, tuned, plain)
     return Step(equation, inputs, shared[key])
 
@@ -42,7 +46,7 @@ def step_of(equation: Equation, rewrite: Rewrite) -> Step:
     return Step(equation, operands, lambda *arrays: call_sharded(results, *arrays, like=types))
 
 
-def _on_a_cpu(name: str, tuned: Callable[..., Any], plain: Callable[..., Any]) -> Any:
+def _on_a_cpu(name: str, tuned: Function, plain: Function) -> Function:
     def either(*arrays: Array) -> Any:
         return lax.platform_dependent(*arrays, cpu=tuned, default=plain)
 
@@ -51,17 +55,19 @@ def _on_a_cpu(name: str, tuned: Callable[..., Any], plain: Callable[..., Any]) -
 
 
 def _where_it_applies(
-    applies: Callable[..., Any], tuned: Callable[..., Any], plain: Callable[..., Any]
-) -> Callable[..., Any]:
+    applies: Function, operands: Function, tuned: Function, plain: Function
+) -> Function:
     def either(*arrays: Array) -> Any:
         # Without the checkpoint, the branch that is taken would fill the other's residuals.
-        holds = in_every_example(applies(*lax.stop_gradient(arrays)))
+        holds = in_every_example(applies(*operands(*lax.stop_gradient(arrays))))
         return lax.cond(holds, tuned, jax.checkpoint(plain), *arrays)
 
     return either
 
 
-def _fingerprint(chain: Sequence[Equation], inputs: Sequence[Atom]) -> Hashable:
+def _fingerprint(
+    chain: Sequence[Equation], inputs: Sequence[Atom], operands: Sequence[Atom]
+) -> Hashable:
     """Describe the equations without the names of their variables."""
     every = variables([*inputs, *(var for each in chain for var in each.outvars)])
     numbers = {var: number for number, var in enumerate(every)}
@@ -70,7 +76,7 @@ def _fingerprint(chain: Sequence[Equation], inputs: Sequence[Atom]) -> Hashable:
         is_literal = isinstance(atom, Literal)
         return atom.aval, np.asarray(atom.val).tobytes() if is_literal else numbers[atom]
 
-    return tuple(
+    return *map(described, operands), *(
         (each.primitive, each.ctx, *each.params.items(), *map(described, each.invars))
         for each in chain
     )

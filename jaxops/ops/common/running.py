@@ -31,7 +31,7 @@ def sums(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
         return lax.cumsum(shifted(x, 0, axis, reverse) if exclusive else x, axis, reverse)
 
     def quickly() -> Array:
-        if not _is_wide(x, axis):
+        if not is_wide(x, axis):
             return by_tree(x)
         rows = x.reshape(-1, x.shape[axis], math.prod(x.shape[axis + 1 :]))
         return _sums_by_blocks(rows, exclusive, reverse).reshape(x.shape)
@@ -110,7 +110,7 @@ def _quickest_scan(combine: Callable[..., Any], xs: Any, axis: int, reverse: boo
         return _by_loop(combine, xs, axis, reverse)
     # Unlike a sum, a product gains enough from the loop to pay for a transpose.
     rows = jax.eval_shape(lambda x: jnp.moveaxis(x, axis, 0), x)
-    if not _is_wide(rows, 0) or x.shape[axis] > LONGEST_LOOP:
+    if not is_wide(rows, 0) or x.shape[axis] > LONGEST_LOOP:
         return by_tree()
     return by_platform(x, one_cpu=lambda: _by_loop(combine, xs, axis, reverse), default=by_tree)
 
@@ -134,7 +134,7 @@ def _by_loop(
     return jax.tree.map(lambda y: jnp.moveaxis(y, 0, axis), ys)
 
 
-def _is_wide(x: Array, axis: int) -> bool:
+def is_wide(x: Array, axis: int) -> bool:
     if type(x.size) is not int or not x.size:
         return False
     return math.prod(x.shape[axis + 1 :]) >= WIDE_FROM and x.shape[axis] > BLOCK

@@ -1,5 +1,13 @@
-"""The rewrites, filed by the op that each leads to."""
+"""The rewrites, filed by the op that each leads to. Importing one enters it in the table."""
 
-from jaxops.rewriting.families import convolution, normalization, pooling
-
-__all__ = ["convolution", "normalization", "pooling"]
+from jaxops.rewriting.families import (  # noqa: F401
+    attention,
+    convolution,
+    copying,
+    formulas,
+    normalization,
+    ordering,
+    pooling,
+    reduction,
+    scattering,
+)

@@ -1,0 +1,97 @@
+"""Taking an attention mask apart, to learn what it hides before the program runs."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.compat import Tracer
+from jaxops.rewriting.compat import Atom, Equation, Literal
+from jaxops.rewriting.sites import Flow
+from jaxops.rewriting.steps import Step, as_function, variables
+
+MOST_EQUATIONS = 24  # behind one mask, which keeps the walk linear
+
+
+class Named(NamedTuple):
+    """An array with a name for each axis."""
+
+    atom: Atom
+    axes: tuple[Hashable, ...]
+
+    def before(self, equation: Equation) -> "Named":
+        """Return the operand of the transpose or broadcast that makes this array."""
+        params = equation.params
+        is_transpose = equation.primitive.name == "transpose"
+        places = np.argsort(params["permutation"]) if is_transpose else params["broadcast_dimensions"]
+        return Named(equation.invars[0], tuple(self.axes[place] for place in places))
+
+
+def factors(mask: Named, flow: Flow) -> list[Named]:
+    """Return arrays that, broadcast, are all nonzero just where `mask` is."""
+    found, waiting = [], [mask]
+    for _ in range(MOST_EQUATIONS):
+        if waiting:
+            parts = _parts(factor := waiting.pop(), flow)
+            found, waiting = found + [factor] * (not parts), waiting + parts
+    return found + waiting
+
+
+def _parts(mask: Named, flow: Flow) -> list[Named]:
+    if not (equation := flow.producer(mask.atom)):
+        return []
+    name, operands = equation.primitive.name, equation.invars
+    if name in ("transpose", "broadcast_in_dim"):
+        return [mask.before(equation)]
+    if name == "and" and mask.atom.aval.dtype == bool:
+        return [Named(atom, mask.axes[: atom.aval.ndim]) for atom in operands]
+    if name == "convert_element_type":
+        keeps_zeros = bool in (mask.atom.aval.dtype, operands[0].aval.dtype)
+    else:
+        keeps_zeros = name == "ne" and isinstance(operands[1], Literal) and operands[1].val == 0
+    return [Named(operands[0], mask.axes[: operands[0].aval.ndim])] if keeps_zeros else []
+
+
+class Known(NamedTuple):
+    """Each is false for a mask that is not constant."""
+
+    shows_all: bool = False
+    shows_the_past: bool = False
+    hides_the_future: bool = False
+
+
+def known_of(mask: Named, flow: Flow, query: Hashable, key: Hashable) -> Known:
+    if (equations := _constant_equations(mask.atom, flow)) is None:
+        return Known()
+    steps = [*map(Step.of, flow.in_order(equations))]
+    read = variables([mask.atom, *(atom for each in equations for atom in each.invars)])
+    consts = {var: flow.consts[var] for var in read if var in flow.consts}
+
+    def facts(*arrays: Array) -> Known:
+        shown = jnp.asarray(as_function(steps, [*consts], [mask.atom])(*arrays)[0]) != 0
+        lengths = dict(zip(mask.axes, shown.shape, strict=True))
+        if min(lengths.get(query, 1), lengths.get(key, 1)) == 1:
+            return Known(shown.all(), shown.all(), False)  # type: ignore[arg-type]
+        i, j = (lax.broadcasted_iota(int, shown.shape, mask.axes.index(a)) for a in (query, key))
+        return Known(shown.all(), (shown | (j > i)).all(), (~shown | (j <= i)).all())  # type: ignore
+
+    # Compiled ahead, so that it runs now even inside another trace.
+    return Known(*map(bool, jax.jit(facts).lower(*consts.values()).compile()(*consts.values())))
+
+
+def _constant_equations(atom: Atom, flow: Flow) -> list[Equation] | None:
+    """Return the equations behind `atom`, if they are few and need no argument."""
+    found: list[Equation] = []
+    waiting = variables([atom])
+    while waiting:
+        var = waiting.pop()
+        if var in flow.consts and not isinstance(flow.consts[var], Tracer | jax.Ref):
+            continue
+        if not (equation := flow.producer(var)) or equation.effects or len(found) > MOST_EQUATIONS:
+            return None
+        found.append(equation)
+        waiting += variables(equation.invars)
+    return found
