@@ -18,6 +18,10 @@ CPU_EXTREMES_SKIP_NAN = jax.__version_info__ < (0, 12, 1)
 # An `optimization_barrier` is gone before the CPU's fusion pass, so a branch has to do its work.
 CPU_FUSES_ACROSS_BARRIERS = jax.__version_info__ < (0, 11, 1)
 
+# A branch on the platform is lowered even for one platform. If its index comes from another
+# function, XLA removes it too late to give the convolutions in it their quick layout.
+CPU_KEEPS_PLATFORM_BRANCHES = jax.__version_info__ < (0, 12)
+
 # The CPU's convolution, and its kernel's gradient, lose to a matrix product of copied-out patches.
 CPU_CONVOLUTION_IS_QUICK_FROM = (0, 12)
 CPU_CONVOLUTION_IS_SLOW = jax.__version_info__ < CPU_CONVOLUTION_IS_QUICK_FROM

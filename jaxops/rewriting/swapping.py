@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.compat import CPU_KEEPS_PLATFORM_BRANCHES
 from jaxops.core.flags import usual_promotion
 from jaxops.core.sharding import call_sharded
 from jaxops.ops.common.platforms import in_every_example
@@ -29,7 +30,8 @@ def swapped(site: Site, rewrite: Rewrite, shared: dict[Hashable, Any]) -> Step:
         if rewrite.applies:
             operands = as_function([], inputs, own.operands)
             tuned = _where_it_applies(rewrite.applies, operands, tuned, plain)
-        shared[key] = _on_a_cpu(rewrite.op, tuned, plain)
+        is_convolution = equation.primitive.name == "conv_general_dilated"
+        shared[key] = _on_a_cpu(rewrite.op, tuned, plain, is_convolution)
     return Step(equation, inputs, shared[key])
 
 
@@ -46,12 +48,19 @@ def step_of(equation: Equation, rewrite: Rewrite) -> Step:
     return Step(equation, operands, lambda *arrays: call_sharded(results, *arrays, like=types))
 
 
-def _on_a_cpu(name: str, tuned: Function, plain: Function) -> Function:
+def _on_a_cpu(name: str, tuned: Function, plain: Function, has_convolution: bool) -> Function:
     def either(*arrays: Array) -> Any:
         return lax.platform_dependent(*arrays, cpu=tuned, default=plain)
 
     either.__name__ = either.__qualname__ = name.partition(",")[0]
+    if CPU_KEEPS_PLATFORM_BRANCHES and has_convolution:
+        either = jax.checkpoint(either, prevent_cse=False, policy=_all_but_the_platform)
     return jax.jit(either)
+
+
+def _all_but_the_platform(primitive: Any, *_: Any, **__: Any) -> bool:
+    """Have the backward pass ask for the platform again, so that XLA sees a constant."""
+    return primitive.name != "platform_index"
 
 
 def _where_it_applies(
