@@ -5,7 +5,6 @@ than a norm and an activation do.
 """
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,18 +20,19 @@ from jaxops.rewriting.steps import Step, as_function, inputs_of, variables
 from jaxops.rewriting.swapping import step_of
 from jaxops.rewriting.table import consult, obstacle
 
-RECOMPUTE_FROM = 2**int(os.environ.get("RF",17))  # elements; a smaller input is not worth the time to compile
+RECOMPUTE_FROM = 2**19  # elements; a smaller input is not worth the time to compile
 LONGEST_CHAIN = 12
-LAYERS = {"conv_general_dilated", *os.environ.get("LAYERS","").split()}
 LINEAR = {"mul", "neg", "pad", "copy", "convert_element_type"}
-CHEAP = LINEAR | {"add", "sub", "max", "min", *os.environ.get("CHEAP","").split()}
+CHEAP = LINEAR | {"add", "sub", "max", "min", "logistic"}
 CALLS = dict(jit="jaxpr", custom_jvp_call="call_jaxpr")
 
 
 def with_recomputed_input(site: Site, verdict: Verdict) -> Verdict:
     """Extend the verdict on a layer over the steps before it, if only it needs their results."""
     equation = site.equation
-    if equation.primitive.name not in LAYERS or obstacle([*equation.invars, *equation.outvars]):
+    if equation.primitive.name != "conv_general_dilated":
+        return verdict
+    if obstacle([*equation.invars, *equation.outvars]):
         return verdict
     source = equation.invars[0]
     if source.aval.size < RECOMPUTE_FROM or not jnp.issubdtype(source.aval.dtype, jnp.floating):
@@ -78,14 +78,15 @@ def _is_cheap(equation: Equation) -> bool:
 
 def recomputed(f: Callable[..., list[Array]], types: Sequence[Any]) -> Callable[..., Any]:
     """Return `f`, keeping only its inputs. On JAX 0.10, XLA undoes a `jax.checkpoint` on a CPU."""
-    if os.environ.get("CKPT"): return jax.checkpoint(f)
+    floats = [i for i, aval in enumerate(types) if jnp.issubdtype(aval.dtype, jnp.floating)]
+    vectors = [i for i in floats if types[i].size in types[i].shape]
 
     @functools.cache
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
         def backward(arrays: Sequence[Array], g: list[Array]) -> tuple[Any, ...]:
             # XLA cannot reuse the forward pass's results for steps that seem to wait for `g`.
             never = (g[0].ravel()[0] > 0) & (g[0].ravel()[0] < 0)
-            late = [jnp.where(never, 0, x) if x.size in x.shape else x for x in arrays]
+            late = [jnp.where(never, 0, x) if i in vectors else x for i, x in enumerate(arrays)]
             _, pullback = jax.vjp(
                 lambda *xs: f(*replaced(late, perturbed, xs)), *(late[i] for i in perturbed)
             )
@@ -95,5 +96,4 @@ def recomputed(f: Callable[..., list[Array]], types: Sequence[Any]) -> Callable[
         function.defvjp(lambda *arrays: (f(*arrays), arrays), backward)
         return function
 
-    floats = [i for i, aval in enumerate(types) if jnp.issubdtype(aval.dtype, jnp.floating)]
     return with_forward_mode("recomputed", custom_vjp_for, floats, ())

@@ -17,7 +17,8 @@ from jaxops.rewriting.masks import Named, factors, known_of
 from jaxops.rewriting.sites import NO_GAIN, Flow, Rewrite, Site, Verdict
 from jaxops.rewriting.table import rewrites
 
-CAUSAL_FROM, ANY_FROM = 2**16, 2**18  # scores in one head
+# The op gains by skipping the future, or by never holding all the scores.
+HEAD_FROM, CAUSAL_FROM, ANY_FROM = 2**18, 2**22, 2**23  # scores in one head, and in all
 Axes = tuple[Hashable, ...]
 DEPTH = "depth"  # the other axes are named by their places in the weights
 
@@ -50,8 +51,8 @@ def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
         return "it mixes precisions"
     if found.fill > -0.5 * float(jnp.finfo(site.result.dtype).max):
         return "a hidden key may keep some weight"
-    is_long = shape[query_axis] * shape[key_axis] >= (CAUSAL_FROM if is_causal else ANY_FROM)
-    if not is_long or site.result.dtype.itemsize < 4:
+    is_large = math.prod(shape) >= (CAUSAL_FROM if is_causal and not left else ANY_FROM)
+    if not is_large or shape[query_axis] * shape[key_axis] < HEAD_FROM or site.result.dtype.itemsize < 4:
         return NO_GAIN
     layer = _Layer(
         shape,

@@ -1,6 +1,5 @@
 """The end of a batch norm, for which autodiff would keep a second array as large as the input."""
 
-import os
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,12 +7,10 @@ from jax import Array
 
 from jaxops.ops.nn.normalization import normalize
 from jaxops.rewriting.compat import Atom
-from jaxops.rewriting.recomputing import recomputed
 from jaxops.rewriting.sites import Rewrite, Site, Verdict
-from jaxops.rewriting.steps import Step
 from jaxops.rewriting.table import rewrites
 
-NORMALIZE_FROM = 2**int(os.environ.get("NF",16))  # elements
+NORMALIZE_FROM = 2**17  # elements
 
 
 @rewrites("add")
@@ -31,16 +28,9 @@ def _scaled_and_shifted(site: Site, **_: Any) -> Verdict:
         return None
     centring = site.flow.private_producer(scaling.invars[0], "sub")
     if not (centring and is_by_channel(centring.invars[1])):
-        if os.environ.get("KN"):
-            return Rewrite("normalize", lambda x,s,b: _normalized(x, jnp.zeros_like(s), s, b), [*scaling.invars, bias], [scaling])
         return None
     return Rewrite("normalize", _normalized, [*centring.invars, scale, bias], [centring, scaling])
 
 
 def _normalized(x: Array, mean: Array, scale: Array, bias: Array) -> Array:
     return normalize(x, mean.ravel(), 1, scale.ravel(), bias.ravel(), epsilon=0)
-
-@rewrites("jit")
-def _variance(site, *, name, **_):
-    if name == "_var" and os.environ.get("VAR") and site.types[0].size >= NORMALIZE_FROM:
-        return Rewrite("var", recomputed(Step.of(site.equation).function, site.types))
