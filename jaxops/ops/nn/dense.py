@@ -4,6 +4,7 @@ It does for one tap, whose patches are the image; for images so small that the k
 them, since XLA copies the kernel on every call; and for very few channels or many taps.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.compat import CPU_CONVOLUTION_IS_SLOW
-from jaxops.ops.common.platforms import number_of_examples
+from jaxops.ops.common.platforms import number_of_examples, unfused
 from jaxops.ops.nn import native
 from jaxops.ops.nn.native import Plan
 from jaxops.ops.nn.windows import Windows
@@ -19,6 +20,7 @@ from jaxops.ops.nn.windows import Windows
 FEW_CHANNELS, MANY_TAPS = 3, 25
 PIXELS_FOR_EACH_OUTPUT = 2  # in a small image: of the whole batch, for each output channel
 MOST_PATCH_ELEMENTS = 2**22  # patches hold the input once for each tap
+FEW_TERMS = 27  # in a result, as from a 3x3 window on a colour image
 LANES = 16  # a ragged last block of output channels can double the time
 
 
@@ -30,6 +32,13 @@ def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
             *windows.count[:-1], -1
         )
 
+    def term_by_term() -> Array:
+        seen = (tap[..., c, None] for tap in windows.taps(x, 0) for c in range(x.shape[-1]))
+        return functools.reduce(jnp.add, map(jnp.multiply, seen, _as_matrix(kernel)))
+
+    is_first_layer = x.shape[-1] <= FEW_CHANNELS and 1 < windows.num_taps <= FEW_TERMS / x.shape[-1]
+    if CPU_CONVOLUTION_IS_SLOW and is_first_layer:
+        return unfused(term_by_term, x)
     pays = CPU_CONVOLUTION_IS_SLOW and x.shape[-1] > FEW_CHANNELS
     most = most_examples(windows, kernel.shape[-1], pays)
     y = _by_patches_up_to(most, by_patches, lambda: native.convolve(x, wide, plan), x)
