@@ -11,6 +11,8 @@ import jaxops as jo
 from jaxops import ops
 from jaxops.cli.ops import callee, markdown
 from jaxops.core import registry
+from jaxops.rewriting.accelerating import Accelerated
+from jaxops.rewriting.explaining import Row
 
 ROOT = Path(__file__).parent.parent
 PINNED = "tests/public_signatures.txt"
@@ -59,7 +61,8 @@ def signatures():
     lines = {signature("jaxops." * op.exported + callee(op), op) for op in library_ops()}
     for module in jo, jo.nd4j, jo.graphdef, jo.testing:
         lines |= {signature(f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__}
-    for cls in jo.Op, jo.Graph, jo.nd4j.Call:
+    lines.add(signature("Explanation.rows", Row))
+    for cls in jo.Op, jo.Graph, jo.nd4j.Call, Accelerated:
         members = [(name, member) for name, member in vars(cls).items() if name[0] != "_"]
         lines |= {signature(f"{cls.__name__}.{name}", member) for name, member in members}
     return "".join(f"{line}\n" for line in sorted(lines))

@@ -21,6 +21,7 @@ BELOW = dict(
     core="",
     ops="core",
     routing="core ops",
+    rewriting="core ops",
     testing="core",
     graph="core ops",
     nd4j="core ops graph",
@@ -75,10 +76,10 @@ def test_one_word_leads_to_everything_about_an_op():
         assert {path.stem for path in modules} == {op.family for op in jo.list_ops() if belongs(op)}
 
 
-def test_one_module_knows_jaxs_versions_and_lower_levels():
+def test_only_compat_knows_jaxs_versions_and_lower_levels():
     pattern = re.compile(r"__version_info__|jax\.(core|interpreters|extend)\b")
-    knowing = [path.name for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text())]
-    assert knowing == ["compat.py"]
+    knowing = {path for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text())}
+    assert knowing == {PACKAGE / "core/compat.py", PACKAGE / "rewriting/compat.py"}
 
 
 def test_no_two_modules_import_each_other():

@@ -31,7 +31,9 @@ def gradients(library: str, model: str, inputs: Sequence[Any]) -> list[np.ndarra
         return [x.numpy() for x in found]
 
     def loss(own: Any, *batch: Any) -> Any:
-        return module.loss(model, own, designs.statistics(weights), jax.random.key(0), 0.0, *batch)[0]
+        return module.loss(model, own, designs.statistics(weights), jax.random.key(0), 0.0, *batch)[
+            0
+        ]
 
     with jax.enable_x64(True):
         return jax.device_get(jax.jit(jax.grad(loss))(module.arranged(weights), *batch))

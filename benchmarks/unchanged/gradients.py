@@ -45,7 +45,7 @@ def measure(row: Row, rounds: int) -> list[Contender]:
 
 
 def _compare(ours: Any, theirs: Any, message: str) -> None:
-    """In float32, rounding across a ReLU's kink moves a deep network's gradient by a few percent."""
+    """In float32, rounding across a ReLU's kink moves a deep net's gradient by a few percent."""
     np.testing.assert_allclose(ours[0][0], theirs[0][0], 1e-4, err_msg=message)
     a, b = (np.concatenate(jax.tree.leaves(each[1]), None) for each in (ours, theirs))
     assert np.linalg.norm(a - b) < 0.05 * np.linalg.norm(b), message

@@ -44,7 +44,7 @@ def from_keras(model: Any, x: Any, labels: Any) -> Callable[[], Any]:
 
 
 def _translated(layer: Any, leaves: list[Any]) -> Callable[[Any], Any]:
-    """Return the layer as a function of `[batch, height, width, channels]`, and list its weights."""
+    """Return the layer as a function of images with channels last, and list its weights."""
     kind = type(layer).__name__
     if kind in ("Functional", "Sequential"):
         return _graph(layer, leaves)
@@ -73,7 +73,9 @@ def _arranged(variable: Any) -> np.ndarray:
     x = np.array(variable)
     if x.ndim < 4:
         return x
-    return x.reshape(*x.shape[:2], 1, -1).T.swapaxes(2, 3) if x.shape[3] == 1 else x.T.swapaxes(2, 3)
+    return (
+        x.reshape(*x.shape[:2], 1, -1).T.swapaxes(2, 3) if x.shape[3] == 1 else x.T.swapaxes(2, 3)
+    )
 
 
 def _channels_first(function: Callable[..., Any], x: Any, *args: Any) -> Any:
@@ -138,6 +140,8 @@ _LAYERS: dict[str, Callable[..., Any]] = dict(
     Normalization=_normalization,
     Rescaling=lambda c, x: x * c.scale + c.offset,
     Reshape=lambda c, x: x.reshape(len(x), *c.target_shape),
-    SeparableConv2D=lambda c, x, each, mix: _channels_first(functional.conv2d, _conv(c, x, each), mix),
+    SeparableConv2D=lambda c, x, each, mix: _channels_first(
+        functional.conv2d, _conv(c, x, each), mix
+    ),
     ZeroPadding2D=lambda c, x: functional.pad(x, (0, 0, *c.padding[1], *c.padding[0])),
 )

@@ -52,7 +52,7 @@ def is_traceable(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array | jax.Ref | jax.ShapeDtypeStruct)
 
 
-def _identity(leaf: Any) -> Hashable:
+def _identity(leaf: Any) -> Any:
     if isinstance(leaf, float | complex | np.generic):
         return type(leaf), repr(leaf)  # 0.0 equals -0.0, and NaN does not equal itself
     try:

@@ -2,10 +2,11 @@
 
 from typing import Any, TypeAlias
 
+from jax.core import ShapedArray
 from jax.extend import source_info_util
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
-__all__ = ["ClosedJaxpr", "Jaxpr", "Literal", "source_info_util"]
+__all__ = ["ClosedJaxpr", "Jaxpr", "Literal", "ShapedArray", "source_info_util"]
 
 # JAX's own types for these differ between its versions.
 Atom: TypeAlias = Any  # a variable or a literal

@@ -40,12 +40,11 @@ def with_recomputed_input(site: Site, verdict: Verdict) -> Verdict:
     steps, earlier = _cheap_steps_to(source, site.flow)
     if all(each.primitive.name in LINEAR for each in earlier):  # and it must stay transposable
         return verdict
-    is_op = isinstance(verdict, Rewrite)
-    steps.append(step_of(equation, verdict) if isinstance(verdict, Rewrite) else Step.of(equation))
+    steps.append(_step(equation, verdict))
     inputs = inputs_of(steps)
     function = as_function(steps, inputs, equation.outvars, scoped=False)
     return Rewrite(
-        f"{verdict.op}, input recomputed" if is_op else "input recomputed",
+        f"{verdict.op}, input recomputed" if isinstance(verdict, Rewrite) else "input recomputed",
         recomputed(function, [var.aval for var in inputs]),
         inputs,
         earlier,
@@ -60,7 +59,7 @@ def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
         if not _is_cheap(equation) or obstacle(equation.invars):
             break
         verdict = consult(Site(equation, flow))
-        step = step_of(equation, verdict) if isinstance(verdict, Rewrite) else Step.of(equation)
+        step = _step(equation, verdict)
         large = [each for each in variables(step.operands) if 4 * each.aval.size > var.aval.size]
         if len(large) != 1:
             break
@@ -68,6 +67,10 @@ def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
         earlier += [equation, *getattr(verdict, "earlier", ())]
         (var,) = large
     return steps, earlier
+
+
+def _step(equation: Equation, verdict: Verdict) -> Step:
+    return step_of(equation, verdict) if isinstance(verdict, Rewrite) else Step.of(equation)
 
 
 def _is_cheap(equation: Equation) -> bool:

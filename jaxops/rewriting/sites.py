@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxops.rewriting.compat import Atom, Equation, Literal, opened
 from jaxops.rewriting.steps import variables
@@ -39,6 +40,12 @@ class Flow:
         """Say whether anything but these equations needs a result of any but the last."""
         inside = collections.Counter(var for each in equations for var in variables(each.invars))
         return any(self._readers[v] > inside[v] for each in equations[:-1] for v in each.outvars)
+
+
+def number_in(atom: Atom) -> float | None:
+    """Return the value of a literal that is one real number."""
+    is_number = isinstance(atom, Literal) and np.shape(atom.val) == () and np.isrealobj(atom.val)
+    return float(atom.val) if is_number else None
 
 
 class Site(NamedTuple):

@@ -40,6 +40,10 @@ def came_through(transform: str, equation: Equation) -> bool:
     return any((type(scope).__name__, scope.name) == ("Transform", transform) for scope in scopes)
 
 
+def has_jaxs_own_rule(custom_jvp_call: Equation) -> bool:
+    return _JAX in custom_jvp_call.params["jvp_jaxpr_fun"].debug_info.func_src_info
+
+
 def _frames(equation: Equation) -> Iterator[Any]:
     """Stop where the tracing began: further out is whoever first called a cached function."""
     frames = getattr(equation.source_info.traceback, "frames", ())

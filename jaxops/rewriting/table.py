@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 
-from jaxops.rewriting.compat import Atom
+from jaxops.rewriting.compat import Atom, ShapedArray
 from jaxops.rewriting.sites import Rewrite, Site, Verdict
 
 F = TypeVar("F", bound=Callable[..., Verdict])
@@ -61,7 +61,7 @@ def _ask(entry: Entry, site: Site) -> Verdict:
 def obstacle(atoms: Sequence[Atom], any_batch: bool = False) -> str | None:
     """Say what keeps any op from taking these arrays."""
     for aval in (atom.aval for atom in atoms):
-        if type(aval) is not jax.core.ShapedArray or not _is_usual(aval.dtype):
+        if type(aval) is not ShapedArray or not _is_usual(aval.dtype):
             return "it is not on real numbers of a usual type"
         if any(type(n) is not int for n in aval.shape[any_batch:]):
             return "its shape is symbolic"

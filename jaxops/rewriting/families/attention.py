@@ -2,33 +2,29 @@
 
 import dataclasses
 import math
-import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxops.ops.nn.attention import attention
-from jaxops.rewriting.compat import Atom, Equation, Literal
-from jaxops.rewriting.masks import Named, factors, known_of
-from jaxops.rewriting.sites import NO_GAIN, Flow, Rewrite, Site, Verdict
+from jaxops.rewriting.families.masks import Named, known_of
+from jaxops.rewriting.families.scores import DEPTH, Scores, softmax_behind
+from jaxops.rewriting.sites import NO_GAIN, Rewrite, Site, Verdict
 from jaxops.rewriting.table import rewrites
 
 # The op gains by skipping the future, or by never holding all the scores.
 HEAD_FROM, CAUSAL_FROM, ANY_FROM = 2**18, 2**22, 2**23  # scores in one head, and in all
 Axes = tuple[Hashable, ...]
-DEPTH = "depth"  # the other axes are named by their places in the weights
 
 
 @rewrites("dot_general")
 def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
     flow, (summed, shared) = site.flow, dimension_numbers
-    side = int(not _softmax(site.equation.invars[0], flow))
+    side = int(not softmax_behind(site.equation.invars[0], flow))
     weights, value = site.equation.invars[side], site.equation.invars[1 - side]
-    if not (softmax := _softmax(weights, flow)):
+    if not (softmax := softmax_behind(weights, flow)):
         return None
     (scores, key_axis, chain), shape, batch = softmax, weights.aval.shape, [*shared[side]]
     free = [axis for axis in range(len(shape)) if axis not in (*batch, key_axis)]
@@ -36,7 +32,7 @@ def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
         return None
     names = dict(zip([*shared[1 - side], *summed[1 - side]], [*batch, key_axis], strict=True))
     value = Named(value, tuple(names.get(axis, DEPTH) for axis in range(value.aval.ndim)))
-    found = _Scores(Named(scores, tuple(range(len(shape)))), chain)
+    found = Scores(Named(scores, tuple(range(len(shape)))), chain)
     if not (pair := found.go_back(flow, batch, key_axis)):
         return None
 
@@ -52,7 +48,11 @@ def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
     if found.fill > -0.5 * float(jnp.finfo(site.result.dtype).max):
         return "a hidden key may keep some weight"
     is_large = math.prod(shape) >= (CAUSAL_FROM if is_causal and not left else ANY_FROM)
-    if not is_large or shape[query_axis] * shape[key_axis] < HEAD_FROM or site.result.dtype.itemsize < 4:
+    if (
+        not is_large
+        or shape[query_axis] * shape[key_axis] < HEAD_FROM
+        or site.result.dtype.itemsize < 4
+    ):
         return NO_GAIN
     layer = _Layer(
         shape,
@@ -71,102 +71,6 @@ def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
 def _is_plain(precision: Any) -> bool:
     """A CPU takes no notice of these, but it does of a named algorithm."""
     return precision is None or isinstance(precision, tuple)
-
-
-def _softmax(atom: Atom, flow: Flow) -> tuple[Atom, int, list[Equation]] | None:
-    """Return the input, the axis and the equations of the `jax.nn.softmax` that makes `atom`."""
-    if call := flow.private_producer(atom, "custom_jvp_call"):
-        inside, rule = Flow(call.params["call_jaxpr"]), call.params["jvp_jaxpr_fun"].debug_info
-        found = _softmax(inside.jaxpr.outvars[0], inside)
-        is_jaxs = os.path.join(os.path.dirname(jax.__file__), "") in rule.func_src_info
-        is_whole = found and inside.jaxpr.invars == [found[0]]
-        return (call.invars[0], found[1], [call]) if found and is_whole and is_jaxs else None
-    chain: list[Equation] = []
-
-    def operands(atom: Atom, primitive: str) -> Sequence[Atom]:
-        equation = None if atom is None else flow.producer(atom, primitive)
-        chain.extend([equation] if equation else [])
-        return equation.invars if equation else [None, None]
-
-    powers, total = operands(atom, "div")
-    summed = operands(operands(total, "broadcast_in_dim")[0], "reduce_sum")[0]
-    x, largest = operands(operands(powers, "exp")[0], "sub")
-    largest = operands(operands(largest, "stop_gradient")[0] or largest, "broadcast_in_dim")[0]
-    floor, largest = operands(largest, "max")
-    searched = operands(largest, "reduce_max")[0]
-    if x is None or summed is not powers or searched is not x or _number(floor) != -math.inf:
-        return None
-    axes = {tuple(each.params["axes"]) for each in chain if "axes" in each.params}
-    (axis, *others), kept = axes.pop(), [e for e in chain if "broadcast_dimensions" in e.params]
-    rest = [a for a in range(x.aval.ndim) if a != axis]
-    is_kept = all([*each.params["broadcast_dimensions"]] == rest for each in kept)
-    return (x, int(axis), chain) if is_kept and not axes and not others else None
-
-
-def _number(atom: Atom) -> float | None:
-    return float(atom.val) if isinstance(atom, Literal) and not atom.aval.shape else None
-
-
-@dataclasses.dataclass
-class _Scores:
-    """What is found on the way from the softmax back to the first product."""
-
-    at: Named
-    chain: list[Equation]
-    scale: float = 1.0
-    mask: Named | None = None
-    fill: float = -math.inf
-
-    def masks(self, flow: Flow) -> list[Named]:
-        return factors(self.mask, flow) if self.mask else []
-
-    def go_back(self, flow: Flow, batch: list[int], key_axis: int) -> list[Named] | None:
-        """Return the query and the key."""
-        while equation := flow.producer(self.at.atom):
-            self.chain.append(equation)
-            name, (x, *others) = equation.primitive.name, equation.invars or [None]
-            if name == "dot_general":
-                return self._factors(equation, batch, key_axis)
-            if name == "transpose":
-                self.at = self.at.before(equation)
-            elif name in ("mul", "div") and (by := _number(others[0])) and math.isfinite(by):
-                self.at, self.scale = Named(x, self.at.axes), self.scale * (by if name == "mul" else 1 / by)
-            elif name != "jit" or self.mask or self.scale != 1 or not self._unmask(equation):
-                break
-        return None
-
-    def _unmask(self, call: Equation) -> bool:
-        """Go back through a `jnp.where(mask, scores, number)`."""
-        inside = Flow(call.params["jaxpr"])
-        choice = inside.producer(inside.jaxpr.outvars[0], "select_n") if call.outvars[1:] == [] else None
-        if not choice or len(choice.invars) != 3 or len(call.invars) != 3 or call.effects:
-            return False
-        mask, fill, scores = (Named(atom, self.at.axes[: atom.aval.ndim]) for atom in choice.invars)
-        while step := inside.producer(fill.atom, "broadcast_in_dim", "convert_element_type"):
-            fill = Named(step.invars[0], ())
-        while step := inside.producer(scores.atom, "transpose"):
-            scores = scores.before(step)
-        mask, *others = factors(mask, inside)
-        number = _number(call.invars[2])
-        if others or [mask.atom, scores.atom, fill.atom] != inside.jaxpr.invars or number is None:
-            return False
-        self.mask, self.at = Named(call.invars[0], mask.axes), Named(call.invars[1], scores.axes)
-        with np.errstate(over="ignore"):
-            self.fill = float(np.array(number).astype(scores.atom.aval.dtype))
-        return not math.isnan(number)
-
-    def _factors(self, product: Equation, batch: list[int], key_axis: int) -> list[Named] | None:
-        summed, shared = product.params["dimension_numbers"]
-        leading, rest = self.at.axes[: len(shared[0])], iter(self.at.axes[len(shared[0]) :])
-        if len(summed[0]) != 1 or {*leading} != {*batch}:
-            return None
-        pair = []
-        for atom, depth, axes in zip(product.invars, summed, shared, strict=True):
-            names = dict(zip([*axes, *depth], [*leading, DEPTH], strict=True))
-            free = {axis: next(rest) for axis in range(atom.aval.ndim) if axis not in names}
-            pair.append(Named(atom, tuple((names | free)[axis] for axis in range(atom.aval.ndim))))
-        query, key = sorted(pair, key=lambda each: key_axis in each.axes)
-        return [query, key] if len(key.axes) == len(batch) + 2 else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -217,4 +121,5 @@ class _Layer:
             [whole[axis] if any(has.get(a, 1) > 1 for a in group) else 1 for axis in group]
             for group in groups
         ]
-        return jnp.broadcast_to(x, sum(shapes, [])).reshape([*map(math.prod, shapes)])
+        x = jnp.broadcast_to(x, [n for shape in shapes for n in shape])
+        return x.reshape([*map(math.prod, shapes)])

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -30,7 +29,7 @@ def _convolution(
 ) -> Verdict:
     (batch, channels, *image), (outputs, inputs, *window), result = dimension_numbers
     (x, kernel), groups = site.types, feature_group_count
-    if not jnp.issubdtype(x.dtype, jnp.floating) or site.result.dtype != x.dtype:
+    if not site.is_on_floats or site.result.dtype != x.dtype:
         return NOT_FLOATS if site.result.dtype == x.dtype else "its result has another dtype"
     if batch_group_count > 1 or not 1 <= len(image) <= 3 or np.max(padding) > WIDEST_PADDING:
         return "jaxops has no such convolution"

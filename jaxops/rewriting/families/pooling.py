@@ -11,8 +11,8 @@ from jax import Array
 from jaxops.ops.nn.convolution import depthwise_conv
 from jaxops.ops.nn.pooling import avg_pool, max_pool
 from jaxops.ops.nn.windows import UNROLL_UP_TO, WIDEST_PADDING, Windows
-from jaxops.rewriting.compat import Equation, Literal
-from jaxops.rewriting.sites import NO_GAIN, NOT_FLOATS, Rewrite, Site, Verdict
+from jaxops.rewriting.compat import Equation
+from jaxops.rewriting.sites import NO_GAIN, NOT_FLOATS, Rewrite, Site, Verdict, number_in
 from jaxops.rewriting.table import rewrites
 
 
@@ -29,9 +29,7 @@ def _extremes(site: Site, **_: Any) -> Verdict:
 def _means(site: Site, **_: Any) -> Verdict:
     total, count = site.equation.invars
     summing = site.flow.private_producer(total, "reduce_window_sum")
-    if not summing or not isinstance(count, Literal):
-        return None
-    if count.aval.shape or count.val != math.prod(summing.params["window_dimensions"]):
+    if not summing or number_in(count) != math.prod(summing.params["window_dimensions"]):
         return None
     verdict = _by_pooling(summing, "avg_pool", functools.partial(avg_pool, count_padding=True))
     if not isinstance(verdict, Rewrite):
@@ -71,7 +69,8 @@ def _by_pooling(
     if len(image) > 3 or max(params["base_dilation"]) > 1 or not is_padded_so:
         return "jaxops has no such pool"
     shape = math.prod(before), *image, math.prod(after)
-    windows = Windows.over(shape, *options.values(), "NHWC")
+    window, strides, padding, dilation = options.values()
+    windows = Windows.over(shape, window, strides, padding, dilation, "NHWC")
     if not windows.is_static:
         return "its shape is symbolic"
     if not all(mask.any(0).all() for mask in windows.inside_by_axis()):

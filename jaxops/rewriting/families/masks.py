@@ -24,15 +24,14 @@ class Named(NamedTuple):
 
     def before(self, equation: Equation) -> "Named":
         """Return the operand of the transpose or broadcast that makes this array."""
-        params = equation.params
-        is_transpose = equation.primitive.name == "transpose"
-        places = np.argsort(params["permutation"]) if is_transpose else params["broadcast_dimensions"]
+        places = equation.params.get("broadcast_dimensions")
+        places = np.argsort(equation.params["permutation"]) if places is None else places
         return Named(equation.invars[0], tuple(self.axes[place] for place in places))
 
 
 def factors(mask: Named, flow: Flow) -> list[Named]:
     """Return arrays that, broadcast, are all nonzero just where `mask` is."""
-    found, waiting = [], [mask]
+    found, waiting = list[Named](), [mask]
     for _ in range(MOST_EQUATIONS):
         if waiting:
             parts = _parts(factor := waiting.pop(), flow)
@@ -70,13 +69,13 @@ def known_of(mask: Named, flow: Flow, query: Hashable, key: Hashable) -> Known:
     read = variables([mask.atom, *(atom for each in equations for atom in each.invars)])
     consts = {var: flow.consts[var] for var in read if var in flow.consts}
 
-    def facts(*arrays: Array) -> Known:
+    def facts(*arrays: Array) -> list[Array]:
         shown = jnp.asarray(as_function(steps, [*consts], [mask.atom])(*arrays)[0]) != 0
         lengths = dict(zip(mask.axes, shown.shape, strict=True))
         if min(lengths.get(query, 1), lengths.get(key, 1)) == 1:
-            return Known(shown.all(), shown.all(), False)  # type: ignore[arg-type]
+            return [shown.all(), shown.all()]
         i, j = (lax.broadcasted_iota(int, shown.shape, mask.axes.index(a)) for a in (query, key))
-        return Known(shown.all(), (shown | (j > i)).all(), (~shown | (j <= i)).all())  # type: ignore
+        return [shown.all(), (shown | (j > i)).all(), (~shown | (j <= i)).all()]
 
     # Compiled ahead, so that it runs now even inside another trace.
     return Known(*map(bool, jax.jit(facts).lower(*consts.values()).compile()(*consts.values())))

@@ -1,0 +1,187 @@
+"""Each rewrite at a size where it is really used, behind arithmetic that XLA fuses."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import linen
+from jax import lax
+
+import jaxops as jo
+from tests.helpers import assert_same, residual_bytes
+from tests.rewriting.comparing import assert_near, assert_unchanged, normal, ops_in, reasons_in
+from tests.sampling import thorough
+
+ROWS = np.random.default_rng(0).integers(-300, 300, 1024)
+IMAGES, MATRIX, HEADS = (4, 32, 32, 16), (512, 512), (2, 512, 8, 8)
+
+
+def convolve(x, *kernel, groups=1):
+    numbers = "NHWC", "HWIO", "NHWC"
+    return lax.conv_general_dilated(x, normal(*kernel), (1, 1), "SAME", None, None, numbers, groups)
+
+
+def normed(x):
+    return (x - x.mean((0, 1, 2))) * lax.rsqrt(x.var((0, 1, 2))) + x[0, 0, 0]
+
+
+LAYERS = [
+    ("conv", IMAGES, lambda x: convolve(x, 3, 3, 1, 16, groups=16)),
+    ("conv", IMAGES, lambda x: convolve(x, 3, 3, 4, 16, groups=4)),
+    ("conv", (2, 3, 3, 64), lambda x: convolve(x, 3, 3, 64, 64)),
+    ("conv, input recomputed", (8, 64, 64, 16), lambda x: convolve(x * x, 1, 1, 16, 8)),
+    ("input recomputed", (8, 64, 64, 16), lambda x: convolve(jax.nn.silu(x), 3, 3, 16, 8)),
+    ("normalize", (8, 32, 32, 16), normed),
+    ("max_pool", IMAGES, lambda x: linen.max_pool(x, (3, 3), (2, 2), "SAME")),
+    ("avg_pool", IMAGES, lambda x: linen.avg_pool(x, (3, 3), (2, 2), "SAME")),
+    ("cumsum", MATRIX, lambda x: x.cumsum(0)),
+    ("prod", (4096, 64), lambda x: (1 + x / 9).prod(1)),
+    ("argmax", MATRIX, lambda x: x.round().argmax(1)),
+    ("argsort", MATRIX, lambda x: x.round().argsort(1)),
+    ("argsort", (2, 2**14), lambda x: lax.sort((x.round(), x))),
+    ("top_k", (4096, 16), lambda x: lax.top_k(x, 2)),
+    ("pad", IMAGES, lambda x: jnp.pad(x, ((0, 0), (3, 1), (2, 2), (0, 0)), "reflect")),
+    ("repeat", MATRIX, lambda x: x.repeat(3, 1)),
+    ("image.resize", IMAGES, lambda x: jax.image.resize(x, (4, 64, 48, 16), "linear")),
+    ("image.resize", IMAGES, lambda x: jax.image.resize(x, (4, 64, 96, 16), "nearest")),
+    ("scatter_update", (1024, 64), lambda x: x[:256].at[ROWS].set(x)),
+    ("scatter_max", (1024, 64), lambda x: (x[:256] + 0.1).at[jnp.asarray(ROWS)].max(x)),
+    ("mish", MATRIX, jax.nn.mish),
+    ("linspace", (2,), lambda x: jnp.linspace(x[0], x[1], 2**20) * np.arange(2**20)),
+    ("attention", (4, *HEADS[1:]), lambda x: linen.dot_product_attention(x, x[::-1], x * x)),
+    (
+        "attention, causal",
+        HEADS,
+        lambda x: jax.nn.dot_product_attention(x, x[::-1], x * x, is_causal=True),
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    "op, shape, layer",
+    [thorough(*row, id=row[0], unless=i in (0, 6, 11)) for i, row in enumerate(LAYERS)],
+)
+def test_at_full_size(op, shape, layer):
+    def f(x):
+        return layer(x * 1.5 + 0.25)
+
+    assert op in ops_in(f, normal(*shape))
+    assert_unchanged(f, normal(*shape), tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    "reason, layer",
+    [
+        ("XLA is as quick", lambda x: x[:8].cumsum(0)),
+        ("XLA's gradient is quicker", lambda x: x.cumprod(0)),
+        ("not on real floats", lambda x: x.astype(int).cumsum(0)),
+        ("usual type", lambda x: (1j * x).cumsum(0)),
+        ("it is empty", lambda x: lax.cumsum(x[:0], 0)),
+        ("several keys", lambda x: lax.sort((x, -x), num_keys=2)),
+        ("not stable", lambda x: x.argsort(stable=False)),
+        ("more than once", lambda x: jnp.pad(x[:2], ((3, 0), (0, 0)), "symmetric")),
+        ("other pixels", lambda x: jax.image.resize(x, (700, 512), "nearest")),
+        ("as its author wrote it", lambda x: jax.custom_jvp(lambda x: x.cumsum(0))(x)),
+    ],
+)
+def test_a_layer_that_is_left_has_a_reason(reason, layer):
+    (given,) = reasons_in(layer, normal(*MATRIX))
+    assert reason in given and not ops_in(layer, normal(*MATRIX))
+
+
+def test_a_name_is_not_enough():
+    @jax.jit
+    def mish(x):
+        return x * jnp.tanh(x)
+
+    assert ops_in(mish, normal(*MATRIX)) == set()
+
+
+ODD = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1e-40, 1, 1], np.float32)
+
+
+@pytest.mark.thorough
+@pytest.mark.usefixtures("at_any_size")
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x: (x.argsort(1), jnp.sort(x, 0), x.argmax(1), x.argmin(1)),
+        lambda x: lax.top_k(x, 3),
+        lambda x: jax.image.resize(x, (80, 32), "linear"),
+        lambda x: x[:8].at[ROWS[:40] % 8].max(x),
+        lambda x: x[:8].at[ROWS[:40] % 8].min(x),
+        lambda x: linen.max_pool(x, (2,)),
+        lambda x: linen.avg_pool(x, (2,)),
+        lambda x: x.cumsum(0),
+        lambda x: x.prod(1),
+        lambda x: jax.nn.dot_product_attention(*normal(2, 40, 1, 32), x[:, None], is_causal=True),
+    ],
+)
+@pytest.mark.parametrize("odd", [ODD, ODD[2:], ODD[4:]], ids=["nan", "infinite", "zeros"])
+def test_odd_values_give_what_they_gave(layer, odd):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((40, 32)) < 0.03, rng.choice(odd, (40, 32)), -abs(normal(40, 32)))
+    assert ops_in(layer, x)
+    assert_unchanged(layer, x, order=0)
+
+
+@pytest.mark.usefixtures("at_any_size")
+@pytest.mark.parametrize("fill, blind", [(-3e38, 2), (-np.inf, np.nan)])
+def test_a_query_that_sees_no_key_gives_what_it_gave(fill, blind):
+    def attend(x, value, mask):
+        return jax.nn.softmax(jnp.where(mask, x @ x.T, fill)) @ value
+
+    args = normal(2, 4), jnp.array([[1.0], [3.0]]), jnp.array([[True, False], [False, False]])
+    assert ops_in(attend, *args) == {"attention"}
+    assert_same(jax.jit(jo.accelerate(attend))(*args), np.float32([[1], [blind]]))
+
+
+@pytest.mark.usefixtures("at_any_size")
+@pytest.mark.parametrize(
+    "weigh",
+    [
+        lambda s: jax.nn.softmax(jnp.where(np.tri(4, dtype=bool), s, -9)),
+        lambda s: jax.nn.softmax(jnp.where(np.tri(4, dtype=bool), s, -3e38) * 1e-38),
+        lambda s: jax.nn.softmax(jnp.where(np.tri(4, dtype=bool), -3e38, s)),
+        lambda s: jax.nn.softmax(s + np.eye(4, dtype="f")),
+        lambda s: jax.nn.softmax(s, 0),
+        lambda s: jax.nn.softmax(s, where=np.tri(4, dtype=bool)),
+        lambda s: jax.nn.softmax(s) * jax.random.bernoulli(jax.random.key(0), 0.5, s.shape),
+        lambda s: jax.nn.softmax(lax.stop_gradient(s)),
+    ],
+)
+def test_what_only_resembles_attention_is_left(weigh):
+    assert ops_in(lambda x: weigh(x @ x.T) @ x, normal(4, 4)) == set()
+
+
+@pytest.mark.thorough
+def test_the_memory_rewrites_keep_one_large_array():
+    def block(x):
+        x = (x - x.mean((0, 1, 2))) * normal(16) + x[0, 0, 0]
+        return lax.conv(jax.nn.relu6(x), x[:2, :, :1, :1], (1, 1), "SAME")
+
+    x = normal(8, 64, 64, 16)
+    assert residual_bytes(block, x) > x.nbytes * 1.2 > 0
+    assert residual_bytes(jo.accelerate(block), x) < residual_bytes(block, x)
+
+
+@pytest.mark.thorough
+def test_a_batch_norm_keeps_its_digits_far_from_zero():
+    x, weights = 100 + normal(8, 32, 32, 16), normal(8, 32, 32, 16, seed=1)
+
+    def loss(x):
+        return (normed(x) * weights).sum()
+
+    assert ops_in(loss, x) == {"normalize"}
+    with jax.enable_x64(True):
+        exact = np.asarray(jax.grad(loss)(x.astype(float)))
+    ours, theirs = (abs(jax.jit(jax.grad(f))(x) - exact).max() for f in (jo.accelerate(loss), loss))
+    assert ours < 2 * theirs
+
+
+def test_a_tie_in_a_pool_follows_the_ops_rule():
+    def gradient(pool):
+        return jax.jit(jax.grad(lambda x: pool(x).sum()))(jnp.ones((1, 4, 4, 1)))
+
+    accelerated = jo.accelerate(lambda x: linen.max_pool(x, (2, 2), (2, 2)))
+    assert_near(gradient(accelerated), gradient(lambda x: jo.max_pool(x, 2)), 0)
