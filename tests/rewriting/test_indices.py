@@ -28,7 +28,7 @@ def checking(f):
 @each_indexing
 def test_indices_in_range_change_nothing(index):
     def both(f):
-        return jax.jit(jax.value_and_grad(lambda x, i: f(x, i).var()))(
+        return jax.jit(jax.value_and_grad(lambda x, i: (f(x, i) ** 2).sum()))(
             TABLE, jnp.array([-4, 3, -1])
         )
 

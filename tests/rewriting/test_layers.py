@@ -8,7 +8,7 @@ from flax import linen
 from jax import lax
 
 import jaxops as jo
-from tests.helpers import assert_same, residual_bytes
+from tests.helpers import assert_same
 from tests.rewriting.comparing import assert_near, assert_unchanged, normal, ops_in, reasons_in
 from tests.sampling import thorough
 
@@ -24,6 +24,13 @@ def convolve(x, *kernel, groups=1):
 def normed(x):
     return (x - x.mean((0, 1, 2))) * lax.rsqrt(x.var((0, 1, 2))) + x[0, 0, 0]
 
+
+@jax.custom_jvp
+def with_a_rule(x):
+    return x.cumsum(0)
+
+
+with_a_rule.defjvps(lambda tangent, y, x: tangent)
 
 LAYERS = [
     ("conv", IMAGES, lambda x: convolve(x, 3, 3, 1, 16, groups=16)),
@@ -81,7 +88,7 @@ def test_at_full_size(op, shape, layer):
         ("not stable", lambda x: x.argsort(stable=False)),
         ("more than once", lambda x: jnp.pad(x[:2], ((3, 0), (0, 0)), "symmetric")),
         ("other pixels", lambda x: jax.image.resize(x, (700, 512), "nearest")),
-        ("as its author wrote it", lambda x: jax.custom_jvp(lambda x: x.cumsum(0))(x)),
+        ("as its author wrote it", with_a_rule),
     ],
 )
 def test_a_layer_that_is_left_has_a_reason(reason, layer):
@@ -155,14 +162,26 @@ def test_what_only_resembles_attention_is_left(weigh):
 
 
 @pytest.mark.thorough
-def test_the_memory_rewrites_keep_one_large_array():
-    def block(x):
-        x = (x - x.mean((0, 1, 2))) * normal(16) + x[0, 0, 0]
-        return lax.conv(jax.nn.relu6(x), x[:2, :, :1, :1], (1, 1), "SAME")
+@pytest.mark.parametrize("is_scanned", [False, True])
+def test_the_memory_rewrites_keep_one_array_for_each_layer(is_scanned):
+    def layer(x, weights):
+        x = (x - x.mean((0, 1, 2))) * weights[0] + weights[1]
+        return lax.conv_general_dilated(
+            jax.nn.silu(x),
+            weights[None, None],
+            (1, 1),
+            "SAME",
+            None,
+            None,
+            ("NHWC", "HWIO", "NHWC"),
+        ), None
 
-    x = normal(8, 64, 64, 16)
-    assert residual_bytes(block, x) > x.nbytes * 1.2 > 0
-    assert residual_bytes(jo.accelerate(block), x) < residual_bytes(block, x)
+    def loss(weights, x):
+        return lax.scan(layer, x, weights, unroll=not is_scanned)[0].var()
+
+    weights, x = normal(8, 16, 16), normal(8, 64, 64, 16)
+    step = jax.jit(jax.grad(jo.accelerate(loss))).lower(weights, x).compile()
+    assert step.memory_analysis().temp_size_in_bytes < 2 * len(weights) * x.nbytes
 
 
 @pytest.mark.thorough

@@ -127,12 +127,13 @@ def test_equinox():
         state,
         images().transpose(0, 3, 1, 2),
         keys,
-        ops={"conv", "max_pool", "avg_pool"},
+        ops={"conv", "max_pool", "depthwise_conv"},
         step=lambda f: eqx.filter_jit(eqx.filter_value_and_grad(f, has_aux=True)),
     )
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*x64_mode")  # which would switch 64 bits on for every test
 def test_keras(monkeypatch, tmp_path):
     monkeypatch.setattr(
         os, "environ", os.environ | dict(KERAS_BACKEND="jax", KERAS_HOME=str(tmp_path))

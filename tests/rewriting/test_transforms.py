@@ -36,7 +36,7 @@ def loss(x, kernel=KERNEL):
 
 
 def lowered(f, *args, platform="cpu"):
-    return jax.jit(f).trace(*args).lower(lowering_platforms=[platform]).as_text()
+    return jax.jit(f).trace(*args).lower(lowering_platforms=(platform,)).as_text()
 
 
 def over_devices(f):
@@ -117,19 +117,21 @@ def test_it_exports(shape):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
-def test_a_sharded_batch_stays_where_it_is(axis_type):
+@pytest.mark.parametrize("axis_type, moving", [(AxisType.Auto, (0, 1)), (AxisType.Explicit, (0,))])
+def test_a_sharded_batch_stays_where_it_is(axis_type, moving):
+    """JAX itself has no gradient for the kernel over an explicit axis."""
+
     def f(x, kernel):
         return (depthwise(x, kernel) ** 2).sum()
 
     mesh = mesh_of(axis_type)
     x = jax.device_put(X, NamedSharding(mesh, P("d")))
     with jax.set_mesh(mesh):
-        step = jax.jit(jax.grad(jo.accelerate(f), (0, 1))).lower(x, np.asarray(KERNEL)).compile()
+        step = jax.jit(jax.grad(jo.accelerate(f), moving)).lower(x, np.asarray(KERNEL)).compile()
         gradients = step(x, np.asarray(KERNEL))
     assert "all-gather" not in step.as_text() and " convolution(" not in step.as_text()
     assert gradients[0].sharding.is_equivalent_to(x.sharding, 4)
-    assert_near(jax.device_get(gradients), jax.grad(f, (0, 1))(X, KERNEL), 2e-5)
+    assert_near(jax.device_get(gradients), jax.grad(f, moving)(X, KERNEL), 2e-5)
 
 
 def test_nothing_to_rewrite_is_the_same_program():
@@ -194,8 +196,9 @@ def test_scopes_lines_and_precision_are_kept():
         with jax.named_scope("stem"):
             return lax.conv(x, x[:, :, :1, :1], (1, 1), "SAME", precision="high")
 
+    assert "precision HIGH>" in lowered(jo.accelerate(f), X, platform="cuda")
     text = jax.jit(jo.accelerate(f)).lower(X).as_text(debug_info=True)
-    assert "precision = [HIGH, HIGH]" in text and "stablehlo.convolution" not in text
+    assert "stablehlo.convolution" not in text
     assert "stem/" in text and f'{__file__}":{f.__code__.co_firstlineno + 2}:' in text
 
 
