@@ -8,7 +8,8 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast
 import jax
 import jax.numpy as jnp
 
-from jaxops.rewriting.arguments import Parted, is_traceable, nnx_if_among
+from jaxops.rewriting import nnx
+from jaxops.rewriting.arguments import Parted, is_traceable
 from jaxops.rewriting.explaining import Explanation, explained
 from jaxops.rewriting.walk import Plan, Walk
 
@@ -44,24 +45,19 @@ def accelerate(f: Callable[P, R], *, check_indices: bool = False) -> Accelerated
     if not callable(f):
         raise TypeError(f"accelerate: takes a function, got {type(f).__name__}")
     plain = _Planner(f, check_indices)
-
-    @functools.cache
-    def lifted(nnx: Any) -> _Planner:
-        """NNX carries what `f` does to its objects out of the trace, as for its own transforms."""
-        merged = nnx.merge_inputs(lambda args, kwargs: f(*args, **kwargs), ctxtag=__name__)
-        return _Planner(merged, check_indices)
+    # For NNX, `f` is an argument too: it may be a module, which a call changes.
+    lifted = _Planner(nnx.on_pure(lambda f, args, kwargs: f(*args, **kwargs)), check_indices)
 
     @functools.wraps(f, updated=())
     def accelerated(*args: Any, **kwargs: Any) -> Any:
-        if nnx := nnx_if_among((args, kwargs)):
-            return nnx.split_inputs(lifted(nnx).call, ctxtag=__name__)(args, kwargs)
+        if nnx.objects_in((f, args, kwargs)):
+            return nnx.with_pure(lifted.call, f, args, kwargs, updates=True)
         return plain.call(*args, **kwargs)
 
     def explain(*args: Any, **kwargs: Any) -> Explanation:
         """Say what is rewritten for such arguments, and why the other layers are left."""
-        if nnx := nnx_if_among((args, kwargs)):
-            with nnx.update_context(__name__):
-                return lifted(nnx).explain(*nnx.to_tree((args, kwargs), ctxtag=__name__))
+        if nnx.objects_in((f, args, kwargs)):
+            return nnx.with_pure(lifted.explain, f, args, kwargs, updates=False)
         return plain.explain(*args, **kwargs)
 
     accelerated.explain = explain  # type: ignore[attr-defined]

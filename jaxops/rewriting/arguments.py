@@ -1,7 +1,6 @@
 """Tracing a function whose arguments and results are not all arrays."""
 
 import dataclasses
-import sys
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -59,12 +58,3 @@ def _identity(leaf: Any) -> Any:
         return type(leaf), hash(leaf), leaf
     except TypeError:  # it may have changed since the last call, so it equals nothing
         return object()
-
-
-def nnx_if_among(arguments: Any) -> Any:
-    """Return Flax's NNX if any argument is one of its objects, which a function may change."""
-    if nnx := sys.modules.get("flax.nnx"):
-        kinds = nnx.Pytree | nnx.Variable
-        leaves = jax.tree.leaves(arguments, lambda node: isinstance(node, kinds))
-        return nnx if any(isinstance(leaf, kinds) for leaf in leaves) else None
-    return None

@@ -1,10 +1,10 @@
 """Unchanged models, with their state, random keys and other leaves. Gradients agree in float64."""
 
+import importlib
 import os
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 from flax import linen
 
@@ -69,34 +69,61 @@ def test_linen():
     assert_same_step(loss, state["params"], state["batch_stats"], x, key, ops=ops)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("is_an_argument", [True, False])
-def test_nnx(is_an_argument):
+@pytest.fixture
+def nnx():
     try:
-        from flax import nnx
-    except (ImportError, AttributeError) as error:
+        return importlib.import_module("flax.nnx")
+    except ImportError as error:
         if jax.__version__ == "0.10.2":  # where CI counts on it
             raise
         pytest.skip(f"NNX does not run on this JAX: {error}")
 
-    def two_steps(transform):
+
+def nnx_loss(model, x):
+    return (model(x) ** 2).mean()
+
+
+def train(nnx, transform, model):
+    step = nnx.jit(nnx.value_and_grad(transform(nnx_loss)))
+    return [step(model, images()) for _ in range(2)]
+
+
+def train_on_states(nnx, transform, model):
+    design, *states = nnx.split(model, nnx.Param, ...)
+    loss = transform(lambda *states: nnx_loss(nnx.merge(design, *states, copy=True), images()))
+    return jax.jit(jax.grad(loss))(*states)
+
+
+def only_read(nnx, transform, model):
+    model.eval()
+    return jax.grad(transform(nnx_loss), 1)(model, images())
+
+
+def call_and_switch(nnx, transform, model):
+    call = transform(model)
+    in_training = call(images()), call(images())
+    model.eval()
+    return in_training, call(images())
+
+
+@pytest.mark.parametrize("use", [train, train_on_states, only_read, call_and_switch])
+def test_nnx(nnx, use):
+    def results_and_state(transform):
         options = dict(rngs=nnx.Rngs(0), param_dtype=float)
+        tied = nnx.Conv(3, 3, (3, 3), feature_group_count=3, **options)
         model = nnx.Sequential(
-            nnx.Conv(3, 6, (3, 3), feature_group_count=3, **options),
-            nnx.BatchNorm(6, **options),
+            tied,
+            nnx.BatchNorm(3, **options),
             nnx.Dropout(0.3, rngs=nnx.Rngs(1)),
+            tied,
             lambda x: nnx.max_pool(x, (2, 2), (2, 2)),
         )
-        if not is_an_argument:
-            model.eval()
-            return [jax.grad(transform(lambda x: model(x).var()))(images())]
-        step = nnx.jit(nnx.value_and_grad(transform(lambda model, x: (model(x) ** 2).mean())))
-        found = [step(model, images()) for _ in range(2)]
-        return [*found, nnx.state(model, nnx.BatchStat), nnx.state(model, nnx.RngCount)]
+        nnx.update(model, jax.tree.map(jnp.float64, nnx.state(model, nnx.BatchStat)))
+        assert ops_in(nnx_loss, model, images()) >= {"conv", "max_pool"}
+        found = use(nnx, transform, model)
+        return flat([found, nnx.state(model, nnx.BatchStat), nnx.state(model, nnx.RngCount)])
 
-    assert_near(*(flat(two_steps(each)) for each in (jo.accelerate, lambda f: f)), 1e-8)
-    conv = nnx.Conv(3, 6, (1, 1), rngs=nnx.Rngs(0))
-    assert ops_in(lambda model, x: model(x), conv, images()) == {"conv"}
+    assert_near(results_and_state(jo.accelerate), results_and_state(lambda f: f), 1e-8)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
