@@ -28,27 +28,21 @@ CALLS = dict(jit="jaxpr", custom_jvp_call="call_jaxpr")
 
 
 def with_recomputed_input(site: Site, verdict: Verdict) -> Verdict:
-    """Extend the verdict on a layer over the steps before it, if only it needs their results."""
+    """Extend a convolution's rewrite over the steps before it, if only it needs their results."""
     equation = site.equation
-    if equation.primitive.name != "conv_general_dilated":
-        return verdict
-    if obstacle([*equation.invars, *equation.outvars]):
+    if not isinstance(verdict, Rewrite) or verdict.op != "conv":
         return verdict
     source = equation.invars[0]
-    if source.aval.size < RECOMPUTE_FROM or not jnp.issubdtype(source.aval.dtype, jnp.floating):
+    if obstacle(equation.invars) or source.aval.size < RECOMPUTE_FROM:
         return verdict
     steps, earlier = _cheap_steps_to(source, site.flow)
     if all(each.primitive.name in LINEAR for each in earlier):  # and it must stay transposable
         return verdict
-    steps.append(_step(equation, verdict))
+    steps.append(step_of(equation, verdict))
     inputs = inputs_of(steps)
     function = as_function(steps, inputs, equation.outvars, scoped=False)
-    return Rewrite(
-        f"{verdict.op}, input recomputed" if isinstance(verdict, Rewrite) else "input recomputed",
-        recomputed(function, [var.aval for var in inputs]),
-        inputs,
-        earlier,
-    )
+    function = recomputed(function, [var.aval for var in inputs])
+    return Rewrite("conv, input recomputed", function, inputs, earlier)
 
 
 def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
@@ -59,7 +53,7 @@ def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
         if not _is_cheap(equation) or obstacle(equation.invars):
             break
         verdict = consult(Site(equation, flow))
-        step = _step(equation, verdict)
+        step = step_of(equation, verdict) if isinstance(verdict, Rewrite) else Step.of(equation)
         large = [each for each in variables(step.operands) if 4 * each.aval.size > var.aval.size]
         if len(large) != 1:
             break
@@ -67,10 +61,6 @@ def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
         earlier += [equation, *getattr(verdict, "earlier", ())]
         (var,) = large
     return steps, earlier
-
-
-def _step(equation: Equation, verdict: Verdict) -> Step:
-    return step_of(equation, verdict) if isinstance(verdict, Rewrite) else Step.of(equation)
 
 
 def _is_cheap(equation: Equation) -> bool:

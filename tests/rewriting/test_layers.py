@@ -37,7 +37,11 @@ LAYERS = [
     ("conv", IMAGES, lambda x: convolve(x, 3, 3, 4, 16, groups=4)),
     ("conv", (2, 3, 3, 64), lambda x: convolve(x, 3, 3, 64, 64)),
     ("conv, input recomputed", (8, 64, 64, 16), lambda x: convolve(x * x, 1, 1, 16, 8)),
-    ("input recomputed", (8, 64, 64, 16), lambda x: convolve(jax.nn.silu(x), 3, 3, 16, 8)),
+    (
+        "conv, input recomputed",
+        (8, 64, 64, 16),
+        lambda x: convolve(jax.nn.silu(x), 3, 3, 4, 8, groups=4),
+    ),
     ("normalize", (8, 32, 32, 16), normed),
     ("max_pool", IMAGES, lambda x: linen.max_pool(x, (3, 3), (2, 2), "SAME")),
     ("avg_pool", IMAGES, lambda x: linen.avg_pool(x, (3, 3), (2, 2), "SAME")),

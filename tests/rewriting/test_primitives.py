@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("at_any_size")
 # How many to draw, and the ops that they must reach between them.
 DRAWS = dict(
     convolution=(30, {"conv"}),
-    convolution_of_a_norm=(6, {"conv, input recomputed", "input recomputed"}),
+    convolution_of_a_norm=(6, {"conv, input recomputed"}),
     pool=(30, {"max_pool", "avg_pool", "depthwise_conv"}),
     running_sum=(6, {"cumsum"}),
     product=(5, {"prod"}),

@@ -8,6 +8,7 @@ from jax import Array, lax
 from jaxops.core.types import Shape
 from jaxops.ops.nn.convolution import conv
 from jaxops.ops.nn.convolving import is_tuned
+from jaxops.ops.nn.dense import FEW_CHANNELS
 from jaxops.ops.nn.windows import WIDEST_PADDING, Windows
 from jaxops.rewriting.sites import NO_GAIN, NOT_FLOATS, Rewrite, Site, Verdict
 from jaxops.rewriting.table import obstacle, rewrites
@@ -52,7 +53,8 @@ def _convolution(
     is_depthwise = groups == shape[-1] > 1 and windows.unrolls
     if not is_depthwise and (reason := obstacle(site.equation.invars)):
         return reason
-    if not is_tuned(windows, groups, kernel.shape[outputs]):
+    is_thin = groups == windows.num_taps == 1 and shape[-1] <= FEW_CHANNELS
+    if is_thin or not is_tuned(windows, groups, kernel.shape[outputs]):
         return NO_GAIN
 
     def by_conv(x: Array, kernel: Array) -> Array:

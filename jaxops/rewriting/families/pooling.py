@@ -44,11 +44,15 @@ def _sums(site: Site, **_: Any) -> Verdict:
     def sum_pool(x: Array, window: tuple[int, ...], **options: Any) -> Array:
         return depthwise_conv(x, jnp.ones((*window, x.shape[-1], 1), x.dtype), **options)
 
-    return _by_pooling(site.equation, "depthwise_conv", sum_pool, UNROLL_UP_TO)
+    return _by_pooling(site.equation, "depthwise_conv", sum_pool, UNROLL_UP_TO, 2)
 
 
 def _by_pooling(
-    equation: Equation, name: str, pool: Callable[..., Array], most_taps: float = math.inf
+    equation: Equation,
+    name: str,
+    pool: Callable[..., Array],
+    most_taps: float = math.inf,
+    fewest_channels: int = 1,
 ) -> Verdict:
     params, aval = equation.params, equation.invars[0].aval
     options = dict(
@@ -73,6 +77,8 @@ def _by_pooling(
     windows = Windows.over(shape, window, strides, padding, dilation, "NHWC")
     if not windows.is_static:
         return "its shape is symbolic"
+    if max(windows.spatial(windows.count)) == 1 or shape[-1] < fewest_channels:
+        return NO_GAIN
     if not all(mask.any(0).all() for mask in windows.inside_by_axis()):
         return "a window holds only padding"
     result = equation.outvars[0].aval.shape
