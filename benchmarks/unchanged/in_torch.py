@@ -4,7 +4,7 @@ Keras's own PyTorch backend is no rival: it spells layers out, where these are P
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -46,24 +46,29 @@ def from_keras(model: Any, x: Any, labels: Any) -> Callable[[], Any]:
 def _translated(layer: Any, leaves: list[Any]) -> Callable[[Any], Any]:
     """Return the layer as a function of images with channels last, and list its weights."""
     kind = type(layer).__name__
-    if kind in ("Functional", "Sequential"):
+    if kind == "Functional":
         return _graph(layer, leaves)
-    w = [_in_memory(tensor(_arranged(each))) for each in layer.weights]
-    leaves += [x.requires_grad_() for x, v in zip(w, layer.weights, strict=True) if v.trainable]
+    if kind == "Sequential":
+        chain = [_translated(each, leaves) for each in layer.layers]
+        return lambda x: reduce(lambda x, function: function(x), chain, x)
+    weights = getattr(layer, "weights", [])  # a plain `+` has none
+    w = [_in_memory(tensor(_arranged(each))) for each in weights]
+    leaves += [x.requires_grad_() for x, v in zip(w, weights, strict=True) if v.trainable]
     function = _LAYERS[kind]
     activation = _ACTIVATIONS[layer.get_config().get("activation", "linear")]
     return lambda x: activation(function(layer, x, *w))
 
 
 def _graph(model: Any, leaves: list[Any]) -> Callable[[Any], Any]:
-    layers = [each for each in model.layers if type(each).__name__ != "InputLayer"]
-    steps = [(_translated(each, leaves), each.input, each.output) for each in layers]
+    layers = [each for each in model.operations if type(each).__name__ != "InputLayer"]
+    # The `input` and `output` of a model within a model are those of its own inside.
+    steps = [(_translated(each, leaves), each._inbound_nodes[-1]) for each in layers]
 
     def run(x: Any) -> Any:
-        values = {layers[0].input.name: x}
-        for function, given, result in steps:
-            x = [values[i.name] for i in given] if type(given) is list else values[given.name]
-            values[result.name] = x = function(x)
+        values = {steps[0][1].input_tensors[0].name: x}
+        for function, call in steps:
+            xs = [values[given.name] for given in call.input_tensors]
+            values[call.outputs[0].name] = x = function(xs if xs[1:] else xs[0])
         return x
 
     return run

@@ -67,8 +67,9 @@ def _where_it_applies(
     applies: Function, operands: Function, tuned: Function, plain: Function
 ) -> Function:
     def either(*arrays: Array) -> Any:
+        with usual_promotion():
+            holds = in_every_example(applies(*operands(*lax.stop_gradient(arrays))))
         # Without the checkpoint, the branch that is taken would fill the other's residuals.
-        holds = in_every_example(applies(*operands(*lax.stop_gradient(arrays))))
         return lax.cond(holds, tuned, jax.checkpoint(plain), *arrays)
 
     return either

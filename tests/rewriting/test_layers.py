@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from flax import linen
 from jax import lax
+from jax.extend.core import jaxpr_as_fun
 
 import jaxops as jo
 from tests.helpers import assert_same
@@ -36,7 +37,7 @@ LAYERS = [
     ("conv", IMAGES, lambda x: convolve(x, 3, 3, 1, 16, groups=16)),
     ("conv", IMAGES, lambda x: convolve(x, 3, 3, 4, 16, groups=4)),
     ("conv", (2, 3, 3, 64), lambda x: convolve(x, 3, 3, 64, 64)),
-    ("conv, input recomputed", (8, 64, 64, 16), lambda x: convolve(x * x, 1, 1, 16, 8)),
+    ("conv, input recomputed", (8, 64, 64, 16), lambda x: convolve(jax.nn.relu6(x), 1, 1, 16, 8)),
     (
         "conv, input recomputed",
         (8, 64, 64, 16),
@@ -78,6 +79,21 @@ def test_at_full_size(op, shape, layer):
 
     assert op in ops_in(f, normal(*shape))
     assert_unchanged(f, normal(*shape), tolerance=1e-4)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("op, shape, layer", LAYERS, ids=[row[0] for row in LAYERS])
+def test_under_strict_flags(op, shape, layer):
+    """The function itself is traced under the usual ones, so only the rewrite could fail."""
+    x = normal(*shape)
+    jaxpr = jax.make_jaxpr(layer)(x)
+
+    def f(x):
+        return sum(y.astype(float).sum() for y in jaxpr_as_fun(jaxpr)(x))
+
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        assert op in ops_in(f, x)
+        assert jax.eval_shape(jax.grad(jo.accelerate(f)), x).shape == shape
 
 
 @pytest.mark.parametrize(

@@ -263,7 +263,7 @@ def test_explain_gives_the_line_the_layer_and_the_outcome():
     def f(x):
         return depthwise(depthwise(x)).cumsum(0)
 
-    explanation = jo.accelerate(f).explain(X)
+    explanation = jo.accelerate(f).explain(jax.ShapeDtypeStruct(X.shape, X.dtype))
     conv, cumsum = explanation.rows
     assert conv.line == f"{__file__}:{depthwise.__code__.co_firstlineno + 2}"
     assert conv[1:] == (

@@ -70,7 +70,7 @@ def known_of(mask: Named, flow: Flow, query: Hashable, key: Hashable) -> Known:
     consts = {var: flow.consts[var] for var in read if var in flow.consts}
 
     def facts(*arrays: Array) -> list[Array]:
-        shown = jnp.asarray(as_function(steps, [*consts], [mask.atom])(*arrays)[0]) != 0
+        shown = jnp.asarray(as_function(steps, [*consts], [mask.atom])(*arrays)[0], bool)
         lengths = dict(zip(mask.axes, shown.shape, strict=True))
         if min(lengths.get(query, 1), lengths.get(key, 1)) == 1:
             return [shown.all(), shown.all()]
