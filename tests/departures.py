@@ -85,7 +85,16 @@ RECORDED = [
         TRUE,
         gradients="max min",
     ),
-    Departure("`floormod`, gradient", "Wrong for the divisor", TRUE, gradients="floorMod"),
+    Departure(
+        "`floormod`, `mod`, gradient", "Wrong for the divisor", TRUE, gradients="floorMod mod"
+    ),
+    Departure(
+        "`divide_no_nan`, gradient",
+        "Infinite where the divisor is 0",
+        "Zero there, as in TensorFlow",
+        pulled(nd4j("divide_no_nan", floats([0, 2, 0])), ROW),
+        [0, 1, 0],
+    ),
     Departure(
         "`meshgrid`, gradient", "Ignores the swap of x and y", "Follows it", gradients="meshgrid"
     ),
@@ -154,6 +163,22 @@ RECORDED = [
         "Can ignore a shift that is given as an input",
         "NumPy's",
         values={"roll with [[2, 3], [1], [1]] []": [floats([[2, 3, 1], [5, 6, 4]])]},
+    ),
+    Departure(
+        "`cyclic_shift_bits`, `cyclic_rshift_bits`, `bits_hamming_distance`",
+        "Extend the sign of a negative number",
+        "Use the dtype's own bits",
+        values={
+            "cyclic_shift_bits with [[2], [2]] []": [ints([-15, 3])],
+            "bits_hamming_distance with [[1], [1]] []": [ints(32)],
+        },
+    ),
+    Departure(
+        "`oneminus`, `timesoneminus`",
+        "No gradient",
+        TRUE,
+        pulled(nd4j("timesoneminus"), ROW),
+        [-1, -6, -15],
     ),
     Departure(
         "`floordiv`",

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import jaxops as jo
 from jaxops import ops
-from jaxops.cli.ops import callee, markdown
 from jaxops.core import registry
 from jaxops.rewriting.accelerating import Accelerated
 from jaxops.rewriting.explaining import Row
@@ -58,6 +57,8 @@ def signature(name, thing):
 
 
 def signatures():
+    from jaxops.cli.ops import callee  # not before the exports, which the translations need
+
     lines = {signature("jaxops." * op.exported + callee(op), op) for op in library_ops()}
     for module in jo, jo.nd4j, jo.graphdef, jo.testing:
         lines |= {signature(f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__}
@@ -69,6 +70,8 @@ def signatures():
 
 
 def op_table():
+    from jaxops.cli.ops import markdown
+
     library_ops()
     return markdown() + "\n"
 

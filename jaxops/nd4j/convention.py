@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import jax
+import jax.numpy as jnp
 
 from jaxops.core.errors import NoOpNameFoundError, blaming
 from jaxops.core.flags import usual_promotion
@@ -34,6 +35,11 @@ class Call:
             optional = f", the last {len(defaults)} optional" if defaults else ""
             raise TypeError(f"{kind} must be [{', '.join(wanted)}]{optional}; got {len(given)}")
         return (*given, *defaults[len(defaults) - missing :])
+
+    def arrays(self, names: str) -> list[jax.Array]:
+        """Return the inputs that `names` lists, as arrays."""
+        pairs = zip(names.split(), self.take("inputs", names), strict=True)
+        return [jnp.asarray(as_array(name, x)) for name, x in pairs]
 
     def iarg(self, name: str, *default: Any) -> Any:
         """Return the one integer argument."""

@@ -22,16 +22,24 @@ from jaxops.ops.loss.cross_entropy import (
 )
 from jaxops.ops.loss.ctc import ctc_loss
 from jaxops.ops.math.arithmetic import (
-    add, divide, floor_divide, maximum, minimum, mod, multiply, power, squared_difference, subtract,
+    add, divide, floor_divide, fmod, maximum, minimum, mod, multiply, power, squared_difference,
+    subtract,
+)
+from jaxops.ops.math.bits import (
+    bitwise_and, bitwise_not, bitwise_or, bitwise_xor, left_shift, right_shift,
 )
 from jaxops.ops.math.casting import astype, bitcast
 from jaxops.ops.math.elementary import (
-    abs, atan2, erf, exp, log, log1p, negative, reciprocal, rsqrt, sin, sqrt, square,
+    abs, erf, exp, expm1, log, log1p, negative, reciprocal, rsqrt, sqrt, square,
 )
 from jaxops.ops.math.identities import ensure, stop_gradient
 from jaxops.ops.math.logic import (
-    equal, greater, greater_equal, isfinite, less, less_equal, logical_and, logical_not, logical_or,
-    not_equal,
+    equal, greater, greater_equal, isfinite, isinf, isnan, less, less_equal, logical_and,
+    logical_not, logical_or, logical_xor, not_equal,
+)
+from jaxops.ops.math.rounding import ceil, floor, round, sign
+from jaxops.ops.math.trigonometry import (
+    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, sin, sinh, tan,
 )
 from jaxops.ops.nn.activations import (
     gelu, log_sigmoid, mish, sigmoid, silu, soft_sign, softplus, tanh,
@@ -61,23 +69,26 @@ from jaxops.ops.shape.reshaping import broadcast_to, expand_dims, reshape, squee
 from jaxops.ops.shape.slicing import slice, strided_slice
 
 __all__ = [
-    "abs", "add", "all", "any", "apply_permutation", "arange", "argmax", "argmin", "argsort",
-    "astype", "atan2", "attention", "avg_pool", "batch_norm", "batch_to_space", "bias_add",
-    "bitcast", "broadcast_to", "concatenate", "conv", "conv_transpose", "ctc_loss", "cumprod",
-    "cumsum", "depth_to_space", "depthwise_conv", "divide", "dropout", "dynamic_partition",
-    "dynamic_stitch", "elu", "ensure", "equal", "erf", "exp", "expand_dims", "eye", "floor_divide",
-    "full", "gather", "gather_nd", "gelu", "greater", "greater_equal", "group_norm", "gru",
-    "hard_sigmoid", "hard_swish", "hard_tanh", "invert_permutation", "is_permutation", "isfinite",
-    "layer_norm", "leaky_relu", "less", "less_equal", "linspace", "log", "log1p", "log_loss",
-    "log_sigmoid", "log_softmax", "logical_and", "logical_not", "logical_or", "lstm", "matmul",
-    "max", "max_pool", "maximum", "mean", "meshgrid", "min", "minimum", "mish", "mod", "multiply",
-    "negative", "normalize", "not_equal", "one_hot", "pad", "power", "prod", "reciprocal", "relu",
-    "relu6", "repeat", "reshape", "reverse", "reverse_sequence", "rms_norm", "roll", "rollaxis",
-    "rsqrt", "scatter_add", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
-    "scatter_nd_add", "scatter_nd_update", "scatter_update", "segment_max", "segment_mean",
-    "segment_min", "segment_prod", "segment_softmax", "segment_sum", "selu", "sequence_mask",
-    "sigmoid", "silu", "sin", "size_at", "slice", "soft_sign", "softmax", "softmax_cross_entropy",
-    "softplus", "sort", "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy", "split",
-    "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient", "strided_slice",
-    "subtract", "sum", "tanh", "tile", "top_k", "transpose", "tri", "unstack", "where",
+    "abs", "acos", "acosh", "add", "all", "any", "apply_permutation", "arange", "argmax", "argmin",
+    "argsort", "asin", "asinh", "astype", "atan", "atan2", "atanh", "attention", "avg_pool",
+    "batch_norm", "batch_to_space", "bias_add", "bitcast", "bitwise_and", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "broadcast_to", "ceil", "concatenate", "conv", "conv_transpose",
+    "cos", "cosh", "ctc_loss", "cumprod", "cumsum", "depth_to_space", "depthwise_conv", "divide",
+    "dropout", "dynamic_partition", "dynamic_stitch", "elu", "ensure", "equal", "erf", "exp",
+    "expand_dims", "expm1", "eye", "floor", "floor_divide", "fmod", "full", "gather", "gather_nd",
+    "gelu", "greater", "greater_equal", "group_norm", "gru", "hard_sigmoid", "hard_swish",
+    "hard_tanh", "invert_permutation", "is_permutation", "isfinite", "isinf", "isnan", "layer_norm",
+    "leaky_relu", "left_shift", "less", "less_equal", "linspace", "log", "log1p", "log_loss",
+    "log_sigmoid", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "lstm",
+    "matmul", "max", "max_pool", "maximum", "mean", "meshgrid", "min", "minimum", "mish", "mod",
+    "multiply", "negative", "normalize", "not_equal", "one_hot", "pad", "power", "prod",
+    "reciprocal", "relu", "relu6", "repeat", "reshape", "reverse", "reverse_sequence",
+    "right_shift", "rms_norm", "roll", "rollaxis", "round", "rsqrt", "scatter_add", "scatter_max",
+    "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_update",
+    "scatter_update", "segment_max", "segment_mean", "segment_min", "segment_prod",
+    "segment_softmax", "segment_sum", "selu", "sequence_mask", "sigmoid", "sign", "silu", "sin",
+    "sinh", "size_at", "slice", "soft_sign", "softmax", "softmax_cross_entropy", "softplus", "sort",
+    "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy", "split", "sqrt", "square",
+    "squared_difference", "squeeze", "stack", "stop_gradient", "strided_slice", "subtract", "sum",
+    "tan", "tanh", "tile", "top_k", "transpose", "tri", "unstack", "where",
 ]

@@ -10,7 +10,7 @@ from tests.helpers import released_ops
 from tests.nd4j.test_recorded import agree
 from tests.recording.store import RECORDED, load
 
-GRAPHS = load(RECORDED / "tensorflow-2.22.0/graphs.npz")
+GRAPHS = load(RECORDED / "tensorflow-2.22.1/graphs.npz")
 
 OTHER_GRADIENTS = {f"{row.gradients} at ties" for row in departures.TENSORFLOW}
 # These write into a variable, check, or were dropped from TensorFlow, so nothing can record them.

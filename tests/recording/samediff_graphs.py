@@ -160,6 +160,27 @@ GRAPHS = {
     "pow_of_zero": (method("math", "pow"), floats([0, 1]), floats([2, 2])),
     "pow_of_a_negative": (method("math", "pow"), floats([-2]), floats([2])),
     **each("math", "abs neg square exp erf erfc tanh isFinite", x),
+    **each("math", "sin cos tan atan sinh cosh asinh expm1 cube", x),
+    **each("math", "asin acos atanh", 2 * p - 1),
+    **each("math", "acosh", positive + 1),
+    **each("math", "atan2 mod", x, y),
+    **each("math", "floor ceil round sign", floats([-2.5, -0.4, 0, 0.5, 1.5, 2.6])),
+    **each("math", "isNaN isInfinite", floats([1, np.nan, -np.inf])),
+    **each("math", "step", x, options=(0.5,)),
+    **each("math", "log", positive, options=(3.0,), note="_to_a_base"),
+    **each("", "scalarFloorMod", 3 * x, options=(2.0,)),
+    **each("math", "xor", x > 0, y > 0),
+    **each("bitwise", "and_ or_ xor bitsHammingDistance", pairs, pairs.T + 4, note="_bits"),
+    **each("bitwise", "leftShift rightShift leftShiftCyclic rightShiftCyclic", 99 * pairs, pairs),
+    **{
+        name: (lambda sd, x, name=name: op(f"impl.transforms.same.{name}", sd, x, False), x)
+        for name in ("OneMinus", "TimesOneMinus")
+    },
+    "divide_no_nan": (
+        lambda sd, *a: op("custom.DivideNoNan", sd, *a),
+        square,
+        zeros + 1,
+    ),
     "abs_zero": (method("math", "abs"), zeros),
     **each("math", "sqrt rsqrt log log1p reciprocal", positive),
     **each("", "eq neq gt gte lt lte", ties, ties.clip(2, 2.5)),

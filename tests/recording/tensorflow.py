@@ -101,6 +101,12 @@ GRAPHS = {
         "Neg Abs Square Exp Erf Erfc Tanh Sigmoid Relu Relu6 LeakyRelu Softmax LogSoftmax", 4 * x
     ),
     **each("Sqrt Rsqrt Reciprocal Inv Log Log1p Identity Snapshot", positive),
+    **each("Sin Cos Tan Atan Sinh Cosh Asinh Expm1", x),
+    **each("Asin Acos Atanh", np.tanh(x)),
+    **op("Acosh", positive + 1),
+    **each("Floor Ceil Round Rint Sign", floats([-2.5, -0.4, 0, 0.5, 1.5, 2.6])),
+    **each("Atan2 Mod TruncateMod", x, row),
+    **op("DivNoNan", x, floats([2, 0, -1])),
     **op("Pow", positive, y),
     **op("AddN", [x, y]),
     **op("Cast", x, DstT=tf.float16),

@@ -6,12 +6,13 @@ from typing import Any, Literal
 from jax import Array
 
 from jaxops.graphdef.translation import translator
-from jaxops.ops.math.arithmetic import add, divide_as_in_c
+from jaxops.ops.math.arithmetic import add, divide_as_in_c, divide_or_zero
 from jaxops.ops.math.casting import bitcast, in_dtype
 from jaxops.ops.math.identities import ensure, identity
 from jaxops.ops.math.logic import isfinite
 
 translator.entry("Div", "RealDiv")(divide_as_in_c)
+translator.entry("DivNoNan")(divide_or_zero)
 
 
 @translator.entry("Reciprocal", "Inv")
@@ -19,9 +20,15 @@ def _reciprocal(x: Array) -> Array:
     return divide_as_in_c(1, x) if x.dtype.kind in "iu" else translator.op("Reciprocal")(x)
 
 
-@translator.entry("AddN")
-def _add_n(*terms: Array) -> Array:
+@translator.entry("AddN", "AccumulateNV2")
+def _add_n(*terms: Array, shape: Any = None) -> Array:
     return functools.reduce(add, terms)
+
+
+@translator.entry("LeftShift", "RightShift")
+def _shift(x: Array, y: Array, *, op: str) -> Array:
+    """TensorFlow clamps the count."""
+    return translator.op(op)(x, y.clip(0, 8 * x.dtype.itemsize - 1))
 
 
 @translator.entry("Equal", "NotEqual")
@@ -62,7 +69,9 @@ def _identities(*inputs: Array) -> list[Array]:
 
 
 translator.directly(
-    "Sin", "Atan2",
+    "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Atan2", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh",
+    "Expm1", "Floor", "Ceil", "Round", "Rint", "Sign", "Mod", "TruncateMod", "IsNan", "IsInf",
+    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Invert",
     "Abs", "Add", "AddV2", "Erf", "Erfc", "Exp", "FloorDiv", "Greater", "GreaterEqual", "Identity",
     "Snapshot", "IsFinite", "Less", "LessEqual", "Log", "Log1p", "LogicalAnd", "LogicalNot",
     "LogicalOr", "Maximum", "Minimum", "FloorMod", "Mul", "Neg", "Pow", "Rsqrt", "Sqrt", "Square",

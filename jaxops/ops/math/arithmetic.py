@@ -228,6 +228,12 @@ def divide_as_in_c(x: Any, y: Any) -> Array:
     return divide(x, y) if jnp.issubdtype(dtype, jnp.inexact) else truncate_divide(x, y)
 
 
+def divide_or_zero(x: Any, y: Any) -> Array:
+    """Give 0 where `y` is 0, and a gradient of 0."""
+    is_zero = as_array("y", y) == 0
+    return divide(jnp.where(is_zero, 0, as_array("x", x)), jnp.where(is_zero, 1, as_array("y", y)))
+
+
 @floor_divide.backward
 @truncate_divide.backward
 def _flat_between_jumps(g: Array) -> tuple[None, None]:
@@ -249,12 +255,32 @@ def mod(x: ArrayLike, y: ArrayLike) -> Array:
 
 @mod.backward
 def _mod_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    return _less_whole_copies(g, x, y, toward_zero=False)
+
+
+@op(family="math", upcast=True, overflows=False, nd4j="fmod", tensorflow=("Mod", "TruncateMod"))
+def fmod(x: ArrayLike, y: ArrayLike) -> Array:
+    """Like `mod`, but with the sign of `x`, as in C.
+
+    >>> jo.fmod([7, -7], 3)
+    Array([ 1, -1], dtype=int32)
+    """
+    return jnp.fmod(x, y)
+
+
+@fmod.backward
+def _fmod_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    return _less_whole_copies(g, x, y, toward_zero=True)
+
+
+def _less_whole_copies(g: Array, x: Array, y: Array, toward_zero: bool) -> tuple[Array, Array]:
     x, y = as_floats(*lax.stop_gradient((x, y)))
-    copies = _whole_quotient(x, y, toward_zero=False)
+    copies = _whole_quotient(x, y, toward_zero)
     overflows = jnp.isinf(copies)
     return g, -g * jnp.where(overflows, x, copies) * jnp.where(overflows, 1 / y, 1)
 
 
+@fmod.requires
 @floor_divide.requires
 @truncate_divide.requires
 @mod.requires

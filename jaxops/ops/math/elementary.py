@@ -7,8 +7,8 @@ from jax import Array, lax
 
 from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
-from jaxops.ops.common.floats import as_float, as_floats
-from jaxops.ops.common.overflow import exp_in_halves, is_huge, times
+from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.overflow import exp_in_halves
 
 
 @op(family="math", linear="x", nd4j="neg", tensorflow="Neg", onnx="Neg")
@@ -118,7 +118,18 @@ def exp(x: ArrayLike) -> Array:
     return jnp.exp(x)
 
 
+@op(family="math", upcast=True, nd4j="expm1", tensorflow="Expm1")
+def expm1(x: ArrayLike) -> Array:
+    """Return `exp(x) - 1`, accurately for a small `x`.
+
+    >>> jo.expm1([1e-20])
+    Array([1.e-20], dtype=float32)
+    """
+    return jnp.expm1(x)
+
+
 @exp.backward
+@expm1.backward
 def _exp_backward(g: Array, x: Array) -> Array:
     first, second = exp_in_halves(x)
     return g * first * second
@@ -184,44 +195,3 @@ def erfc(x: ArrayLike) -> Array:
 @erfc.backward
 def _erfc_backward(g: Array, x: Array) -> Array:
     return -_erf_backward(g, x)
-
-
-@op(family="math", upcast=True, nd4j="sin", tensorflow="Sin", onnx="Sin")
-def sin(x: ArrayLike) -> Array:
-    """Return the sine of `x`, in radians.
-
-    >>> jo.sin([0, np.pi / 2])
-    Array([0., 1.], dtype=float32)
-    """
-    return jnp.sin(x)
-
-
-@sin.backward
-def _sin_backward(g: Array, x: Array) -> Array:
-    return g * jnp.cos(x)
-
-
-@op(family="math", upcast=True, nd4j="tf_atan2", tensorflow="Atan2")
-def atan2(y: ArrayLike, x: ArrayLike) -> Array:
-    """Return the angle of the point `(x, y)`, from -pi to pi.
-
-    The gradient is 0 at the origin, and where either is infinite.
-
-    >>> jo.atan2([0, 1], -1)
-    Array([3.1415927, 2.3561945], dtype=float32)
-    """
-    if jnp.iscomplexobj(x) or jnp.iscomplexobj(y):
-        raise TypeError("takes real coordinates")
-    return lax.atan2(*jnp.broadcast_arrays(*as_floats(y, x)))
-
-
-@atan2.backward
-def _atan2_backward(g: Array, y: Array, x: Array) -> tuple[Array, Array]:
-    y, x = as_floats(y, x)
-    size = lax.stop_gradient(jnp.where(abs(x) > abs(y), abs(x), abs(y)))
-    is_flat = ((x == 0) & (y == 0)) | jnp.isinf(size)
-    x, y = jnp.where(is_flat, 0, x), jnp.where(is_flat, 0, y)
-    # Divide by `x**2 + y**2` in units of the larger, whose square may be out of range.
-    unit = 1 / jnp.where(is_flat, 1, jnp.where(is_huge(size), size / 4, size))
-    inverse = 1 / jnp.where(is_flat, 1, (x * unit) ** 2 + (y * unit) ** 2)
-    return times(g, x, unit, unit, inverse), times(g, -y, unit, unit, inverse)

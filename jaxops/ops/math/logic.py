@@ -142,6 +142,16 @@ def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.logical_or(x, y)
 
 
+@op(family="math", differentiable=(), overflows=False, nd4j="xor")
+def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
+    """Say where just one of `x` and `y` is nonzero.
+
+    >>> jo.logical_xor([True, False], True)
+    Array([False,  True], dtype=bool)
+    """
+    return jnp.logical_xor(x, y)
+
+
 @op(
     family="math",
     differentiable=(),
@@ -167,6 +177,26 @@ def isfinite(x: ArrayLike) -> Array:
     Array([ True, False], dtype=bool)
     """
     return jnp.isfinite(x)
+
+
+@op(family="math", differentiable=(), overflows=False, nd4j="isnan", tensorflow="IsNan")
+def isnan(x: ArrayLike) -> Array:
+    """Say where `x` is NaN.
+
+    >>> jo.isnan([np.nan, np.inf])
+    Array([ True, False], dtype=bool)
+    """
+    return jnp.isnan(x)
+
+
+@op(family="math", differentiable=(), overflows=False, nd4j="isinf", tensorflow="IsInf")
+def isinf(x: ArrayLike) -> Array:
+    """Say where `x` is infinite, of either sign.
+
+    >>> jo.isinf([np.nan, -np.inf])
+    Array([False,  True], dtype=bool)
+    """
+    return jnp.isinf(x)
 
 
 def _comparable(x: Array, y: Array) -> tuple[Array, Array]:

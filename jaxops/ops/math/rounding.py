@@ -1,0 +1,66 @@
+"""Rounding real numbers. Each op keeps the dtype, and has a gradient of zero, at its jumps too."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.core.declaring import op
+from jaxops.core.precision import is_inexact
+from jaxops.core.types import Arguments, ArrayLike, Spec
+
+
+@op(family="math", overflows=False, nd4j="floor", tensorflow="Floor")
+def floor(x: ArrayLike) -> Array:
+    """Return the largest whole number that is not above `x`.
+
+    >>> jo.floor([-1.5, 1.5])
+    Array([-2.,  1.], dtype=float32)
+    """
+    return jnp.floor(x)
+
+
+@op(family="math", overflows=False, nd4j="ceil", tensorflow="Ceil")
+def ceil(x: ArrayLike) -> Array:
+    """Return the smallest whole number that is not below `x`.
+
+    >>> jo.ceil([-1.5, 1.5])
+    Array([-1.,  2.], dtype=float32)
+    """
+    return jnp.ceil(x)
+
+
+@op(family="math", overflows=False, nd4j="rint", tensorflow=("Round", "Rint"))
+def round(x: ArrayLike) -> Array:
+    """Return the nearest whole number. A half goes to the even one.
+
+    >>> jo.round([0.5, 1.5, 2.5])
+    Array([0., 2., 2.], dtype=float32)
+    """
+    return jnp.rint(x) if is_inexact(x) else x
+
+
+@op(family="math", overflows=False, nd4j="sign", tensorflow="Sign")
+def sign(x: ArrayLike) -> Array:
+    """Return -1, 0 or 1 by the sign of `x`, or NaN for NaN.
+
+    >>> jo.sign([-3, 0, np.nan])
+    Array([-1.,  0., nan], dtype=float32)
+    """
+    return x if x.dtype == bool else jnp.sign(x)
+
+
+@floor.backward
+@ceil.backward
+@round.backward
+@sign.backward
+def _flat_between_jumps(g: Array) -> None:
+    return None
+
+
+@floor.prepare
+@ceil.prepare
+@round.prepare
+@sign.prepare
+def _take_real_numbers(x: Spec) -> Arguments:
+    if x.dtype.kind == "c":
+        raise TypeError(f"x must be real, got {x.dtype}")
+    return {}
