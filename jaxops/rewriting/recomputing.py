@@ -22,8 +22,8 @@ from jaxops.rewriting.table import consult, obstacle
 
 RECOMPUTE_FROM = 2**19  # elements; a smaller input is not worth the time to compile
 LONGEST_CHAIN = 12
-LINEAR = {"mul", "neg", "pad", "copy", "convert_element_type"}
-CHEAP = LINEAR | {"add", "sub", "max", "min", "logistic"}
+LINEAR = {"add", "sub", "mul", "neg", "pad", "copy", "convert_element_type"}
+CHEAP = LINEAR | {"max", "min", "logistic"}
 CALLS = dict(jit="jaxpr", custom_jvp_call="call_jaxpr")
 
 

@@ -104,6 +104,15 @@ def test_it_runs_without_jit_and_transposes():
 
 
 @pytest.mark.thorough
+@pytest.mark.usefixtures("at_any_size")
+def test_linear_steps_before_a_convolution_still_transpose():
+    def f(x):
+        return depthwise(x - x.mean((0, 1, 2)))
+
+    assert_near(*(jax.linear_transpose(each, X)(X) for each in (jo.accelerate(f), f)), 2e-5)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("shape", ["4, 6, 6, 4", "b, 6, 6, 4", "b, h + 3, 6, 4"])
 def test_it_exports(shape):
     def f(x):
