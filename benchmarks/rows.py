@@ -89,9 +89,9 @@ def probabilities(n: int) -> list[np.ndarray]:
 
 
 def same_name(
-    library: Any, names: str, arity: int, mode: Mode = Mode.BOTH, **options: Any
+    library: Any, names: str, arity: int, mode: Mode = Mode.BOTH, inputs: Any = None, **options: Any
 ) -> list[Row]:
-    """Compare each op with the function of the same name, on positive numbers."""
+    """Compare each op with the function of the same name, by default on positive numbers."""
     prefix = {jnp: "jnp", lax: "lax", jax.nn: "nn"}[library]
     return [
         row
@@ -101,7 +101,7 @@ def same_name(
             partial(getattr(jo, name), **options),
             f"{prefix}.{name}",
             partial(getattr(library, name), **options),
-            lambda n: [near_one(n, n, seed=seed) for seed in range(arity)],
+            inputs or (lambda n: [near_one(n, n, seed=seed) for seed in range(arity)]),
             mode,
         )
     ]

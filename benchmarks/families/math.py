@@ -10,7 +10,6 @@ from jax import Array, lax
 import jaxops as jo
 from benchmarks.rows import (
     Mode,
-    Row,
     beside_jax,
     integers,
     near_one,
@@ -21,15 +20,6 @@ from benchmarks.rows import (
 
 def _cast(function: Callable[..., Array], dtype: Any) -> Callable[[Array], Array]:
     return lambda x: function(x, dtype)
-
-
-def _on(inputs: Callable[[int], list[Any]], names: str, mode: Mode) -> list[Row]:
-    pairs = {name: (getattr(jo, name), getattr(jnp, name)) for name in names.split()}
-    return [
-        row
-        for name, (ours, theirs) in pairs.items()
-        for row in beside_jax(f"`{name}`", ours, f"jnp.{name}", theirs, inputs, mode)
-    ]
 
 
 _ON_BITS = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
@@ -48,11 +38,13 @@ ROWS = [
     *same_name(jnp, "negative abs square sqrt reciprocal exp log log1p", 1),
     *same_name(jnp, "expm1 sin cos tan atan sinh cosh asinh", 1),
     *same_name(jnp, "atan2", 2),
-    *_on(lambda n: [near_one(n, n) / 2], "asin acos atanh", Mode.BOTH),
-    *_on(lambda n: [near_one(n, n) * 2], "acosh", Mode.BOTH),
+    *same_name(jnp, "asin acos atanh", 1, inputs=lambda n: [near_one(n, n) / 2]),
+    *same_name(jnp, "acosh", 1, inputs=lambda n: [near_one(n, n) * 2]),
     *same_name(jnp, "floor ceil round sign", 1),
-    *_on(lambda n: [integers(2**20, n, n), integers(9, n, n)], _ON_BITS, Mode.FORWARD),
-    *_on(lambda n: [integers(2**20, n, n)], "bitwise_not", Mode.FORWARD),
+    *same_name(
+        jnp, _ON_BITS, 2, Mode.FORWARD, lambda n: [integers(2**20, n, n), integers(9, n, n)]
+    ),
+    *same_name(jnp, "bitwise_not", 1, Mode.FORWARD, lambda n: [integers(2**20, n, n)]),
     *same_name(lax, "rsqrt erf stop_gradient", 1),
     *same_name(jnp, f"{_COMPARISONS} logical_xor", 2, Mode.FORWARD),
     *same_name(jnp, "logical_not isfinite isnan isinf", 1, Mode.FORWARD),
