@@ -1,3 +1,5 @@
+import gc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +13,9 @@ from jaxops.nd4j import convention
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # GPUs default to fewer bits
+
+# JAX's caches keep millions of objects alive, and each full collection would walk them all.
+gc.set_threshold(100_000, 50, 1000)
 
 settings.register_profile(
     "seeded",

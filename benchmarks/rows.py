@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 import jaxops as jo
 
@@ -47,6 +45,7 @@ class Row:
 
 LEVEL = 0.8
 SIDES = 32, 1024  # of the small and the large matrix
+SLOW_SIDES = 32, 256  # for ops that iterate or factorise
 
 
 def beside_jax(
@@ -57,10 +56,11 @@ def beside_jax(
     inputs: Callable[[int], Sequence[Any]] = lambda n: [normal(n, n)],
     mode: Mode = Mode.BOTH,
     target: float | None = LEVEL,
+    sides: Sequence[int] = SIDES,
 ) -> list[Row]:
     """Return a small and a large row. `inputs` takes the side of the main array."""
     rivals = [Rival(f"`{label}`", theirs, target)]
-    return [Row(f"{name}, {size(n, n)}", mode, partial(inputs, n), ours, rivals) for n in SIDES]
+    return [Row(f"{name}, {size(n, n)}", mode, partial(inputs, n), ours, rivals) for n in sides]
 
 
 def normal(*shape: int, dtype: Any = np.float32, seed: int = 0) -> np.ndarray:
@@ -89,19 +89,27 @@ def probabilities(n: int) -> list[np.ndarray]:
 
 
 def same_name(
-    library: Any, names: str, arity: int, mode: Mode = Mode.BOTH, inputs: Any = None, **options: Any
+    library: Any,
+    names: str,
+    arity: int,
+    mode: Mode = Mode.BOTH,
+    inputs: Any = None,
+    sides: Sequence[int] = SIDES,
+    **options: Any,
 ) -> list[Row]:
     """Compare each op with the function of the same name, by default on positive numbers."""
-    prefix = {jnp: "jnp", lax: "lax", jax.nn: "nn"}[library]
+    prefix = library.__name__.replace("jax.numpy", "jnp").removeprefix("jax.")
+    ours = jo.linalg if library is jnp.linalg else jo
     return [
         row
         for name in names.split()
         for row in beside_jax(
             f"`{name}`",
-            partial(getattr(jo, name), **options),
+            partial(getattr(ours, name), **options),
             f"{prefix}.{name}",
             partial(getattr(library, name), **options),
             inputs or (lambda n: [near_one(n, n, seed=seed) for seed in range(arity)]),
             mode,
+            sides=sides,
         )
     ]

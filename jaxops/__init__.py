@@ -14,7 +14,7 @@ from jaxops.ops.linalg.contracting import einsum
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 if TYPE_CHECKING:
-    from jaxops import graphdef, image, nd4j, testing
+    from jaxops import graphdef, image, linalg, nd4j, random, testing
     from jaxops.graph.model import Graph
     from jaxops.graph.support import UnsupportedOpError
     from jaxops.graphdef.reader import load_graphdef
@@ -58,11 +58,13 @@ __all__ = [
     "graphdef",
     "group_by",
     "image",
+    "linalg",
     "list_ops",
     "load_graphdef",
     "load_samediff",
     "nd4j",
     "op",
+    "random",
     "read_nd4j_array",
     "testing",
 ]

@@ -19,11 +19,16 @@ class Call:
 
 
 class Case(Call):
-    """A good call, and a reference that takes the same arguments."""
+    """A good call, and a reference that takes the same arguments.
 
-    def __init__(self, op, reference, *args, derivatives=2, **kwargs):
+    The sweep draws new values for the arrays, but for those that are `fixed`: the op would refuse
+    most. It keeps the `positive` ones above zero.
+    """
+
+    def __init__(self, op, reference, *args, derivatives=2, fixed="", positive="", **kwargs):
         super().__init__(op, *args, **kwargs)
         self.reference, self.derivatives = reference, derivatives
+        self.fixed, self.positive = fixed.split(), positive.split()
 
 
 class Refusal(Call):

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import jaxops as jo
-from tests.case import floats, ints
+from tests.case import floats, ints, normal
 
 nan, inf = np.nan, np.inf
 call = jo.nd4j.call
@@ -18,8 +18,8 @@ call = jo.nd4j.call
 class Departure(NamedTuple):
     """`example` must give `right`, or raise it. The recordings that differ are named here too.
 
-    `values` gives the right result for each recorded call. Those of the recorded `gradients` are
-    found by finite differences.
+    `values` gives the right result for each recorded call, or leaves that to the example. Those of
+    the recorded `gradients` are found by finite differences.
     """
 
     op: str
@@ -43,6 +43,30 @@ def pulled(function, x, *args, **kwargs):
 
 def nd4j(name, *inputs, iargs=()):
     return lambda x: call(name, [x, *inputs], iargs)
+
+
+def rounded(name, *inputs, **arguments):
+    """Return a function for a call's results, flattened, to three places."""
+    return lambda: [
+        round(float(value), 3)
+        for y in jax.tree.leaves(call(name, inputs, **arguments))
+        for value in np.ravel(y)
+    ]
+
+
+def sru_bi_against_sru():
+    """With no weights between them, the two features are a forward and a backward unit."""
+    x, w, b, c = normal(3, 2, 2), normal(2, 3), normal(2, 2), normal(2, 2, seed=1)
+    both = call("sru_bi", [x, np.kron(np.eye(2), [1, 1, 1]) * w.ravel(), b.ravel(), c])[0]
+    alone = [
+        call("sru", [x[::way, :, [i]].transpose(1, 2, 0), w[i, :, None], b[:, i], c[:, [i]]])[0]
+        for i, way in enumerate([1, -1])
+    ]
+    return np.allclose(both, np.stack([alone[0][:, 0].T, alone[1][:, 0].T[::-1]], 2), atol=1e-6)
+
+
+def differ(*names):
+    return dict.fromkeys(names)
 
 
 TRUE, ROW = "The true gradient", [1, 2, 3]
@@ -208,6 +232,252 @@ RECORDED = [
         "Returns an array with no meaning",
         "Returns the scalar 0",
         values={"Assert with [[2, 3]] []": [floats(0)]},
+    ),
+    Departure(
+        "The losses with weights, `l2_loss`, `clipbynorm`, `cross`, `lrn`, gradient",
+        "Ignores the incoming gradient, or is right only for ones",
+        TRUE,
+        gradients="absoluteDifference hingeLoss meanSquaredError meanPairwiseSquaredError huberLoss"
+        " sigmoidCrossEntropy cosineDistance_loss logPoisson l2Loss clipByNorm cross"
+        " localResponseNormalization",
+    ),
+    Departure(
+        "`matrix_inverse`, `gru`, `car`, `crop_and_resize`, uncorrected `var`, gradient",
+        "Wrong, or zeros",
+        TRUE,
+        gradients="matrixInverse gru replaceWhere cropAndResize variance_uncorrected",
+    ),
+    Departure(
+        "`igamma`, `igammac`",
+        "Drift as `x` grows: `igamma(2, 40)` is 0.00001",
+        "1",
+        rounded("igamma", 2.0, 40.0),
+        [1],
+        differ("igamma far out"),
+    ),
+    Departure(
+        "`eps`",
+        "True everywhere",
+        "True within epsilon",
+        rounded("eps", [1.0, 2.0], [1.0, 3.0]),
+        [1, 0],
+        differ("eps"),
+    ),
+    Departure(
+        "`RelativeError`",
+        "Crashes",
+        "The difference over the sum of the magnitudes",
+        rounded("RelativeError", [1.0, 0.0], [3.0, 0.0]),
+        [0.5, 0],
+    ),
+    Departure(
+        "`BinaryRelativeError`, `BinaryMinimalRelativeError`",
+        "Unrelated values",
+        "Whether that is above a threshold",
+        rounded("BinaryMinimalRelativeError", [1.0, 0.1, 9.0], [3.0, 0.3, 8.0], targs=[0.2, 0.5]),
+        [1, 0, 0],
+    ),
+    Departure(
+        "`stabilize`",
+        "Crashes",
+        "Clips `k * x` to the cutoff",
+        rounded("stabilize", [-9.0, 1.0], targs=[0.0, 6.0, 2.0]),
+        [-3, 1],
+    ),
+    Departure(
+        "`reversemod`, integer `mod`",
+        "Crash at a divisor of 0",
+        "Refuse it",
+        rounded("reversemod", [0], [1]),
+        ValueError,
+    ),
+    Departure("`to_uint32`, `to_uint64`", "Fail", "Cast", rounded("to_uint32", [2.5]), [2]),
+    Departure(
+        "`argamin`",
+        "Wrong after a negative first element",
+        "The least magnitude",
+        values={"argamin after a negative": [ints(1)]},
+    ),
+    Departure(
+        "`reduce_logsumexp`",
+        "`-inf` for a row far below the others",
+        "Each row by itself",
+        values={"reduce_logsumexp of rows far apart": [floats([0, 800]) + floats(np.log(2))]},
+    ),
+    Departure(
+        "`entropy`, `shannonentropy`, `logentropy`",
+        "NaN for a zero",
+        "A zero adds nothing",
+        rounded("shannonentropy", [0.5, 0.5, 0.0]),
+        [1],
+    ),
+    Departure(
+        "`cosinesimilarity`, `cosinedistance`",
+        "NaN for a vector of zeros",
+        "A similarity of 0",
+        rounded("cosinesimilarity", [0.0, 0.0], [1.0, 2.0]),
+        [0],
+    ),
+    Departure(
+        "`softplus`, `logsigmoid`",
+        "Overflow",
+        "Stay finite",
+        values={"softplus far out": [floats([1000])]},
+    ),
+    Departure(
+        "`log_poisson_loss` in full",
+        "NaN at a label of 0",
+        "Adds nothing there",
+        values={"log_poisson_loss in full at 0": [floats([1])]},
+    ),
+    Departure(
+        "`ctc_loss`",
+        "Wrong unless the blank is class 0",
+        "Right for any blank",
+        rounded("ctc_loss", [[0]], np.zeros((1, 2, 2)), [1], [2], iargs=[1]),
+        [round(-np.log(3), 3)],
+        differ("ctc_loss with the last blank"),
+    ),
+    Departure(
+        "`ctc_beam`, normalising",
+        "NaN",
+        "Log-probabilities",
+        rounded("ctc_beam", np.zeros((1, 2, 2)), [2], iargs=[0], bargs=[True]),
+        [1, 0, round(np.log(0.75), 3), 1],
+        differ("ctc_beam"),
+    ),
+    Departure(
+        "`scatter_update`",
+        "Writes into its input, and returns zeros",
+        "Returns the updated array",
+        values={
+            name: [floats([[1, 2], [2, 3]])]
+            for name in ("scatter_update", "scatterupdate for scatter_update")
+        },
+    ),
+    Departure(
+        "`create_view`",
+        "Zeros, when called alone",
+        "A copy of the part",
+        rounded("create_view", [ROW, ROW], [0, 1, 1, 1, 1], [1, 2, 1, 1, 2, 1, 1]),
+        [2, 3],
+        differ("create_view"),
+    ),
+    Departure(
+        "`listdiff`", "Fails on an empty result", "Empty arrays", rounded("listdiff", ROW, ROW), []
+    ),
+    Departure(
+        "`set_shape`",
+        "Corrupts the heap",
+        "`reshape`",
+        lambda: call("set_shape", [ROW, [3, 1]]),
+        [[1], [2], [3]],
+    ),
+    Departure(
+        "`broadcastgradientargs`",
+        "Has no kernel",
+        "As in TensorFlow",
+        rounded("broadcastgradientargs", [2, 3, 1], [3, 5]),
+        [2, 0],
+    ),
+    Departure(
+        "`deconv3d_tf`",
+        "Has no kernel",
+        "`conv_transpose`",
+        rounded(
+            "deconv3d_tf",
+            [1, 1, 1, 1, 2],
+            np.ones((1, 1, 2, 1, 1)),
+            np.full((1,) * 5, 7.0),
+            iargs=[1, 1, 2, *[1] * 3, *[0] * 3, *[1] * 3, 0],
+        ),
+        [7, 7],
+    ),
+    Departure(
+        "`max_pool_with_argmax`",
+        "Arrays of the input's shape",
+        "The maxima and their positions",
+        values={"max_pool_with_argmax": [floats([[[[4]]]]), ints([[[[1]]]])]},
+    ),
+    Departure(
+        "`sru_bi`",
+        "Reads its products in the wrong order, past one step of one example",
+        "`sru` in each direction",
+        sru_bi_against_sru,
+        True,
+        differ("sru_bi"),
+    ),
+    Departure(
+        "`qr`, `svd`, `eig`",
+        "Other signs for the vectors that are not unique; `svd` is NaN on a diagonal of zeros",
+        "LAPACK's vectors",
+        rounded("svd", [[0.0, 2.0], [3.0, 0.0]], iargs=[0, 0]),
+        [3, 2],
+        differ("qr in full", "svd with other signs", "svd with a diagonal of zeros"),
+    ),
+    Departure(
+        "`matrix_inverse`",
+        "Refuses a small determinant",
+        "Inverts it",
+        rounded("matrix_inverse", np.eye(3) / 1024),
+        [1024 * (i % 4 == 0) for i in range(9)],
+    ),
+    Departure(
+        "`cholesky`",
+        "Raises unless positive definite",
+        "NaN",
+        lambda: np.isnan(call("cholesky", [[[-1.0]]])),
+        [[True]],
+    ),
+    Departure(
+        "`sqrtm`",
+        "Fails on dense matrices",
+        "The principal root",
+        rounded("sqrtm", [[6.0, 5, 5], [5, 6, 5], [5, 5, 6]]),
+        [1 + (i % 4 == 0) for i in range(9)],
+    ),
+    Departure(
+        "`lstsq`",
+        "Wrong for a wide matrix",
+        "The shortest solution",
+        rounded("lstsq", [[1.0, 1.0]], [[4.0]]),
+        [2, 2],
+    ),
+    Departure(
+        "`batched_gemm`",
+        "Reads C-order arrays as column-major",
+        "`alpha * a @ b`",
+        rounded("batched_gemm", 2.0, 0.0, [[1.0, 2.0]], [[3.0], [4.0]], iargs=[0, 0]),
+        [22],
+    ),
+    Departure(
+        "`rgb_to_yiq`",
+        "Cuts one coefficient to 0.2115",
+        "0.21153661, which `yiq_to_rgb` undoes",
+        lambda: round(float(call("rgb_to_yiq", [[1.0, 0, 0]])[2]), 6),
+        0.211537,
+        differ("rgb_to_yiq"),
+    ),
+    Departure(
+        "`non_max_suppression`",
+        "Can pad with zeros, which look like box 0",
+        "No padding",
+        rounded("non_max_suppression", [[0.0, 0, 1, 1]] * 2, [0.1, 0.9], iargs=[2]),
+        [1],
+    ),
+    Departure(
+        "`resize_images`, bicubic",
+        "Zeros",
+        "As `resize_bicubic`",
+        rounded("resize_images", np.full((1, 4, 4, 1), 3.0), [1, 2], iargs=[2]),
+        [3, 3],
+    ),
+    Departure(
+        "The random ops",
+        "One global generator; `random_multinomial` gives zeros, and `random_crop` one place",
+        "Draw from the call's key, with the documented distributions",
+        rounded("random_multinomial", [[-inf, 0.0]], 2, key=np.uint32([0, 0])),
+        [1, 1],
     ),
 ]
 

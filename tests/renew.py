@@ -57,7 +57,7 @@ def signature(name, thing):
 
 
 def signatures():
-    from jaxops.cli.ops import callee  # not before the exports, which the translations need
+    from jaxops.cli.names import callee  # not before the exports, which the translations need
 
     lines = {signature("jaxops." * op.exported + callee(op), op) for op in library_ops()}
     for module in jo, jo.nd4j, jo.graphdef, jo.testing:
@@ -73,6 +73,12 @@ def op_table():
     from jaxops.cli.ops import markdown
 
     library_ops()
+    return markdown() + "\n"
+
+
+def name_table():
+    from jaxops.cli.names import markdown
+
     return markdown() + "\n"
 
 
@@ -99,6 +105,7 @@ MADE = {
     },
     PINNED: signatures,
     "docs/ops.md": op_table,
+    "docs/names.md": name_table,
     "docs/departures.md": departures,
 }
 

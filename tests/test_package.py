@@ -72,7 +72,7 @@ def test_one_word_leads_to_everything_about_an_op():
         "jaxops/graphdef": lambda op: op.names_in("tensorflow"),
         "benchmarks": lambda op: True,
     }.items():
-        modules = Path(__file__).parent.parent.glob(f"{folder}/families/[a-z]*.py")
+        modules = Path(__file__).parent.parent.glob(f"{folder}/families/[a-z]*")
         assert {path.stem for path in modules} == {op.family for op in jo.list_ops() if belongs(op)}
 
 

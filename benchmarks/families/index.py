@@ -10,7 +10,17 @@ import numpy as np
 from jax import Array
 
 import jaxops as jo
-from benchmarks.rows import Mode, Rival, Row, beside_jax, integers, normal, permutations, size
+from benchmarks.rows import (
+    Mode,
+    Rival,
+    Row,
+    beside_jax,
+    integers,
+    normal,
+    permutations,
+    same_name,
+    size,
+)
 
 
 def _reverse_prefixes(x: Array, lengths: Array) -> Array:
@@ -221,5 +231,19 @@ ROWS = [
         "one_hot, cumsum",
         _route_by_cumsum,
         lambda n: [normal(n, n), integers(8, n, 2), normal(n, 2)],
+    ),
+    *same_name(
+        jnp, "argwhere nonzero", 1, Mode.FORWARD, lambda n: [integers(999, n, n) == 0], size=2048
+    ),
+    *same_name(jnp, "unique", 1, Mode.FORWARD, lambda n: [integers(64, n, n)], size=64),
+    *same_name(
+        jnp, "compress", 2, inputs=lambda n: [integers(2, n) == 0, normal(n, n)], axis=0, size=1024
+    ),
+    *same_name(
+        jnp,
+        "searchsorted isin",
+        2,
+        Mode.FORWARD,
+        lambda n: [np.arange(n, dtype=np.int32) * 3, integers(3 * n, n, n)],
     ),
 ]

@@ -1,13 +1,23 @@
 """Losses."""
 
 import importlib.util
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 import jaxops as jo
-from benchmarks.rows import LEVEL, Mode, Rival, Row, beside_jax, integers, normal, probabilities
+from benchmarks.rows import (
+    LEVEL,
+    Mode,
+    Rival,
+    Row,
+    beside_jax,
+    integers,
+    normal,
+    probabilities,
+)
 
 
 def _log_loss(p: Array, y: Array) -> Array:
@@ -40,6 +50,17 @@ _CTC = Row(
     [Rival("`optax.ctc_loss`", _ctc_in_optax, LEVEL)],
 )
 
+_TERMS = dict(
+    l1_loss=lambda x, y: abs(x - y),
+    mse_loss=lambda x, y: (x - y) ** 2,
+    huber_loss=lambda x, y: jnp.where(abs(x - y) < 1, (x - y) ** 2 / 2, abs(x - y) - 0.5),
+    hinge_loss=lambda x, y: jnp.maximum(1 - x * y, 0),
+    poisson_loss=lambda x, y: jnp.exp(x) - x * y,
+    sigmoid_cross_entropy=lambda x, y: (
+        -y * jax.nn.log_sigmoid(x) - (1 - y) * jax.nn.log_sigmoid(-x)
+    ),
+)
+
 ROWS = [
     *[_CTC] * bool(importlib.util.find_spec("optax")),
     *beside_jax(
@@ -57,4 +78,22 @@ ROWS = [
         lambda n: [normal(n, n), integers(n, n)],
     ),
     *beside_jax("`log_loss`", jo.log_loss, "jnp.log", _log_loss, probabilities),
+    *(
+        row
+        for name, terms in _TERMS.items()
+        for row in beside_jax(
+            f"`{name}`",
+            partial(getattr(jo, name), reduction="mean"),
+            "the mean in jnp",
+            lambda x, y, terms=terms: terms(x, y).mean(),
+            lambda n: [normal(n, n), probabilities(n)[1]],
+        )
+    ),
+    *beside_jax(
+        "`reduce_loss`",
+        jo.reduce_loss,
+        "sum / count",
+        lambda x, w: (x * w).sum() / (w != 0).sum(),
+        probabilities,
+    ),
 ]

@@ -1,18 +1,22 @@
 """The elementwise ops."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy import special
 
 import jaxops as jo
 from benchmarks.rows import (
+    SLOW_SIDES,
     Mode,
     beside_jax,
     integers,
     near_one,
+    normal,
     probabilities,
     same_name,
 )
@@ -20,6 +24,11 @@ from benchmarks.rows import (
 
 def _cast(function: Callable[..., Array], dtype: Any) -> Callable[[Array], Array]:
     return lambda x: function(x, dtype)
+
+
+def _clip_by_global_norm(*arrays: Array) -> tuple[list[Array], Array]:
+    norm = jnp.sqrt(sum((x * x).sum() for x in arrays))
+    return [x * jnp.minimum(1, 2 / norm) for x in arrays], norm
 
 
 _ON_BITS = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
@@ -58,4 +67,38 @@ ROWS = [
     ),
     *beside_jax("`identity`", jo.get_op("identity"), "x", lambda x: x),
     *beside_jax("`ensure`", lambda x: jo.ensure(x[0, 0] < 9, x), "x", lambda x: x),
+    *same_name(special, "gammaln digamma", 1),
+    *same_name(special, "xlogy", 2),
+    *same_name(special, "gammainc gammaincc", 2, sides=SLOW_SIDES),
+    *same_name(special, "zeta", 2, inputs=lambda n: [3 * near_one(n, n)] * 2, sides=SLOW_SIDES),
+    *beside_jax(
+        "`polygamma`",
+        partial(jo.polygamma, 2),
+        "special.polygamma",
+        partial(special.polygamma, 2),
+        lambda n: [near_one(n, n)],
+        sides=SLOW_SIDES,
+    ),
+    *beside_jax(
+        "`betainc`, for `x`",
+        partial(jo.betainc, 2.5, 4.0),
+        "special.betainc",
+        partial(special.betainc, 2.5, 4.0),
+        lambda n: probabilities(n)[:1],
+        sides=SLOW_SIDES,
+    ),
+    *same_name(jnp, "clip", 1, inputs=lambda n: [normal(n, n)], min=-0.5, max=1.0),
+    *beside_jax(
+        "`clip_by_norm`",
+        partial(jo.clip_by_norm, max_norm=2.0, axis=1),
+        "x * minimum(1, c / norm)",
+        lambda x: x * jnp.minimum(1, 2 / jnp.linalg.norm(x, axis=1, keepdims=True)),
+    ),
+    *beside_jax(
+        "`clip_by_global_norm`",
+        lambda *xs: jo.clip_by_global_norm(xs, 2.0),
+        "the same in jnp",
+        _clip_by_global_norm,
+        probabilities,
+    ),
 ]

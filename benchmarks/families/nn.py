@@ -154,6 +154,30 @@ def _images(channels: int) -> Callable[[int], list[np.ndarray]]:
     return inputs
 
 
+def _fake_quantize(x: Array) -> Array:
+    x = jnp.clip(x, 0, 255 / 64)
+    return x + lax.stop_gradient(jnp.floor(x * 64 + 0.5) / 64 - x)
+
+
+def _patches(x: Array) -> Array:
+    y = lax.conv_general_dilated_patches(
+        x, (3, 3), (1, 1), "SAME", None, None, ("NHWC", "HWIO", "NHWC")
+    )
+    return jnp.moveaxis(y.reshape(*x.shape, 3, 3), 3, -1)
+
+
+def _overlaid(patches: Array) -> Array:
+    return jax.linear_transpose(_patches, patches[:, :, :, 0, 0])(patches)[0]
+
+
+def _local_response_norm(x: Array) -> Array:
+    return (
+        x
+        / (1 + 1e-4 * lax.reduce_window(x * x, 0.0, lax.add, (1, 1, 1, 5), (1,) * 4, "SAME"))
+        ** 0.75
+    )
+
+
 ROWS = [
     *beside_jax("`bias_add`", jo.bias_add, "jnp.add", jnp.add, lambda n: [normal(n, n), normal(n)]),
     *(
@@ -190,5 +214,51 @@ ROWS = [
         "lax.rsqrt",
         lambda x, mean, variance: (x - mean) * lax.rsqrt(variance + 1e-5),
         lambda n: [normal(n, n), normal(n), near_one(n)],
+    ),
+    *beside_jax(
+        "`prelu`",
+        jo.prelu,
+        "where(x < 0, a * x, x)",
+        lambda x, a: jnp.where(x < 0, a * x, x),
+        lambda n: [normal(n, n), normal(n)],
+    ),
+    *beside_jax(
+        "`fake_quantize`",
+        lambda x: jo.fake_quantize(x, 0.0, 255 / 64),
+        "clip, and a straight-through round",
+        _fake_quantize,
+    ),
+    *(
+        Row(
+            f"`{name}`, {size(*shape)}",
+            Mode.BOTH,
+            lambda shape=shape: [normal(*shape)],
+            ours,
+            [Rival(label, theirs, LEVEL)],
+        )
+        for channels in (3, 64)
+        for name, shape, ours, label, theirs in [
+            (
+                "im2col",
+                (8, 32, 32, channels),
+                partial(jo.im2col, window=3, padding="SAME"),
+                "`conv_general_dilated_patches`",
+                _patches,
+            ),
+            (
+                "col2im",
+                (8, 32, 32, 3, 3, channels),
+                partial(jo.col2im, size=32, padding="SAME"),
+                "its transpose",
+                _overlaid,
+            ),
+            (
+                "local_response_norm",
+                (8, 56, 56, channels),
+                jo.local_response_norm,
+                "`reduce_window`",
+                _local_response_norm,
+            ),
+        ]
     ),
 ]

@@ -3,12 +3,25 @@
 from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
 import jaxops as jo
-from benchmarks.rows import LEVEL, Mode, Rival, Row, integers, near_one, normal, same_name, size
+from benchmarks.rows import (
+    LEVEL,
+    Mode,
+    Rival,
+    Row,
+    beside_jax,
+    integers,
+    near_one,
+    normal,
+    permutations,
+    same_name,
+    size,
+)
 
 
 def _along(name: str, axis: int, target: float, note: str = "", data: Any = near_one) -> Row:
@@ -23,6 +36,10 @@ def _along(name: str, axis: int, target: float, note: str = "", data: Any = near
 
 def _with_zeros(*shape: int) -> np.ndarray:
     return near_one(*shape) * (integers(1024, *shape) > 0)
+
+
+def _distinct(n: int) -> list[np.ndarray]:
+    return [np.float32(permutations(n, n))]
 
 
 def _top(k: int, rows: int, n: int, target: float) -> Row:
@@ -56,4 +73,21 @@ ROWS = [
     *same_name(jnp, "sum mean prod max min cumsum cumprod", 1, axis=1),
     *same_name(jnp, "sort", 1, axis=1),
     *same_name(jnp, "all any argmax argmin argsort", 1, Mode.FORWARD, axis=1),
+    *same_name(jnp, "var std", 1, axis=1),
+    *same_name(jnp.linalg, "norm vector_norm", 1, axis=1),
+    *same_name(jax.nn, "logsumexp", 1, axis=1),
+    *beside_jax(
+        "`cosine_similarity`",
+        jo.cosine_similarity,
+        "dot / (norm * norm)",
+        lambda x, y: (x * y).sum(1) / (jnp.linalg.norm(x, axis=1) * jnp.linalg.norm(y, axis=1)),
+        lambda n: [normal(n, n), near_one(n, n, seed=1)],
+    ),
+    *same_name(jnp, "median", 1, inputs=_distinct, axis=1),
+    *same_name(jnp, "quantile percentile", 1, inputs=_distinct, q=0.25, axis=1),
+    *same_name(jnp, "count_nonzero", 1, Mode.FORWARD, axis=1),
+    *same_name(
+        jnp, "bincount", 2, inputs=lambda n: [integers(99, n * n), normal(n * n)], length=99
+    ),
+    *same_name(jnp, "histogram", 1, Mode.FORWARD, lambda n: [normal(n, n)], bins=64, range=(-4, 4)),
 ]

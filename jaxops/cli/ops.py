@@ -2,8 +2,11 @@
 
 import argparse
 import inspect
+import re
 from typing import Any
 
+from jaxops.cli import names
+from jaxops.cli.names import callee
 from jaxops.core.definition import FRAMEWORKS
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
@@ -15,7 +18,10 @@ _TITLES = dict(nd4j="ND4J", tensorflow="TensorFlow", onnx="ONNX")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
-        "name", nargs="?", metavar="NAME", help="its name in Python, ND4J, TensorFlow or ONNX"
+        "name",
+        nargs="?",
+        metavar="NAME",
+        help="its name in Python, ND4J, SameDiff, TensorFlow or ONNX",
     )
     choice.add_argument("--markdown", action="store_true", help="print the table in docs/ops.md")
 
@@ -24,32 +30,33 @@ def run(options: argparse.Namespace) -> int:
     if options.markdown:
         print(markdown())
     elif options.name:
-        print(_description(_find(options.name)))
+        print(_answer(options.name))
     else:
         width = max(len(op.name) for op in list_ops())
         print("\n".join(f"{op.name:{width}}  {_summary(op)}" for op in list_ops()))
     return 0
 
 
-def _find(name: str) -> Op[..., Any]:
+def _answer(name: str) -> str:
+    """Say what each owner means by the name, then describe the op, if it is one."""
     known = {alias: op for op in list_ops() for f in FRAMEWORKS for alias in op.names_in(f)}
-    known |= {op.name: op for op in list_ops()}
-    if name not in known:
-        raise NoOpNameFoundError(f"no op is called {name!r}{suggest(name, known)}")
-    return known[name]
+    known |= {spelt: op for op in list_ops() for spelt in (op.name, callee(op))}
+    found = names.meanings(name)
+    if name not in known and not found:
+        raise NoOpNameFoundError(
+            f"no op is called {name!r}{suggest(name, [*known, *names.spellings()])}"
+        )
+    lines = [
+        f"{who}: {meaning}" + f"\n    Takes {meaning.takes}" * bool(meaning.takes)
+        for who, meaning in found.items()
+    ]
+    op = known.get(name) or next((meaning.op for meaning in found.values() if meaning.op), None)
+    plain = re.sub(r"\[(\w+)\]\((\S+)\)", r"\1 (docs/\2)", "\n".join(lines))
+    return "\n\n".join(filter(None, [op and _description(op), plain]))
 
 
 def _summary(op: Op[..., Any]) -> str:
     return (op.__doc__ or "").partition("\n")[0]
-
-
-def callee(op: Op[..., Any]) -> str:
-    """Spell the op as it is reached from `jaxops`."""
-    if op.family and op.exported:
-        return f"{op.namespace}.{op.name}" if op.namespace else op.name
-    framework = next(filter(op.names_in, FRAMEWORKS))
-    arguments = [op.name_in(framework), *[framework] * (framework != "nd4j")]
-    return f"get_op({', '.join(map(repr, arguments))})"
 
 
 def _call(op: Op[..., Any]) -> str:
@@ -59,7 +66,7 @@ def _call(op: Op[..., Any]) -> str:
 
 def _description(op: Op[..., Any]) -> str:
     facts = {"Gradient for": op.differentiable} | {_TITLES[f]: op.names_in(f) for f in FRAMEWORKS}
-    lines = [f"{title + ':':14}{', '.join(names) or 'none'}" for title, names in facts.items()]
+    lines = [f"{title + ':':14}{', '.join(listed) or 'none'}" for title, listed in facts.items()]
     return "\n".join([_call(op), "", inspect.getdoc(op) or "", "", *lines])
 
 
@@ -77,7 +84,7 @@ def markdown() -> str:
         ]
         for op in list_ops():
             if (op.family or "yours") == family:
-                names = [op.differentiable, *map(op.names_in, FRAMEWORKS)]
-                cells = [f"`{_call(op)}`", _summary(op), *(", ".join(n) or "-" for n in names)]
+                lists = [op.differentiable, *map(op.names_in, FRAMEWORKS)]
+                cells = [f"`{_call(op)}`", _summary(op), *(", ".join(n) or "-" for n in lists)]
                 lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)

@@ -29,6 +29,7 @@ def run(
     given: Mapping[Tensor, Any],
     wanted: Sequence[Tensor],
     max_bytes: int,
+    key: Any,
 ) -> list[Any]:
     if unfed := [nodes[i] for i in steps if nodes[i].op == INPUT and not nodes[i].translate]:
         raise ValueError(f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}")
@@ -43,6 +44,12 @@ def run(
 
     for i, step in steps.items():
         node, operands = nodes[i], [take(tensor) for tensor in nodes[i].inputs]
+        if step.draws:
+            if key is None:
+                raise UnsupportedOpError(
+                    f"{node} draws random numbers; pass key=jax.random.key(...)"
+                )
+            operands = [jax.random.fold_in(key, i), *operands]
         results = _call(node, step, operands, max_bytes) if step.run else [node.value]
         checks += [y for y in results if node.is_check and isinstance(y, Tracer)]
         for position, y in enumerate(results):
@@ -89,7 +96,10 @@ def _as_result(node: Node, y: Any) -> jax.Array:
 
 
 def is_narrowed(dtype: Any) -> bool:
-    return dtype is not None and jax.dtypes.canonicalize_dtype(dtype) != dtype
+    return (
+        dtype is not None
+        and jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True) != dtype
+    )
 
 
 def _require_room(what: str, dtype: Any) -> None:
@@ -99,6 +109,9 @@ def _require_room(what: str, dtype: Any) -> None:
 
 def _require_no_loss(node: Node, operands: list[Any], may_overflow: bool) -> None:
     """Refuse to trace in 32 bits what the file computes in 64, unless the result is the same."""
+    if node.type.dtype is not None and node.type.dtype.kind == "f":
+        # The result would round a known number anyway.
+        operands = [x for x in operands if isinstance(x, Tracer) or x.ndim]
     for dtype in node.type.dtype, *(x.dtype for x in operands):
         _require_room(str(node), dtype)
     if is_narrowed(dtype := node.type.dtype) and may_overflow:

@@ -65,12 +65,12 @@ class Graph:
 
     def function(
         self, outputs: str | Iterable[str], *, feeds: Iterable[str] = ()
-    ) -> Callable[[Mapping[str, Any], Mapping[str, Any]], dict[str, Any]]:
-        """Return the pure function `f(params, feeds)`, which gives a dict of the named outputs.
+    ) -> Callable[..., dict[str, Any]]:
+        """Return the pure function `f(params, feeds, key=None)`, for a dict of the named outputs.
 
         Any named tensor can be fed, and only what the outputs need is run. If that includes
         something unsupported, `UnsupportedOpError` is raised here; name in `feeds` any tensors
-        that you will feed to get around it.
+        that you will feed to get around it. Random nodes draw from the JAX `key`.
         """
         with blaming(self._source):
             wanted = {
@@ -79,7 +79,9 @@ class Graph:
             }
             self._plan(wanted.values(), {self._find(name) for name in feeds})
 
-        def graph_function(params: Mapping[str, Any], feeds: Mapping[str, Any]) -> dict[str, Any]:
+        def graph_function(
+            params: Mapping[str, Any], feeds: Mapping[str, Any], key: Any = None
+        ) -> dict[str, Any]:
             with blaming(self._source), usual_promotion():
                 given = self._given(params, "params") | self._given(feeds, "feeds")
                 steps = self._plan(wanted.values(), given)
@@ -87,7 +89,7 @@ class Graph:
                     if tensor.node in steps:
                         raise ValueError(f"params lacks {name!r}; start from graph.params")
                 results = evaluation.run(
-                    self._nodes, steps, given, [*wanted.values()], self._max_bytes
+                    self._nodes, steps, given, [*wanted.values()], self._max_bytes, key
                 )
                 return dict(zip(wanted, results, strict=True))
 

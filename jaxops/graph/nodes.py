@@ -31,12 +31,14 @@ class Tensor(NamedTuple):
 class Translation(NamedTuple):
     """How to run a node: a function of its inputs, or else what is missing.
 
-    With `may_overflow`, its integer results can be far larger than its operands.
+    With `may_overflow`, its integer results can be far larger than its operands. One that `draws`
+    random numbers takes a key first.
     """
 
     run: Callable[..., Any] | None
     missing: tuple[str, ...] = ()
     may_overflow: bool = True
+    draws: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

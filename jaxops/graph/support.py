@@ -40,6 +40,6 @@ def translated(node: Node) -> Translation:
     )
 
 
-def missing_op(op: str) -> str:
+def missing_op(op: str, reason: str | None = None) -> str:
     kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, op.lower()))
-    return f"the op {op} ({kind})" if (kind := next(kinds, None)) else f"the op {op}"
+    return f"the op {op} ({kind})" if (kind := reason or next(kinds, None)) else f"the op {op}"

@@ -32,6 +32,8 @@ class Translator:
         self.framework, self._is_moot = framework, is_moot
         self.library: dict[str, Callable[..., Any]] = {}
         self.users: dict[str, Callable[..., Any]] = {}
+        self.bounded: set[str] = set()  # entries whose integers are positions or counts
+        self.refused: dict[str, str] = {}  # why, for the names that will never have an entry
 
     def entry(self, *names: str) -> Callable[[F], F]:
         """Return a decorator for the library's translation of `names`."""
@@ -56,10 +58,11 @@ class Translator:
     def unbound(self, name: str) -> Translation:
         """Return the function for a node that has no named attributes, or what is missing."""
         if not (function := self.find(name)):
-            return Translation(None, (missing_op(name),))
+            return Translation(None, (missing_op(name, self.refused.get(name)),))
         is_ours = function is self.library.get(name)
         op = registry.library.named[self.framework].get(name) if is_ours else function
-        return Translation(function, may_overflow=not isinstance(op, Op) or op.overflows)
+        is_bounded = (is_ours and name in self.bounded) or (isinstance(op, Op) and not op.overflows)
+        return Translation(function, may_overflow=not is_bounded)
 
     def bound(self, name: str, attributes: Mapping[str, Any]) -> Translation:
         """The same, with the attributes given to the function's keyword-only parameters."""

@@ -26,6 +26,7 @@ class Call:
     targs: tuple[float, ...]
     bargs: tuple[bool, ...]
     dargs: tuple[int, ...]
+    key: Any = None
 
     def take(self, kind: str, names: str, *defaults: Any) -> tuple[Any, ...]:
         """Return the `kind` arguments that `names` lists; the last ones may have defaults."""
@@ -95,10 +96,12 @@ def call(
     bargs: Sequence[bool] = (),
     *,
     dargs: Sequence[int] = (),
+    key: Any = None,
 ) -> Any:
     """Run the op that ND4J calls `name`, on arguments encoded as ND4J encodes them.
 
-    An op with several results returns a list of them. `dargs` gives the result's dtype.
+    An op with several results returns a list of them. `dargs` gives the result's dtype. One
+    that draws random numbers needs a JAX `key`.
 
     >>> jo.nd4j.call("reverse", [jnp.arange(3)], iargs=[0])
     Array([2, 1, 0], dtype=int32)
@@ -106,6 +109,8 @@ def call(
     Array([0, 1, 2], dtype=int32)
     """
     if not (function := translator.find(name)):
+        if reason := translator.refused.get(name):
+            raise NoOpNameFoundError(f"ND4J's {name} is refused: {reason}")
         raise NoOpNameFoundError(
             f"no op has the nd4j name {name!r}{suggest(name, translator.library)}"
         )
@@ -119,6 +124,7 @@ def call(
             tuple(targs),
             freeze("bargs", list(bargs)),
             freeze("dargs", list(dargs)),
+            key,
         )
         y = _run(function, arguments)
         return in_dtype(y, arguments.dtype(None)) if dargs and hasattr(y, "dtype") else y
@@ -129,6 +135,21 @@ def as_if(
 ) -> Any:
     """Run the library's entry for `name`, whatever a user has put in its place."""
     return _run(translator.library[name], Call(name, tuple(inputs), iargs, targs, bargs, ()))
+
+
+SYNONYMS: dict[str, str] = {}
+
+
+def synonyms(**aliases: str) -> None:
+    """Enter ND4J's other spellings of each name, which are given with spaces between them."""
+    for name, spellings in aliases.items():
+        SYNONYMS.update(dict.fromkeys(spellings.split(), name))
+        translator.entry(*spellings.split())(_under_its_main_name)
+
+
+def _under_its_main_name(call: Call) -> Any:
+    name = SYNONYMS[call.name]
+    return _run(translator.library[name], dataclasses.replace(call, name=name))
 
 
 def _run(function: Callable[..., Any], call: Call) -> Any:

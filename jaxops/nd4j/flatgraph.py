@@ -15,6 +15,13 @@ EXPECTED = "a SameDiff graph saved as one FlatBuffer, by SameDiff.save or asFlat
 
 Id = tuple[int, int]  # a node's number, and a position among its results
 
+# The slot and the type of each property that is read.
+_PROPERTIES = {
+    **dict.fromkeys(["length", "shape"], (2, "<i8")),
+    **dict.fromkeys(["eps", "realMin", "cutOff", "k"], (3, "<f8")),
+    **dict.fromkeys(["keepDims", "biasCorrected"], (5, "?")),
+}
+
 
 class FlatVariable(NamedTuple):
     id: Id
@@ -39,7 +46,7 @@ class FlatNode(NamedTuple):
     axes: list[int]
     scalar: np.ndarray | None
     dtypes: list[int]
-    length: list[int]  # the one property that the arguments lack
+    properties: dict[str, list[Any]]  # those that the arguments lack
     after: list[str]
 
 
@@ -88,9 +95,11 @@ def _node(table: "_Table", budget: Budget) -> FlatNode:
             axes=table.numbers(11, "<i4"),
             scalar=_array(table.table(18), budget),
             dtypes=table.numbers(22, "i1"),
-            length=[
-                n for p in table.tables(4) if p.string(0) == "length" for n in p.numbers(2, "<i8")
-            ],
+            properties={
+                key: p.numbers(*_PROPERTIES[key])
+                for p in table.tables(4)
+                if (key := p.string(0)) in _PROPERTIES
+            },
             after=table.strings(19) + table.strings(20),
         )
 

@@ -10,12 +10,16 @@ import numpy as np
 from jaxops.graph.files import MAX_BYTES, Budget, FilePath, reading
 from jaxops.graph.model import Graph
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
-from jaxops.nd4j.convention import DTYPES, call, translator
+from jaxops.nd4j.convention import DTYPES, SYNONYMS, call, translator
+from jaxops.nd4j.encoding import needs_a_key
 from jaxops.nd4j.flatgraph import EXPECTED, FlatGraph, FlatNode, FlatVariable, decode
 from jaxops.ops.math.casting import in_dtype
 
 _TRAINABLE, _CONSTANT, _RESULT, _PLACEHOLDER = range(4)
-_REDUCTIONS, _SCALAR_OPS = (5, 6, 7, 8, 9), (10, 11)
+
+# The types of node, apart from the declarable ops and the transforms, whose arguments are plain.
+_REDUCTIONS, _SCALAR_OPS, _BROADCASTS = (5, 6, 7, 8, 9), (10, 11), (12, 13)
+_OF_TWO_ARRAYS, _SPREADS, _RANDOM, _DECLARABLE = 16, 17, 20, 21
 
 
 def load_samediff(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Graph:
@@ -95,22 +99,19 @@ def _dtype(code: int) -> np.dtype[Any] | None:
 
 
 def _translate(node: FlatNode, result_types: list[int]) -> Translation:
-    if (translation := translator.unbound(node.op)).missing:
+    if (translation := translator.unbound(name := _name(node))).missing:
         return translation
     if foreign := [code for code in result_types + node.dtypes if code and code not in DTYPES]:
         return Translation(None, (f"ND4J's dtype number {foreign[0]}",))
-    iargs, targs, bargs = node.iargs, node.targs, node.bargs
-    if node.family in _REDUCTIONS:
-        iargs, bargs = node.axes, bargs[:1]
-    elif node.family in _SCALAR_OPS and node.scalar is not None:
-        targs = node.scalar.ravel().tolist()
-    elif node.op == "linspace_random":
-        if not node.length:
-            return Translation(None, ("linspace_random without its length",))
-        iargs = node.length
+    iargs, targs, bargs = _arguments(node)
+    if name == "linspace_random" and not iargs:
+        return Translation(None, ("linspace_random without its length",))
+    draws = needs_a_key(translator.find(name))
+    dargs = node.dtypes or [code for code in result_types[:1] if code and draws]
 
     def run(*inputs: Any) -> list[Any]:
-        results = call(node.op, inputs, iargs, targs, bargs, dargs=node.dtypes)
+        key, inputs = (inputs[0], inputs[1:]) if draws else (None, inputs)
+        results = call(name, inputs, iargs, targs, bargs, dargs=dargs, key=key)
         results = results if isinstance(results, list | tuple) else [results]
         # Operands can differ in dtype, and the file says what comes of it.
         codes = [0] if node.op == "Assert" else result_types
@@ -119,4 +120,38 @@ def _translate(node: FlatNode, result_types: list[int]) -> Translation:
             for y, code in zip(results, codes, strict=False)
         ]
 
-    return translation._replace(run=run)
+    return translation._replace(run=run, draws=draws)
+
+
+def _name(node: FlatNode) -> str:
+    """Give the main name. Three have one meaning for a legacy op, and another otherwise."""
+    if translator.find(node.op) is not translator.library.get(node.op):
+        return node.op
+    if node.family == _DECLARABLE and node.op == "dot":
+        return "matmul"
+    if node.family != _DECLARABLE and node.op in ("axpy", "dropout"):
+        return f"legacy_{node.op}"
+    return SYNONYMS.get(node.op, node.op)
+
+
+def _arguments(node: FlatNode) -> tuple[list[int], list[float], list[bool]]:
+    """Gather what a legacy op keeps in other fields, or only among its properties."""
+
+    def saved(*names: str) -> list[Any]:
+        return [value for name in names for value in node.properties.get(name, [])[:1]]
+
+    if node.family in _REDUCTIONS:
+        return node.axes, node.targs, node.bargs[:1]
+    if node.family in (_OF_TWO_ARRAYS, _SPREADS):
+        return node.axes, saved("eps"), (saved("keepDims") or [False]) + saved("biasCorrected")
+    if node.family in _BROADCASTS:
+        return node.axes, [], []
+    if node.family in _SCALAR_OPS and node.scalar is not None:
+        return node.iargs, node.scalar.ravel().tolist(), node.bargs
+    if node.op == "linspace_random":
+        return node.properties.get("length", []), node.targs, node.bargs
+    if node.family == _RANDOM and not node.inputs:
+        return node.properties.get("shape", []), node.targs, node.bargs
+    if node.op == "stabilize":
+        return [], node.targs or saved("realMin", "cutOff", "k"), []
+    return node.iargs, node.targs, node.bargs

@@ -4,7 +4,10 @@
 # ruff: noqa: F401, I001
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
+import jaxops.ops.image.colours
+import jaxops.ops.image.cropping
 import jaxops.ops.image.resizing
+import jaxops.ops.image.suppressing
 from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
@@ -15,12 +18,22 @@ from jaxops.ops.index.segments import (
     segment_max, segment_mean, segment_min, segment_prod, segment_softmax, segment_sum,
 )
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
+from jaxops.ops.index.sets import argwhere, compress, isin, nonzero, searchsorted, unique
 import jaxops.ops.linalg.contracting
 from jaxops.ops.linalg.multiplying import matmul
+from jaxops.ops.linalg.parts import tril, triu
+import jaxops.ops.linalg.solving
+import jaxops.ops.linalg.spectra
+import jaxops.ops.linalg.triangles
 from jaxops.ops.loss.cross_entropy import (
     log_loss, softmax_cross_entropy, sparse_softmax_cross_entropy,
 )
 from jaxops.ops.loss.ctc import ctc_loss
+from jaxops.ops.loss.decoding import ctc_beam_search
+from jaxops.ops.loss.elementwise import (
+    hinge_loss, huber_loss, l1_loss, mse_loss, poisson_loss, sigmoid_cross_entropy,
+)
+from jaxops.ops.loss.weighting import reduce_loss
 from jaxops.ops.math.arithmetic import (
     add, divide, floor_divide, fmod, maximum, minimum, mod, multiply, power, squared_difference,
     subtract,
@@ -29,6 +42,7 @@ from jaxops.ops.math.bits import (
     bitwise_and, bitwise_not, bitwise_or, bitwise_xor, left_shift, right_shift,
 )
 from jaxops.ops.math.casting import astype, bitcast
+from jaxops.ops.math.clipping import clip, clip_by_global_norm, clip_by_norm
 from jaxops.ops.math.elementary import (
     abs, erf, exp, expm1, log, log1p, negative, reciprocal, rsqrt, sqrt, square,
 )
@@ -38,6 +52,9 @@ from jaxops.ops.math.logic import (
     logical_not, logical_or, logical_xor, not_equal,
 )
 from jaxops.ops.math.rounding import ceil, floor, round, sign
+from jaxops.ops.math.special import (
+    betainc, digamma, gammainc, gammaincc, gammaln, polygamma, xlogy, zeta,
+)
 from jaxops.ops.math.trigonometry import (
     acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, sin, sinh, tan,
 )
@@ -48,17 +65,28 @@ from jaxops.ops.nn.attention import attention
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.dropping import dropout
+from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
+from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.nn.pooling import avg_pool, max_pool
+from jaxops.ops.nn.quantizing import fake_quantize
 from jaxops.ops.nn.rectifiers import (
-    elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, relu, relu6, selu,
+    elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, prelu, relu, relu6, selu,
 )
 from jaxops.ops.nn.recurrent import gru, lstm
 from jaxops.ops.nn.softmaxes import log_softmax, softmax
-from jaxops.ops.reduce.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
+import jaxops.ops.random.continuous
+import jaxops.ops.random.discrete
+from jaxops.ops.reduce.counting import bincount, histogram
+from jaxops.ops.reduce.norms import cosine_similarity
+from jaxops.ops.reduce.quantiles import median, percentile, quantile
+from jaxops.ops.reduce.reductions import (
+    all, any, argmax, argmin, count_nonzero, max, mean, min, prod, sum,
+)
 from jaxops.ops.reduce.scans import cumprod, cumsum
 from jaxops.ops.reduce.selection import top_k
 from jaxops.ops.reduce.sorting import argsort, sort
+from jaxops.ops.reduce.statistics import logsumexp, std, var
 from jaxops.ops.shape.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from jaxops.ops.shape.joining import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
@@ -70,25 +98,31 @@ from jaxops.ops.shape.slicing import slice, strided_slice
 
 __all__ = [
     "abs", "acos", "acosh", "add", "all", "any", "apply_permutation", "arange", "argmax", "argmin",
-    "argsort", "asin", "asinh", "astype", "atan", "atan2", "atanh", "attention", "avg_pool",
-    "batch_norm", "batch_to_space", "bias_add", "bitcast", "bitwise_and", "bitwise_not",
-    "bitwise_or", "bitwise_xor", "broadcast_to", "ceil", "concatenate", "conv", "conv_transpose",
-    "cos", "cosh", "ctc_loss", "cumprod", "cumsum", "depth_to_space", "depthwise_conv", "divide",
+    "argsort", "argwhere", "asin", "asinh", "astype", "atan", "atan2", "atanh", "attention",
+    "avg_pool", "batch_norm", "batch_to_space", "betainc", "bias_add", "bincount", "bitcast",
+    "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "broadcast_to", "ceil", "clip",
+    "clip_by_global_norm", "clip_by_norm", "col2im", "compress", "concatenate", "conv",
+    "conv_transpose", "cos", "cosh", "cosine_similarity", "count_nonzero", "ctc_beam_search",
+    "ctc_loss", "cumprod", "cumsum", "depth_to_space", "depthwise_conv", "digamma", "divide",
     "dropout", "dynamic_partition", "dynamic_stitch", "elu", "ensure", "equal", "erf", "exp",
-    "expand_dims", "expm1", "eye", "floor", "floor_divide", "fmod", "full", "gather", "gather_nd",
-    "gelu", "greater", "greater_equal", "group_norm", "gru", "hard_sigmoid", "hard_swish",
-    "hard_tanh", "invert_permutation", "is_permutation", "isfinite", "isinf", "isnan", "layer_norm",
-    "leaky_relu", "left_shift", "less", "less_equal", "linspace", "log", "log1p", "log_loss",
-    "log_sigmoid", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "lstm",
-    "matmul", "max", "max_pool", "maximum", "mean", "meshgrid", "min", "minimum", "mish", "mod",
-    "multiply", "negative", "normalize", "not_equal", "one_hot", "pad", "power", "prod",
-    "reciprocal", "relu", "relu6", "repeat", "reshape", "reverse", "reverse_sequence",
-    "right_shift", "rms_norm", "roll", "rollaxis", "round", "rsqrt", "scatter_add", "scatter_max",
-    "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_update",
-    "scatter_update", "segment_max", "segment_mean", "segment_min", "segment_prod",
-    "segment_softmax", "segment_sum", "selu", "sequence_mask", "sigmoid", "sign", "silu", "sin",
-    "sinh", "size_at", "slice", "soft_sign", "softmax", "softmax_cross_entropy", "softplus", "sort",
-    "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy", "split", "sqrt", "square",
-    "squared_difference", "squeeze", "stack", "stop_gradient", "strided_slice", "subtract", "sum",
-    "tan", "tanh", "tile", "top_k", "transpose", "tri", "unstack", "where",
+    "expand_dims", "expm1", "eye", "fake_quantize", "floor", "floor_divide", "fmod", "full",
+    "gammainc", "gammaincc", "gammaln", "gather", "gather_nd", "gelu", "greater", "greater_equal",
+    "group_norm", "gru", "hard_sigmoid", "hard_swish", "hard_tanh", "hinge_loss", "histogram",
+    "huber_loss", "im2col", "invert_permutation", "is_permutation", "isfinite", "isin", "isinf",
+    "isnan", "l1_loss", "layer_norm", "leaky_relu", "left_shift", "less", "less_equal", "linspace",
+    "local_response_norm", "log", "log1p", "log_loss", "log_sigmoid", "log_softmax", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "logsumexp", "lstm", "matmul", "max", "max_pool",
+    "maximum", "mean", "median", "meshgrid", "min", "minimum", "mish", "mod", "mse_loss",
+    "multiply", "negative", "nonzero", "normalize", "not_equal", "one_hot", "pad", "percentile",
+    "poisson_loss", "polygamma", "power", "prelu", "prod", "quantile", "reciprocal", "reduce_loss",
+    "relu", "relu6", "repeat", "reshape", "reverse", "reverse_sequence", "right_shift", "rms_norm",
+    "roll", "rollaxis", "round", "rsqrt", "scatter_add", "scatter_max", "scatter_min",
+    "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_update", "scatter_update",
+    "searchsorted", "segment_max", "segment_mean", "segment_min", "segment_prod", "segment_softmax",
+    "segment_sum", "selu", "sequence_mask", "sigmoid", "sigmoid_cross_entropy", "sign", "silu",
+    "sin", "sinh", "size_at", "slice", "soft_sign", "softmax", "softmax_cross_entropy", "softplus",
+    "sort", "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy", "split", "sqrt",
+    "square", "squared_difference", "squeeze", "stack", "std", "stop_gradient", "strided_slice",
+    "subtract", "sum", "tan", "tanh", "tile", "top_k", "transpose", "tri", "tril", "triu", "unique",
+    "unstack", "var", "where", "xlogy", "zeta",
 ]

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import jaxops as jo
+from jaxops.nd4j.convention import translator
 from tests.helpers import assert_same
 
 pytestmark = [
@@ -79,6 +80,14 @@ def test_the_other_samediff_graphs_are_refused_by_name():
         assert graph.unsupported
         with pytest.raises(jo.UnsupportedOpError, match=r"control flow|tensor arrays|recurrent"):
             graph.function(check["expected"])
+
+
+def test_every_name_in_nd4js_catalogue_runs_or_says_why_not():
+    listed = json.loads((DATA.parent / "nd4j/catalogue.json").read_text())["ops"]
+    wanted = {op["name"] for op in listed if op["status"] in ("covered", "missing")}
+    wanted -= {op["name"] for op in listed if op.get("family") in ("control_flow", "lists")}
+    assert wanted - translator.library.keys() == translator.refused.keys()
+    assert len(translator.refused) <= 10
 
 
 def test_array_files_of_four_generations():

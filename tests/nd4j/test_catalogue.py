@@ -1,4 +1,4 @@
-"""Every ND4J name, called in ND4J's encoding, beside NumPy."""
+"""The commonest ND4J names, in ND4J's encoding, beside NumPy. `test_recorded` has them all."""
 
 import jax
 import numpy as np
@@ -6,13 +6,12 @@ import pytest
 from scipy import special
 
 import jaxops as jo
-from jaxops.nd4j.convention import translator
 from tests.case import floats, ints
 from tests.cases.index import indexing
 from tests.cases.loss import cross_entropy as losses
 from tests.cases.nn import windows
 from tests.cases.shape import blocks
-from tests.helpers import counting, released_ops
+from tests.helpers import counting
 
 x, cube, image = counting((2, 3)) + 1, counting((2, 3, 4)), counting((1, 2, 4, 4))
 rows, tuples, margins = ints([1, 1]), ints([[1, 2], [0, 0]]), ints([[1, 1], [0, 2]])
@@ -232,8 +231,6 @@ CALLS = [
     ),
     call("log_loss", [x / 7, x, x / 9], losses.log_loss(x / 7, x / 9, x, 0.1, "sum"), [1], [0.1]),
 ]  # fmt: skip
-CORE = "invert_permutation InvertPermutation reverse reverse_v2 rollaxis size_at"
-CORE += " linspace lin_space linspace_random"
 
 
 @pytest.mark.parametrize(("name", "inputs", "arguments", "expected"), CALLS)
@@ -242,18 +239,6 @@ def test_call(name, inputs, arguments, expected):
         np.testing.assert_allclose(actual, expected, 1e-5, 1e-6, strict=True)
 
     jax.tree.map(check, jo.nd4j.call(name, inputs, *arguments), expected)
-
-
-def test_every_name_is_called():
-    """A new name needs a call here only if it has an encoding, and so is more than its op."""
-    released = released_ops()
-    names = {
-        name
-        for op in jo.list_ops()
-        for name in op.names_in("nd4j")
-        if op in released or translator.library[name] is not op
-    }
-    assert names - {each.id for each in CALLS} == set(CORE.split())
 
 
 @pytest.mark.parametrize(
@@ -267,8 +252,20 @@ def test_every_name_is_called():
         ("pad", [x, margins], [3], "mode must be 0"),
         ("gather", [x, ints([2])], [], r"indices\[0\] is 2"),
         ("zeros_as", [x], [1], "takes only inputs"),
+        ("lrn", [x], [1], r"targs must be \[bias, alpha, beta\]; got 0"),
+        ("trace", [x, x], [], "too many positional"),
+        ("segment_sum", [x, ints([1, 0])], [], "must be a sorted vector"),
+        ("random_shuffle", [x], [], "draws random numbers; pass key="),
+        ("check_numerics", [floats([np.inf])], [], "must be finite"),
+        ("mean_sqerr_loss", [x, x, x], [4], "reduction must be from 0 to 3"),
     ],
 )
 def test_refusals_name_the_nd4j_op(name, inputs, iargs, message):
     with pytest.raises((TypeError, ValueError), match=f"^ND4J's {name}: .*{message}"):
         jo.nd4j.call(name, inputs, iargs)
+
+
+@pytest.mark.parametrize("name", ["get_seed", "set_seed"])
+def test_a_refused_name_says_why(name):
+    with pytest.raises(jo.NoOpNameFoundError, match="no global generator"):
+        jo.nd4j.call(name, [])

@@ -1,15 +1,18 @@
 """jaxops beside recordings of the real ND4J. Every difference is in `tests/departures.py`."""
 
 import json
+import re
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 import jaxops as jo
+from jaxops.nd4j.convention import SYNONYMS, translator
+from jaxops.nd4j.encoding import needs_a_key
 from tests import departures
-from tests.helpers import released_ops
 from tests.recording.store import RECORDED, load
 from tests.sampling import is_sampled, thorough
 
@@ -20,7 +23,10 @@ CALLS, GRAPHS, ARRAYS, DIGITS = (
     load(RECORDED / f"nd4j-1.0.0-M2.1/{part}.npz")
     for part in ("calls", "graphs", "arrays", "digits")
 )
-GRAPHS = {name: record for name, record in GRAPHS.items() if "model" in record}  # else it failed
+DRAWN = {name: record for name, record in GRAPHS.items() if name.endswith(" drawn")}
+GRAPHS = {
+    name: r for name, r in GRAPHS.items() if "model" in r and name not in DRAWN
+}  # else it failed
 
 OTHER_VALUES = {name: right for row in departures.RECORDED for name, right in row.values.items()}
 OTHER_GRADIENTS = {name for row in departures.RECORDED for name in row.gradients.split()}
@@ -41,7 +47,10 @@ def loaded(data, folder):
     return path
 
 
-@pytest.mark.parametrize("name", [name for name, record in CALLS.items() if "values" in record])
+@pytest.mark.parametrize(
+    "name",
+    [thorough(name, unless=is_sampled(name, 4)) for name in CALLS if "values" in CALLS[name]],
+)
 def test_values(name):
     record = CALLS[name]
     try:
@@ -81,7 +90,7 @@ def test_both_refuse(name):
         jo.nd4j.call(record["name"], record.get("inputs", []), *json.loads(record["arguments"]))
 
 
-@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 5)) for name in GRAPHS])
+@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 10)) for name in GRAPHS])
 def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
     record = GRAPHS[name]
     graph = jo.load_samediff(loaded(record["model"], tmp_path))
@@ -92,6 +101,9 @@ def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
         pairs = zip(ys, record.get("cotangents", []), strict=False)
         return sum(((y * g).sum() for y, g in pairs), 0.0), ys
 
+    if name == "nonMaxSuppression":  # its shape depends on the weights
+        assert agree(loss(graph.params)[1], record["values"])
+        return
     gradients, values = jax.jit(jax.grad(loss, has_aux=True))(graph.params)
     assert agree(values, record["values"])
     if "gradients" in record:
@@ -118,9 +130,26 @@ def test_every_op_was_compared(tmp_path):
     compared = {record["name"] for record in CALLS.values() if "values" in record}
     for record in GRAPHS.values():
         compared |= set(jo.load_samediff(loaded(record["model"], tmp_path)).op_counts)
-    names = {name for op in released_ops() for name in op.names_in("nd4j")}
-    assert len(names) > 133
-    assert names - compared <= NOT_IN_THIS_ND4J
+    compared |= {SYNONYMS.get(name, name) for name in compared}
+    entries = translator.library.keys() - SYNONYMS.keys()
+    exact = {name for name in entries if not needs_a_key(translator.library[name])}
+    departing = {name for row in departures.RECORDED for name in re.findall(r"`(\w+)`", row.op)}
+    assert len(exact) > 400
+    assert exact - compared - departing == NOT_IN_THIS_ND4J
+
+
+@pytest.mark.parametrize("name", [thorough(name, unless="dropout" in name) for name in DRAWN])
+def test_saved_random_graphs_draw_from_the_same_distribution(name, tmp_path, x64):
+    record = DRAWN[name]
+    graph = jo.load_samediff(loaded(record["model"], tmp_path))
+    f, (theirs,), (output,) = graph.function(record["outputs"]), record["values"], record["outputs"]
+    with pytest.raises(jo.UnsupportedOpError, match="draws random numbers; pass key="):
+        f(graph.params, {})
+    ours = f(graph.params, {}, jax.random.key(0))[output]
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert stats.ks_2samp(ours.ravel(), theirs.ravel()).pvalue > 1e-3
+    again, other = (jax.jit(f)(graph.params, {}, jax.random.key(n))[output] for n in (0, 1))
+    assert np.allclose(again, ours, 1e-4, 1e-5) and not np.allclose(other, ours)
 
 
 @pytest.mark.parametrize("name", ARRAYS)

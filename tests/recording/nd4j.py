@@ -16,10 +16,42 @@ from benchmarks.peers import jvm
 from benchmarks.peers.jvm import java, nd4j, to_nd4j, to_numpy
 from tests.case import normal
 from tests.helpers import counting
-from tests.recording import nd4j_calls, samediff_graphs
+from tests.recording import nd4j_calls, samediff_graphs, samediff_methods
 from tests.recording.store import RECORDED, save
 
 EXAMPLE = Path(__file__).parents[2] / "notebooks/digits.fb"
+
+# Legacy ops that neither run by name nor go into a graph.
+LEGACY = {
+    **{
+        f"broadcast{how.lower()}": f"broadcast.Broadcast{how}Op"
+        for how in ("Add", "Sub", "Mul", "Div", "RSub", "RDiv", "Copy")
+    },
+    **{
+        f"broadcast_{how.lower()}": f"broadcast.Broadcast{how}"
+        for how in ("Max", "Min", "AMax", "AMin")
+    },
+    **{
+        f"broadcast_{how.lower()}": f"broadcast.bool.Broadcast{how}"
+        for how in (
+            "EqualTo",
+            "NotEqual",
+            "GreaterThan",
+            "GreaterThanOrEqual",
+            "LessThan",
+            "LessThanOrEqual",
+        )
+    },
+    **{
+        f"{how.lower()}_pairwise": f"transforms.same.{how}"
+        for how in ("Max", "Min", "AMax", "AMin")
+    },
+    "pow_pairwise": "transforms.pairwise.arithmetic.PowPairwise",
+    "remainder": "transforms.pairwise.arithmetic.RemainderOp",
+    "legacy_axpy": "transforms.pairwise.arithmetic.Axpy",
+    "not": "transforms.pairwise.bool.Not",
+    "eps": "transforms.comparison.Eps",
+}
 
 
 def reason(error):
@@ -37,6 +69,12 @@ def saved_bytes(write):
 def record_call(name, inputs, arguments):
     record = dict(name=name, inputs=list(inputs), arguments=json.dumps(arguments))
     try:
+        if path := LEGACY.get(name):
+            out = inputs[0] > 0 if "bool" in path or name == "eps" else inputs[0]
+            op = java(f"linalg.api.ops.impl.{path}")(
+                *map(to_nd4j, (*inputs, out)), *arguments[0], *arguments[1]
+            )
+            return record | dict(values=[to_numpy(nd4j().exec_(op))])
         op = jvm.custom_op(name, [*map(to_nd4j, inputs)], *arguments)
         return record | dict(values=[*map(to_numpy, nd4j().exec_(op))])
     except jpype.JException as error:
@@ -147,8 +185,8 @@ def train_on_digits():
 
 
 TABLES = dict(
-    graphs=(record_graph, samediff_graphs.GRAPHS),
-    calls=(record_call, nd4j_calls.ORDINARY | nd4j_calls.AWKWARD),
+    graphs=(record_graph, samediff_graphs.GRAPHS | samediff_methods.GRAPHS),
+    calls=(record_call, nd4j_calls.ALL),
 )
 
 

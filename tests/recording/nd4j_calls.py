@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from jaxops.nd4j.convention import SYNONYMS
 from tests.case import floats, ints
 from tests.nd4j.test_catalogue import CALLS, cube, image, x
+from tests.recording.nd4j_catalogue import CATALOGUE
 
 inf, nan, empty = np.inf, np.nan, np.zeros((2, 0), np.float32)
 awkward = floats([[1, nan, 3], [-inf, -inf, -inf], [0, -0.0, inf]])
@@ -77,3 +79,10 @@ ORDINARY = {
     )
     for name, inputs, arguments, _ in (each.values for each in CALLS)
 }
+_FIRST = {name: rest for name, *rest in reversed([*ORDINARY.values(), *CATALOGUE.values()])}
+ALIASES = {
+    f"{alias} for {name}": (alias, *_FIRST[name])
+    for alias, name in SYNONYMS.items()
+    if name in _FIRST
+}
+ALL = ORDINARY | AWKWARD | CATALOGUE | ALIASES

@@ -13,6 +13,7 @@ raw = tf.raw_ops
 x, y, row, cube = normal(4, 3), normal(4, 3, seed=1), normal(3), normal(2, 3, 4)
 image, volume, kernel = normal(1, 4, 4, 4), normal(1, 3, 4, 3, 2), normal(2, 2, 4, 3)
 positive, pairs, ties = abs(x) + 0.5, [[3, 1], [0, 2]], floats([[1, 3, 3], [2, 2, 2]])
+square, pixels = x[:3] + 3 * np.eye(3, dtype=np.float32), abs(normal(2, 4, 5, 3)) / 3
 flat = dict(strides=[1, 2, 2, 1], padding="SAME")
 solid = dict(strides=[1, 1, 2, 1, 1], padding="SAME")
 
@@ -180,6 +181,65 @@ GRAPHS = {
     "SparseSoftmaxCrossEntropyWithLogits": (
         lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits([2, 0, 0, 1], x),
         x,
+    ),
+    **each("Lgamma Digamma", positive),
+    **each("Igamma Igammac", positive, abs(y)),
+    **op("Zeta", tf.constant(positive + 1), positive),
+    **op("Polygamma", tf.constant([0.0, 1, 2]), positive),
+    **op("Betainc", tf.constant(positive), tf.constant(abs(y)), 1 / (1 + positive)),
+    **op("ClipByValue", x, tf.constant(-0.5), tf.constant(0.7)),
+    **op("EuclideanNorm", cube, [0, 2]),
+    **op("L2Loss", x),
+    **op("NthElement", x, 1, reverse=True),
+    **each("UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd", x, [1, -1, 1, 0], 2),
+    **each("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd", x, [0, 0, 2, 2]),
+    **each("MatrixInverse MatrixDeterminant LogMatrixDeterminant MatrixDiagPart DiagPart", square),
+    **each("Cholesky MatrixSquareRoot", square @ square.T),
+    **each("MatrixSolve MatrixTriangularSolve", square, x.T, adjoint=True),
+    **op("MatrixSolveLs", x, y, tf.constant(0.5, tf.float64)),
+    **op("MatrixBandPart", x, 1, 0),
+    **op("MatrixSetDiag", x, row),
+    **each("MatrixDiag Diag", x[:2]),
+    **op("Cross", x, y),
+    **op("Lu", square),
+    **op("Qr", x),
+    "Svd": (lambda x: (lambda s, u, v: (s, u @ tf.transpose(v)))(*raw.Svd(input=x)), x),
+    "SelfAdjointEigV2": (
+        lambda a: [y * y for y in raw.SelfAdjointEigV2(input=a)],
+        square + square.T,
+    ),
+    **op("LRN", image, depth_radius=1, alpha=0.5),
+    **op("FakeQuantWithMinMaxVars", x, floats(-0.7), floats(1.1), num_bits=4),
+    **op("Dilation2D", image, kernel[..., 0], rates=[1, 2, 1, 1], **flat),
+    **op(
+        "MaxPoolWithArgmax",
+        normal(2, 4, 5, 2),
+        ksize=[1, 3, 2, 1],
+        include_batch_in_index=True,
+        **flat,
+    ),
+    **op("ExtractImagePatches", image, ksizes=[1, 2, 3, 1], rates=[1] * 4, **flat),
+    "FusedBatchNormV3": (
+        lambda *a: tf.compat.v1.nn.fused_batch_norm(*a)[0],
+        image,
+        x[:, 0],
+        y[:, 0],
+    ),
+    **each("RGBToHSV HSVToRGB", pixels),
+    **each("AdjustContrastv2 AdjustHue AdjustSaturation", pixels, 0.3),
+    **{
+        f"{name} {flag}".strip(): op(name, pixels, [7, 3], **dict.fromkeys(flag.split(), True))[
+            name
+        ]
+        for name in ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic")
+        for flag in ("", "align_corners", "half_pixel_centers")
+    },
+    **op(
+        "CropAndResize",
+        pixels,
+        floats([[0.1, 0.2, 0.8, 1.3], [0.9, 0.7, 0.2, 0.1]]),
+        [1, 0],
+        [3, 2],
     ),
     "mobilenet": mobilenet(),
     "attention": attention(),

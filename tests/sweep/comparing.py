@@ -11,9 +11,31 @@ EPSILON, TINY, HUGE = (
 )
 
 # Their stated limit: a result has the digits of the largest term in its array, and of their
-# arguments only a norm's `x` may have any size.
-NORMS = jo.layer_norm, jo.rms_norm, jo.batch_norm, jo.group_norm, jo.normalize
-LAYERS = *NORMS, jo.attention, jo.lstm, jo.gru, jo.ctc_loss
+# arguments only a norm's first may have any size.
+NORMS = (
+    *(jo.layer_norm, jo.rms_norm, jo.batch_norm, jo.group_norm, jo.normalize, jo.linalg.norm),
+    *(jo.linalg.vector_norm, jo.cosine_similarity, jo.clip_by_norm, jo.clip_by_global_norm),
+)
+SPECIAL = jo.gammaln, jo.digamma, jo.polygamma, jo.zeta, jo.gammainc, jo.gammaincc, jo.betainc
+# These have the digits that the matrix's condition leaves them, and no use for a matrix of edges.
+OF_MATRICES = tuple(
+    getattr(jo.linalg, name)
+    for name in """cholesky det eig eigh inv lstsq lu qr slogdet solve solve_triangular sqrtm
+    svd""".split()  # noqa: SIM905
+)
+LAYERS = (
+    *(
+        jo.reduce_loss,
+        jo.l1_loss,
+        jo.mse_loss,
+        jo.huber_loss,
+        jo.hinge_loss,
+        jo.poisson_loss,
+        jo.sigmoid_cross_entropy,
+    ),
+    *(*NORMS, jo.attention, jo.lstm, jo.gru, jo.ctc_loss, jo.local_response_norm),
+    *(jo.image.rgb_to_hsv, jo.image.hsv_to_rgb, jo.image.crop_and_resize, *SPECIAL, *OF_MATRICES),
+)
 
 
 def is_float(x):

@@ -6,6 +6,8 @@ import itertools
 import jax
 import numpy as np
 
+from tests.sweep.comparing import OF_MATRICES
+
 
 def tiled(arrays, groups, times):
     """Repeat the arrays along the groups' axes. A group is a set of `(array number, axis)`."""
@@ -36,6 +38,8 @@ def free_axes(case):
     leaves = jax.tree.leaves(arrays)
     main = jax.tree.leaves([arrays.get(name) for name in case.op.arrays])[:1]
     lengths = {(i, axis): n for i, x in enumerate(leaves) for axis, n in enumerate(np.shape(x))}
+    if case.op in OF_MATRICES:  # a tiled matrix is singular
+        lengths = {(i, axis): n for (i, axis), n in lengths.items() if axis < leaves[i].ndim - 2}
     groups = []
     for (i, axis), n in list(lengths.items()):
         if n < 2 or (i, axis) not in lengths or not leaves[i].size:

@@ -20,6 +20,7 @@ from tests.sampling import sampled
 from tests.sweep.comparing import (
     LAYERS,
     NORMS,
+    OF_MATRICES,
     as_one_sum,
     assert_rounded,
     float_results,
@@ -43,6 +44,7 @@ OF_PROBABILITIES = (
     jo.softmax_cross_entropy,
     jo.sparse_softmax_cross_entropy,
     jo.log_loss,
+    jo.logsumexp,
 )
 # Theirs: as in XLA, a term may overflow, and an infinity may meet the padding's zeros.
 SUMS_OF_PRODUCTS = (
@@ -54,6 +56,16 @@ SUMS_OF_PRODUCTS = (
     jo.image.resize,
     jo.dropout,
     jo.normalize,
+    jo.linalg.cross,
+    jo.col2im,
+    jo.im2col,
+    jo.bincount,
+    jo.histogram,
+    jo.image.rgb_to_yiq,
+    jo.image.yiq_to_rgb,
+    jo.image.rgb_to_yuv,
+    jo.image.yuv_to_rgb,
+    jo.random.normal,
 )
 
 
@@ -67,6 +79,10 @@ def each_case(one_in, *always):
     return pytest.mark.parametrize("case", sampled([*filter(takes_floats, CASES)], one_in, always))
 
 
+def on_drawn(case, function, arrays):
+    return arrays | on_floats(function, {k: x for k, x in arrays.items() if k not in case.fixed})
+
+
 def check_fused(case):
     random, function = np.random.default_rng(0), case.split()[0]
 
@@ -77,6 +93,8 @@ def check_fused(case):
         """Return what `produced` takes to distinct values in the range of `x`."""
         values = np.linspace(float(x.min()), float(x.max()), x.size) if x.size else x.ravel()
         values = random.permutation(values).reshape(x.shape)
+        if case.op in OF_MATRICES:  # they stay well conditioned
+            values = x + values / 100
         return np.float32(values + mean(values) * 3 / 7)
 
     def produced(x):
@@ -84,14 +102,14 @@ def check_fused(case):
         return x - 0.3 * jax.lax.stop_gradient(mean(x))
 
     def fused(arrays):
-        return function(on_floats(produced, arrays))
+        return function(on_drawn(case, produced, arrays))
 
     def apart(arrays, cotangents):
         """The same, with the op in a program of its own."""
-        return alone(on_floats(jax.jit(produced), arrays), cotangents, None)
+        return alone(on_drawn(case, jax.jit(produced), arrays), cotangents, None)
 
     arrays, alone = (
-        on_floats(distinct, grown(case, TUNED_FROM)),
+        on_drawn(case, distinct, grown(case, TUNED_FROM)),
         jax.jit(with_derivatives(function)),
     )
     cotangents = [np.float32(random.normal(size=y.shape)) for y in float_results(function, arrays)]
@@ -117,6 +135,7 @@ def check_edges(case, dtype, draws, size=0):
     random, function, arrays = np.random.default_rng(0), case.split()[0], grown(case, size)
     everything = jax.jit(with_derivatives(function))
     arguments = inspect.signature(case.op).bind(*case.args, **case.kwargs)
+    main = case.op.arrays[0]
     is_layer = case.op in LAYERS or len(arrays.get("operands", ())) > 2
 
     def reference(arrays, *directions):
@@ -150,14 +169,18 @@ def check_edges(case, dtype, draws, size=0):
         scale = 1 if has_ties else float(jnp.finfo(dtype).max) ** random.choice([-0.5, 0, 0.5])
         given = on_floats(partial(drawn, values, share), arrays)
         if case.op in OF_PROBABILITIES:
-            main, scale = case.op.arrays[0], 1
+            scale = 1
             scores = np.where(abs(np.float32(given[main])) > 1e38, dtype(-np.inf), given[main])
             given = on_floats(lambda x: x.astype(dtype), arrays) | {main: scores}
-        if case.op is jo.dropout:
-            given["rate"] = arrays["rate"].astype(dtype)
         if is_layer:
             tame = on_floats(partial(drawn, values[abs(np.float32(values)) <= TAME], share), arrays)
-            given, scale = tame | ({"x": given["x"]} if case.op in NORMS else {}), 1
+            given, scale = tame | ({main: given[main]} if case.op in NORMS else {}), 1
+        if case.op in OF_MATRICES:
+            factor = float(jnp.finfo(dtype).max) ** random.uniform(-0.1, 0.1)
+            given = on_floats(lambda x, factor=factor: (x * factor).astype(dtype), arrays)
+        for name in case.positive:
+            given[name] = np.where(np.float32(given[name]) > 0, given[name], dtype(1))
+        given |= on_floats(lambda x: x.astype(dtype), {name: arrays[name] for name in case.fixed})
         inputs = given, *([direction(x, scale) for x in each] for each in (results, floats))
         exact, doubt = in_float64(reference, inputs, random)
         if has_ties:  # moving the inputs would break them, and so excuse any answer

@@ -3,15 +3,18 @@
 from typing import Any, Literal
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxops.core.parameters import scalar
+from jaxops.core.errors import describe
+from jaxops.core.parameters import constant, scalar
+from jaxops.graph.recipes import index as recipes
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import gather, gather_nd, one_hot, select
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.index.scattering_nd import scatter_nd
-from jaxops.ops.index.segments import segment_sum
+from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add
 from jaxops.ops.index.sequences import reverse_sequence
+from jaxops.ops.index.sets import argwhere
 from jaxops.ops.math.identities import ensure
 from jaxops.ops.math.logic import less
 
@@ -46,13 +49,6 @@ def _tensor_scatter(*inputs: Array, op: str, bad_indices_policy: Policy = "") ->
     return translator.op(op.replace("TensorScatter", "ScatterNd"))(*inputs)
 
 
-@translator.entry("UnsortedSegmentSum")
-def _unsorted_segment_sum(x: Array, ids: Array, number: Array) -> Array:
-    n = scalar("num_segments", number)  # TensorFlow drops a negative id, but not one too large
-    totals = segment_sum(x, ids, n, out_of_range="zero")
-    return ensure(less(ids, n), totals, message=f"an id is not below {n}")
-
-
 @translator.entry("DynamicPartition")
 def _dynamic_partition(x: Array, partitions: Array, *, num_partitions: int) -> list[Array]:
     return dynamic_partition(x, partitions, num_partitions)
@@ -76,3 +72,38 @@ translator.directly(
     "InvertPermutation", "ScatterAdd", "ScatterDiv", "ScatterMax", "ScatterMin", "ScatterMul",
     "ScatterNdAdd", "ScatterNdSub", "ScatterNdUpdate", "ScatterSub", "ScatterUpdate", "SelectV2",
 )  # fmt: skip
+
+
+@translator.entry(*(f"UnsortedSegment{how}" for how in ("Sum", "Prod", "Max", "Min")))
+def _by_unsorted_ids(x: Array, ids: Array, number: Array, *, op: str) -> Array:
+    """A negative id is dropped."""
+    n = scalar("num_segments", number)
+    y = recipes.by_unsorted_ids(translator.op(op), x, ids, n, out_of_range="zero")
+    return ensure(less(ids, n), y, message=f"an id is not below {n}")
+
+
+@translator.entry(*(f"Segment{how}" for how in ("Sum", "Mean", "Prod", "Max", "Min")))
+def _by_sorted_ids(x: Array, ids: Array, *, op: str) -> Array:
+    return recipes.by_sorted_ids(translator.op(op), x, ids)
+
+
+@translator.entry("Where")
+def _where(condition: Array) -> Array:
+    return argwhere(condition)
+
+
+@translator.entry("Unique", "UniqueWithCounts")
+def _unique(x: Array, *, op: str, out_idx: Any = np.int32) -> list[Array]:
+    return recipes.first_appearances(x, op != "Unique", out_idx)
+
+
+@translator.entry("ListDiff")
+def _list_diff(x: Array, y: Array, *, out_idx: Any = np.int32) -> list[Array]:
+    return recipes.difference(x, y, out_idx)
+
+
+@translator.entry("SparseTensorDenseAdd")
+def _add_sparse(indices: Array, values: Array, shape: Array, dense: Array) -> Array:
+    if constant("shape", shape) != dense.shape:
+        raise ValueError(f"the sparse shape is {list(shape)}, but the other is {describe(dense)}")
+    return scatter_nd_add(dense, indices, values)

@@ -7,7 +7,9 @@ from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import one_hot
 from jaxops.ops.loss.cross_entropy import softmax_cross_entropy, sparse_softmax_cross_entropy
 from jaxops.ops.math.arithmetic import subtract
+from jaxops.ops.math.elementary import square
 from jaxops.ops.nn.softmaxes import softmax
+from jaxops.ops.reduce import reductions
 from jaxops.ops.shape.reshaping import broadcast_to
 
 
@@ -22,3 +24,9 @@ def _cross_entropy(logits: Array, labels: Array) -> list[Array]:
 def _sparse_cross_entropy(logits: Array, labels: Array) -> list[Array]:
     hot = one_hot(labels, logits.shape[-1], dtype=logits.dtype)
     return [sparse_softmax_cross_entropy(logits, labels), subtract(softmax(logits), hot)]
+
+
+@translator.entry("L2Loss")
+def _l2_loss(x: Array) -> Array:
+    """Half the sum of squares."""
+    return reductions.sum(square(x)) / 2

@@ -1,15 +1,18 @@
 """TensorFlow's elementwise ops."""
 
 import functools
+import math
 from typing import Any, Literal
 
 from jax import Array
 
 from jaxops.graphdef.translation import translator
+from jaxops.ops.index.gathering import where
 from jaxops.ops.math.arithmetic import add, divide_as_in_c, divide_or_zero
 from jaxops.ops.math.casting import bitcast, in_dtype
 from jaxops.ops.math.identities import ensure, identity
 from jaxops.ops.math.logic import isfinite
+from jaxops.ops.math.special import polygamma
 
 translator.entry("Div", "RealDiv")(divide_as_in_c)
 translator.entry("DivNoNan")(divide_or_zero)
@@ -36,6 +39,13 @@ def _equality(
     x: Array, y: Array, *, op: str, incompatible_shape_error: Literal[True] = True
 ) -> Array:
     return translator.op(op)(x, y)
+
+
+@translator.entry("Polygamma")
+def _polygamma(n: Array, x: Array) -> Array:
+    """NaN for an order that is not a count."""
+    is_count = (n >= 0) & (n == n.round())
+    return where(is_count, polygamma(where(is_count, n, 0), x), math.nan)
 
 
 @translator.entry("Cast")
@@ -71,6 +81,7 @@ def _identities(*inputs: Array) -> list[Array]:
 translator.directly(
     "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Atan2", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh",
     "Expm1", "Floor", "Ceil", "Round", "Rint", "Sign", "Mod", "TruncateMod", "IsNan", "IsInf",
+    "Lgamma", "Digamma", "Igamma", "Igammac", "Betainc", "Zeta", "ClipByValue",
     "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Invert",
     "Abs", "Add", "AddV2", "Erf", "Erfc", "Exp", "FloorDiv", "Greater", "GreaterEqual", "Identity",
     "Snapshot", "IsFinite", "Less", "LessEqual", "Log", "Log1p", "LogicalAnd", "LogicalNot",

@@ -1,19 +1,26 @@
 """TensorFlow's network ops."""
 
+import math
 from typing import Annotated, Any, Literal
 
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxops.core.attributes import countable
 from jaxops.core.parameters import constant
+from jaxops.graph.recipes import nn as recipes
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import where
 from jaxops.ops.math.arithmetic import add, multiply, subtract
-from jaxops.ops.math.casting import astype
+from jaxops.ops.math.casting import astype, in_dtype
 from jaxops.ops.math.elementary import rsqrt
 from jaxops.ops.math.logic import greater
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv_transpose
+from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.pooling import max_pool
+from jaxops.ops.nn.quantizing import fake_quantize
 from jaxops.ops.shape.reshaping import reshape
 
 
@@ -112,11 +119,20 @@ def _batch_norm(
     mean: Array,
     variance: Array,
     *,
-    is_training: Literal[False],
+    is_training: bool = True,
     epsilon: float = 1e-4,
     exponential_avg_factor: float = 1,
     data_format: Format = "NHWC",
 ) -> list[Array]:
+    if is_training:
+        axis = 1 if data_format[1] == "C" else -1
+        y, *found = recipes.with_batch_statistics(x, scale, offset, axis, epsilon)
+        if (share := exponential_avg_factor) != 1:
+            found = [
+                old * (1 - share) + new * share
+                for old, new in zip((mean, variance), found, strict=True)
+            ]
+        return [y, *found]
     shape = (-1, *[1] * (x.ndim - 2)) if data_format[1] == "C" else (-1,)
     factor = multiply(scale, rsqrt(add(variance, epsilon)))
     y = multiply(subtract(x, reshape(mean, shape)), reshape(factor, shape))
@@ -125,3 +141,65 @@ def _batch_norm(
 
 translator.directly("Elu", "LogSoftmax", "Relu", "Relu6", "Selu", "Sigmoid", "Softmax")
 translator.directly("Softplus", "Softsign", "Tanh")
+
+
+@translator.entry("MaxPoolWithArgmax")
+def _max_pool_with_argmax(
+    x: Array,
+    *,
+    ksize: Steps,
+    strides: Steps,
+    padding: Literal["VALID", "SAME"],
+    include_batch_in_index: bool = False,
+    Targmax: Any = np.int64,
+) -> list[Array]:
+    window, steps = _spatial(ksize, "NHWC"), _spatial(strides, "NHWC")
+    y, places = recipes.max_pool_with_positions(x, window, strides=steps, padding=padding)
+    if include_batch_in_index:
+        places += jnp.arange(len(x)).reshape(-1, 1, 1, 1) * math.prod(countable(*x.shape)[1:])
+    return [y, in_dtype(places, Targmax)]
+
+
+@translator.entry("ExtractImagePatches")
+def _patches(
+    x: Array, *, ksizes: Steps, strides: Steps, rates: Steps, padding: Literal["VALID", "SAME"]
+) -> Array:
+    window, steps, dilation = (_spatial(each, "NHWC") for each in (ksizes, strides, rates))
+    return recipes.flat_patches(x, window, steps, dilation=dilation, padding=padding)
+
+
+@translator.entry("Dilation2D")
+def _dilate(
+    x: Array, kernel: Array, *, strides: Steps, rates: Steps, padding: Literal["VALID", "SAME"]
+) -> Array:
+    """The largest sum of a pixel and its tap."""
+    steps, dilation = _spatial(strides, "NHWC"), _spatial(rates, "NHWC")
+    return recipes.grey_dilation(x, kernel, strides=steps, dilation=dilation, padding=padding)
+
+
+@translator.entry("LRN")
+def _lrn(
+    x: Array, *, depth_radius: int = 5, bias: float = 1, alpha: float = 1, beta: float = 0.5
+) -> Array:
+    return local_response_norm(x, depth_radius, bias=bias, alpha=alpha, beta=beta)
+
+
+@translator.entry(
+    "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "FakeQuantWithMinMaxArgs"
+)
+def _fake_quantize(
+    x: Array,
+    *bounds: Array,
+    min: float = -6,
+    max: float = 6,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+) -> Array:
+    """Bounds that are both 0, as they are before training, give zeros."""
+    low, high = bounds or (min, max)
+    is_unset = (low == 0) & (high == 0)
+    y = fake_quantize(x, low, high + is_unset, bits=num_bits, narrow_range=narrow_range)
+    return where(is_unset, 0, y)
+
+
+translator.bounded.add("MaxPoolWithArgmax")

@@ -1,7 +1,7 @@
-"""The library's translations, a module for each family of ops."""
+"""The library's translations, a module or a package for each family of ops."""
 
 import importlib
 import pkgutil
 
-for _family in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_family.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

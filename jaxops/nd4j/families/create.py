@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxops.core.parameters import as_array, constant, scalar
-from jaxops.nd4j.convention import Call, as_if, dtype_of, number_for, translator
+from jaxops.nd4j.convention import Call, as_if, dtype_of, number_for, synonyms, translator
+from jaxops.nd4j.encoding import Rest, encoded
+from jaxops.ops.common.extremes import highest, lowest
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
 from jaxops.ops.shape.reshaping import reshape
@@ -101,3 +104,29 @@ def _constant_like(call: Call) -> Array:
 
 
 translator.directly("ones_as", "zeros_as")
+
+
+@encoded("create")
+def _create(
+    shape: Array,
+    *,
+    order: int,
+    type: int,
+    again: Rest,
+    zeroed: bool = False,
+    repeated: bool = False,
+) -> Array:
+    """Zeros, whatever the flag says. SameDiff saves each argument twice."""
+    return full(constant("shape", shape), 0, dtype=jax.dtypes.canonicalize_dtype(dtype_of(type)))
+
+
+@encoded("min_max_datatype")
+def _limit(*, type: int, is_greatest: int) -> Any:
+    """The least float is the smallest positive normal one."""
+    dtype = jnp.dtype(dtype_of(type))
+    if jnp.issubdtype(dtype, jnp.floating):
+        return np.array(jnp.finfo(dtype).max if is_greatest else jnp.finfo(dtype).tiny, dtype)
+    return np.array(highest(dtype) if is_greatest else lowest(dtype), dtype)
+
+
+synonyms(fill_as="fill_like filllike", zeros_as="zeros_like")

@@ -10,7 +10,10 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.parameters import constant, scalar
-from jaxops.nd4j.convention import Call, dtype_of, number_for, translator
+from jaxops.nd4j.convention import Call, dtype_of, number_for, synonyms, translator
+from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
+from jaxops.ops.common.reducing import number_along
+from jaxops.ops.math.identities import identity
 from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.queries import reduced_shape, shape_of, size_at
@@ -229,4 +232,43 @@ def _evaluate_reduction_shape(call: Call) -> Any:
 translator.directly(
     "batch_to_space_nd", "broadcast_dynamic_shape", "broadcast_to", "rank", "size",
     "space_to_batch_nd",
+)  # fmt: skip
+
+
+@encoded("set_shape")
+def _set_shape(x: Array, shape: Array) -> Array:
+    return reshape(x, constant("shape", shape))
+
+
+@encoded("order")
+def _order(x: Array, *, order: int) -> Array:
+    """`x`, since a JAX array has no order in memory to change."""
+    return identity(x)
+
+
+@encoded("tear")
+def _tear(x: Array, *, axes: Rest) -> list[Array]:
+    """Every sub-array that has those axes."""
+    kept = reduced_axes(x, None, axes)
+    others = [axis for axis in range(x.ndim) if axis not in kept]
+    sizes = [number_along(x, others), *(x.shape[axis] for axis in kept)]
+    return unstack(reshape(transpose(x, [*others, *kept]), sizes))
+
+
+@encoded("broadcastgradientargs")
+def _stretched_axes(a: Array, b: Array) -> list[Any]:
+    """For each of two shapes, the axes along which broadcasting stretches it."""
+    shapes = constant("a", a), constant("b", b)
+    full = np.broadcast_shapes(*shapes)
+    sizes = [(1,) * (len(full) - len(shape)) + shape for shape in shapes]
+    return [
+        np.flatnonzero(np.equal(each, 1) & (shapes[0] != shapes[1])).astype(a.dtype)
+        for each in sizes
+    ]
+
+
+synonyms(
+    broadcastgradientargs="BroadcastGradientArgs", concat="concat_v2 concatv2 ParallelConcat",
+    stack="Pack pack", unstack="unpack", reshapeas="reshape_as", shape_of="shape",
+    shapes_of="shape_n",
 )  # fmt: skip

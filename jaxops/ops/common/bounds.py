@@ -1,5 +1,6 @@
-"""The requirement that indices are in range, which the indexing ops share."""
+"""Requirements that values are in range, which the ops share."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import jax.numpy as jnp
@@ -76,3 +77,37 @@ def tuple_sizes(shape: Shape, indices: Any) -> Shape:
 
 def tuples_exist(x: Array, indices: Array, out_of_range: str) -> Requirement | None:
     return in_range("indices", indices, tuple_sizes(np.shape(x), indices), out_of_range)
+
+
+def each_is(name: str, value: Any, test: Callable[[Any], Any], wanted: str) -> Requirement:
+    """Require that `test`, which takes NumPy and JAX arrays alike, holds of every element."""
+
+    def fault(value: np.ndarray) -> str | None:
+        bad = first_element(name, value, ~test(value))
+        return bad and f"{bad}, but must be {wanted}"
+
+    return Requirement((value,), lambda value: test(value).all(), fault)
+
+
+def not_negative(name: str, value: Any) -> Requirement:
+    return each_is(name, value, lambda x: x >= 0, "at least 0")
+
+
+def positive(name: str, value: Any) -> Requirement:
+    return each_is(name, value, lambda x: x > 0, "above 0")
+
+
+def is_a_chance(name: str, value: Any) -> Requirement:
+    return each_is(name, value, lambda x: (x >= 0) & (x <= 1), "from 0 to 1")
+
+
+def below(name: str, low: Any, other: str, high: Any, or_equal: bool = False) -> Requirement:
+    def rises(low: Any, high: Any) -> Any:
+        return low <= high if or_equal else low < high
+
+    def fault(low: np.ndarray, high: np.ndarray) -> str | None:
+        low, high = np.broadcast_arrays(low, high)
+        bad = first_element(name, low, ~rises(low, high))
+        return bad and f"{bad}, but must be {'at most' if or_equal else 'below'} {other}"
+
+    return Requirement((low, high), lambda low, high: rises(low, high).all(), fault)

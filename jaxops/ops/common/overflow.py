@@ -54,6 +54,12 @@ def times(g: Array, slope: Array, *factors: Any) -> Array:
     return g * slope
 
 
+def times_ratio(g: Array, x: Any, y: Array, *factors: Any) -> Array:
+    """Multiply `g` by `x / y`, as `times` does, even where `1 / y` would underflow."""
+    quarter = jnp.where(is_huge(y), 0.25, 1).astype(y.dtype)
+    return times(g, 1 / (y * quarter), x, quarter, *factors)
+
+
 def exp_in_halves(x: Array) -> tuple[Array, Array]:
     """Return two factors of `exp(x)`: itself and 1, unless it would be out of range."""
     far = abs(x.real) > -np.log(jnp.finfo(x.dtype).tiny)

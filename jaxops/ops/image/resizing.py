@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, cast, get_args
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,62 +15,78 @@ from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import UNROLL_UP_TO, as_float
+from jaxops.ops.image.filters import Alignment, Filter, Method, Taps, transposed
 
 LONGEST_SIDE = 2**22  # since the taps are tabulated on the host
 
 
-def _keys_cubic(d: np.ndarray) -> np.ndarray:
-    return np.where(d < 1, (1.5 * d - 2.5) * d * d + 1, -0.5 * (d - 1) * (d - 2) ** 2)
-
-
-# The radius of each filter, and its weight at a distance inside that.
-FILTERS: dict[str, tuple[int, Callable[[np.ndarray], np.ndarray]]] = dict(
-    linear=(1, lambda d: 1 - d), cubic=(2, _keys_cubic)
+@op(
+    family="image",
+    namespace="image",
+    arrays="x",
+    linear="x",
+    nd4j=(
+        "image_resize",
+        "resize_images",
+        "resize_bilinear",
+        "resize_nearest_neighbor",
+        "resize_bicubic",
+        "resize_area",
+    ),
+    tensorflow=("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea"),
 )
-
-
-@op(family="image", namespace="image", arrays="x", linear="x")
 def resize(
     x: ArrayLike,
     size: Ints,
     *,
-    method: Literal["nearest", "linear", "cubic"] = "linear",
+    method: Method | Callable[[int, int], Taps] = "linear",
     antialias: bool = True,
+    align: Alignment = "centers",
 ) -> Array:
-    """Resample `x` to `size`, with pixels centred at halves.
+    """Resample `x` to `size`, by default with pixels centred at halves.
 
     `size` gives the axes just before the last, which holds the channels; or, as in
     `jax.image.resize`, every axis. One number is for all the axes between the first and the last.
     `antialias` widens the filter to shrink an axis, as JAX does and PyTorch by default does not.
 
-    `"nearest"` keeps the dtype, and the others give floats. A NaN reaches only its neighbours.
+    `align` may instead match the centres of the `"corners"` pixels, or only of the first ones, the
+    `"origins"`. `method` may be a function of an axis's old and new lengths, which returns the old
+    positions that each new pixel reads and their weights, as two NumPy matrices.
+
+    A method that reads one pixel keeps the dtype, and the others give floats.
+    A NaN reaches only its neighbours.
     For `jax.export`, the axes that are resized cannot be symbolic.
 
     >>> jo.image.resize([1, 2, 3, np.nan], [8])
     Array([1.  , 1.25, 1.75, 2.25, 2.75,  nan,  nan,  nan], dtype=float32)
     """
-    shape: Any = size
-    y = x = x if method == "nearest" else as_float(x)
-    for axis in _shrinking_first(x.shape, shape):
-        if method == "nearest":
-            y = rows.take(y, jnp.asarray(_nearest(x.shape[axis], shape[axis])), "clip", axis)
+    taps: Any = method
+    shape, axes = cast(Any, size)
+    picks = taps(1, 1)[0].shape[1] == 1
+    y = x = x if picks else as_float(x)
+    for axis in _shrinking_first(x.shape, shape, axes):
+        sources, weights = taps(x.shape[axis], shape[axis])
+        if picks:
+            y = rows.take(y, jnp.asarray(sources[:, 0], np.int32), "clip", axis)
         else:
-            y = _blended(widened(y), axis, *_taps(x.shape[axis], shape[axis], method, antialias))
+            y = _blended(widened(y), axis, sources, weights)
     return y.astype(x.dtype)
 
 
 @resize.backward
-def _resize_backward(g: Array, x: Array, method: str, antialias: bool) -> Array:
+def _resize_backward(g: Array, x: Array, size: Any, method: Callable[[int, int], Taps]) -> Array:
     dx = widened(g)
-    for axis in _shrinking_first(g.shape, x.shape):
-        taps = _taps(x.shape[axis], g.shape[axis], method, antialias)
-        dx = _blended(dx, axis, *_transposed(*taps, x.shape[axis]))
+    for axis in _shrinking_first(g.shape, x.shape, size[1]):
+        dx = _blended(dx, axis, *transposed(method(x.shape[axis], g.shape[axis]), x.shape[axis]))
     return dx
 
 
 @resize.prepare
-def _find_the_shape(x: Spec, size: Any, method: str) -> Arguments:
-    option("method", method, "nearest", *FILTERS)
+def _find_the_shape(x: Spec, size: Any, method: Any, antialias: bool, align: str) -> Arguments:
+    blurs = method in ("gaussian", "mitchell")
+    if not callable(method):
+        option("align", align, *get_args(Alignment))
+        method = Filter(option("method", method, *get_args(Method)), antialias, align)
     sizes = integers("size", size, least=0)
     if type(size) is not tuple:
         sizes *= max(x.ndim - 2, 1)
@@ -84,41 +100,13 @@ def _find_the_shape(x: Spec, size: Any, method: str) -> Arguments:
                 f"cannot resize an axis of {old} to {new}; each must be a known length from 1 to"
                 f" {LONGEST_SIDE}"
             )
-    return dict(size=countable(*shape))
+    named = range(x.ndim - 1 - len(sizes), x.ndim - 1) if blurs and len(sizes) < x.ndim else ()
+    axes = tuple(a for a, n in enumerate(shape) if n != x.shape[a] or (a in named and n != 0))
+    return dict(size=(countable(*shape), axes), method=method)
 
 
-def _shrinking_first(old: Shape, new: Shape) -> list[int]:
-    return sorted((a for a, n in enumerate(old) if n != new[a]), key=lambda a: new[a] / old[a])
-
-
-def _nearest(old: int, new: int) -> np.ndarray:
-    return ((2 * np.arange(new) + 1) * old // (2 * new)).astype(np.int32)
-
-
-def _taps(old: int, new: int, method: str, antialias: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the old pixels that each new one is made of, and their weights, a row for each."""
-    if method == "nearest":
-        return _nearest(old, new)[:, None], np.ones((new, 1))
-    # In whole units of 1 / (2 * new) pixels, so that a weight of 0 is exactly that.
-    (radius, weight), width = FILTERS[method], 2 * (max(old, new) if antialias else new)
-    centres = (2 * np.arange(new)[:, None] + 1) * old - new
-    sources = (centres - radius * width) // (2 * new) + 1 + np.arange(-(-radius * width // new))
-    distances = abs(sources * 2 * new - centres) / width
-    weights = weight(distances) * ((distances < radius) & (sources >= 0) & (sources < old))
-    return sources, weights / weights.sum(1, keepdims=True)
-
-
-def _transposed(sources: np.ndarray, weights: np.ndarray, old: int) -> tuple[Any, Any]:
-    """Turn the table round, so that the gradient is a gather too."""
-    new, tap = np.nonzero(weights)
-    order = sources[new, tap].argsort(kind="stable")
-    new, tap = new[order], tap[order]
-    row = sources[new, tap]
-    column = np.arange(len(row)) - row.searchsorted(row)
-    shape = old, column.max() + 1
-    readers, shares = np.zeros(shape, int), np.zeros(shape)
-    readers[row, column], shares[row, column] = new, weights[new, tap]
-    return readers, shares
+def _shrinking_first(old: Shape, new: Shape, axes: Shape) -> list[int]:
+    return sorted(axes, key=lambda axis: new[axis] / old[axis])
 
 
 def _blended(x: Array, axis: int, sources: np.ndarray, weights: np.ndarray) -> Array:

@@ -27,8 +27,8 @@ from jaxops.ops.index.segment_products import products
     arrays=("x", "ids"),
     indices="ids",
     linear="x",
-    nd4j="unsorted_segment_sum",
-    tensorflow="UnsortedSegmentSum",
+    nd4j=("unsorted_segment_sum", "segment_sum"),
+    tensorflow=("UnsortedSegmentSum", "SegmentSum"),
 )
 def segment_sum(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
@@ -50,7 +50,15 @@ def _segment_sum_backward(g: Array, ids: Array, out_of_range: str) -> Array:
     return rows.take(widened(g), ids, out_of_range)
 
 
-@op(family="index", arrays=("x", "ids"), indices="ids", upcast=True, linear="x")
+@op(
+    family="index",
+    arrays=("x", "ids"),
+    indices="ids",
+    upcast=True,
+    linear="x",
+    nd4j=("unsorted_segment_mean", "segment_mean"),
+    tensorflow="SegmentMean",
+)
 def segment_mean(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -71,7 +79,14 @@ def _segment_mean_backward(g: Array, ids: Array, out_of_range: str) -> Array:
     return rows.take(_per_member(g, ids, out_of_range), ids, out_of_range)
 
 
-@op(family="index", arrays=("x", "ids"), indices="ids", overflows=False)
+@op(
+    family="index",
+    arrays=("x", "ids"),
+    indices="ids",
+    overflows=False,
+    nd4j=("unsorted_segment_max", "segment_max"),
+    tensorflow=("UnsortedSegmentMax", "SegmentMax"),
+)
 def segment_max(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -85,7 +100,14 @@ def segment_max(
     return _extremes("max", x, ids, num_segments, out_of_range)
 
 
-@op(family="index", arrays=("x", "ids"), indices="ids", overflows=False)
+@op(
+    family="index",
+    arrays=("x", "ids"),
+    indices="ids",
+    overflows=False,
+    nd4j=("unsorted_segment_min", "segment_min"),
+    tensorflow=("UnsortedSegmentMin", "SegmentMin"),
+)
 def segment_min(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
@@ -119,7 +141,14 @@ def _share_among_winners(g: Array, ids: Array, residuals: Array, out_of_range: s
     return jnp.where(wins, rows.take(g / jnp.maximum(winners, 1), ids, out_of_range), 0)
 
 
-@op(family="index", arrays=("x", "ids"), indices="ids", upcast=True)
+@op(
+    family="index",
+    arrays=("x", "ids"),
+    indices="ids",
+    upcast=True,
+    nd4j=("unsorted_segment_prod", "segment_prod"),
+    tensorflow=("UnsortedSegmentProd", "SegmentProd"),
+)
 def segment_prod(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:

@@ -1,21 +1,22 @@
 """Losses. Half types are computed in float32."""
 
-from typing import Any, Literal
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import integer, one_axis, option
+from jaxops.core.attributes import integer, one_axis
 from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import as_floats
-from jaxops.ops.common.overflow import reduced_with_headroom, times
+from jaxops.ops.common.overflow import times
 from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.loss.weighting import Reduction, match_the_shapes, reduced, scale_of
 from jaxops.ops.nn.probabilities import less_shares, log_probabilities, shifted
 from jaxops.ops.nn.softmaxes import log_softmax
 
@@ -146,7 +147,7 @@ def log_loss(
     weights: ArrayLike = 1,
     *,
     epsilon: float = 1e-7,
-    reduction: Literal["none", "sum", "weighted_mean", "mean"] = "mean",
+    reduction: Reduction = "mean",
 ) -> Array:
     """Return the weighted binary cross-entropy of probabilities, with `epsilon` inside each log.
 
@@ -158,11 +159,7 @@ def log_loss(
     Array(0.6931472, dtype=float32)
     """
     predictions, labels, weights = as_floats(predictions, labels, weights)
-    weighted = weights * _log_losses(predictions, labels, weights, epsilon)
-    if reduction == "none":
-        return weighted
-    scale = _scale(weights, weighted, reduction)
-    return reduced_with_headroom(lambda weighted: weighted.sum() * scale, weighted)
+    return reduced(weights * _log_losses(predictions, labels, weights, epsilon), weights, reduction)
 
 
 @log_loss.backward
@@ -178,7 +175,7 @@ def _log_loss_backward(
     predictions, labels, weights = as_floats(predictions, labels, weights)
     losses = _log_losses(predictions, labels, weights, epsilon)
     (yes, log_yes), (no, log_no) = _odds(predictions, labels, weights, epsilon)
-    scale = _scale(weights, losses, reduction)
+    scale = scale_of(weights, losses, reduction)
     return (
         times(g, weights * scale, (1 - labels) / no - labels / yes),
         times(g, weights * scale, log_no - log_yes),
@@ -186,15 +183,7 @@ def _log_loss_backward(
     )
 
 
-@log_loss.prepare
-def _match_the_shapes(predictions: Spec, labels: Spec, weights: Spec, reduction: str) -> Arguments:
-    option("reduction", reduction, "none", "sum", "weighted_mean", "mean")
-    if not predictions.shape == labels.shape == jnp.broadcast_shapes(labels.shape, weights.shape):
-        raise ValueError(
-            f"labels, {describe(labels)}, must have the shape of predictions,"
-            f" {describe(predictions)}, and weights, {describe(weights)}, broadcast to it"
-        )
-    return {}
+log_loss.prepare(match_the_shapes)
 
 
 @log_loss.examples
@@ -226,12 +215,3 @@ def _odds(p: Array, labels: Array, weights: Array, epsilon: float) -> list[tuple
 def _log_losses(predictions: Array, labels: Array, weights: Array, epsilon: float) -> Array:
     (_, log_yes), (_, log_no) = _odds(predictions, labels, weights, epsilon)
     return -labels * log_yes - (1 - labels) * log_no
-
-
-def _scale(weights: Array, losses: Array, reduction: str) -> Array:
-    """Return what the sum of the weighted losses is multiplied by."""
-    if reduction in ("none", "sum"):
-        return jnp.ones((), losses.dtype)
-    counted = weights != 0 if reduction == "mean" else weights
-    total = jnp.broadcast_to(counted, losses.shape).sum(dtype=losses.dtype)
-    return (total != 0) / jnp.where(total == 0, 1, total)

@@ -22,7 +22,12 @@ from jaxops.ops.common.margins import padded
 from jaxops.ops.nn.probabilities import log_probabilities, probabilities_or_zeros
 
 
-@op(family="loss", indices=("labels", "logit_lengths", "label_lengths"), upcast=True)
+@op(
+    family="loss",
+    indices=("labels", "logit_lengths", "label_lengths"),
+    upcast=True,
+    nd4j="ctc_loss",
+)
 def ctc_loss(
     logits: ArrayLike,
     labels: ArrayLike,

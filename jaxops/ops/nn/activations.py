@@ -57,7 +57,7 @@ def _sech_backward(g: Array, x: Array, out: Array) -> Array:
     return g * (-out * tanh(x))
 
 
-@op(family="nn", upcast=True, tensorflow="Softsign", onnx="Softsign")
+@op(family="nn", upcast=True, nd4j="softsign", tensorflow="Softsign", onnx="Softsign")
 def soft_sign(x: ArrayLike) -> Array:
     """Return `x / (1 + abs(x))`.
 
@@ -74,7 +74,7 @@ def _soft_sign_backward(g: Array, x: Array) -> Array:
     return g * root * root
 
 
-@op(family="nn", upcast=True, tensorflow="Softplus", onnx="Softplus")
+@op(family="nn", upcast=True, nd4j="softplus", tensorflow="Softplus", onnx="Softplus")
 def softplus(x: ArrayLike) -> Array:
     """Return `log(1 + exp(x))`, with no overflow.
 
@@ -90,7 +90,7 @@ def _softplus_backward(g: Array, x: Array) -> Array:
     return g * first * (first / (a + b))
 
 
-@op(family="nn", upcast=True)
+@op(family="nn", upcast=True, nd4j="logsigmoid")
 def log_sigmoid(x: ArrayLike) -> Array:
     """Return the logarithm of `sigmoid`, which stays finite where that underflows to 0.
 
@@ -105,7 +105,7 @@ def _log_sigmoid_backward(g: Array, x: Array) -> Array:
     return _softplus_backward(g, -x)
 
 
-@op(family="nn", upcast=True)
+@op(family="nn", upcast=True, nd4j="swish")
 def silu(x: ArrayLike) -> Array:
     """Return `x * sigmoid(x)`, which is also called swish.
 
@@ -146,7 +146,7 @@ def _gelu_backward(g: Array, x: Array, approximate: bool) -> Array:
     return g * (_normal_cdf(x) + x * jnp.exp(-x * x / 2) / math.sqrt(2 * math.pi))
 
 
-@op(family="nn", upcast=True, onnx="Mish")
+@op(family="nn", upcast=True, nd4j="mish", onnx="Mish")
 def mish(x: ArrayLike) -> Array:
     """Return `x * tanh(softplus(x))`.
 

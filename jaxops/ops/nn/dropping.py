@@ -13,11 +13,19 @@ from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.precision import computable, widened
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
+from jaxops.ops.common.bounds import is_a_chance
 from jaxops.ops.common.floats import as_float
 from jaxops.ops.common.platforms import unfused
+from jaxops.ops.random.drawing import require_one_key
 
 
-@op(family="nn", arrays=("x", "key", "rate"), differentiable=("x", "rate"), linear="x")
+@op(
+    family="nn",
+    arrays=("x", "key", "rate"),
+    differentiable=("x", "rate"),
+    linear="x",
+    nd4j=("dropout_inverted", "dropout"),
+)
 def dropout(key: ArrayLike, x: ArrayLike, rate: ArrayLike) -> Array:
     """Zero each element with a chance of `rate`, and divide the rest by `1 - rate`.
 
@@ -68,9 +76,7 @@ def _mixed(word: Array) -> Array:
 
 @dropout.prepare
 def _one_key_and_one_rate(key: Spec, rate: Spec) -> Arguments:
-    is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
-    if key.ndim != (0 if is_typed else 1) or not (is_typed or key.dtype == np.uint32):
-        raise TypeError(f"key must be one key from jax.random.key, got {describe(key)}")
+    require_one_key(key)
     if rate.ndim or rate.dtype.kind in "bc":
         raise ValueError(f"rate must be one real number, got {describe(rate)}")
     return {}
@@ -78,12 +84,7 @@ def _one_key_and_one_rate(key: Spec, rate: Spec) -> Arguments:
 
 @dropout.requires
 def _rate_is_a_chance(rate: Array) -> Requirement:
-    def holds(rate: Any) -> Any:
-        return (rate >= 0) & (rate <= 1)
-
-    return Requirement(
-        (rate,), holds, lambda r: None if holds(r) else f"rate is {r!s}, but must be from 0 to 1"
-    )
+    return is_a_chance("rate", rate)
 
 
 @dropout.examples

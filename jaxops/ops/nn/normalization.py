@@ -12,8 +12,8 @@ from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.moments import Moments, moments, weighted_mean
 from jaxops.ops.common.sums import sums
-from jaxops.ops.nn.moments import Moments, moments, weighted_mean
 
 Optional: TypeAlias = Array | None
 Gradients: TypeAlias = tuple[Optional, ...]

@@ -6,7 +6,7 @@ from jax import Array
 from jaxops.core.attributes import real
 from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
-from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.floats import real_float, real_floats
 from jaxops.ops.common.overflow import exp_in_halves
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -30,7 +30,7 @@ def _relu_backward(g: Array, is_positive: Array) -> Array:
     return jnp.where(is_positive, g, 0)
 
 
-@op(family="nn", overflows=False, tensorflow="Relu6")
+@op(family="nn", overflows=False, nd4j="relu6", tensorflow="Relu6")
 def relu6(x: ArrayLike) -> Array:
     """Return `x`, clipped to between 0 and 6. The gradient is 0 at both.
 
@@ -43,7 +43,7 @@ def relu6(x: ArrayLike) -> Array:
 relu6.saves(is_inside=lambda x: (x > 0) & (x < 6))
 
 
-@op(family="nn", upcast=True)
+@op(family="nn", upcast=True, nd4j="hardtanh")
 def hard_tanh(x: ArrayLike) -> Array:
     """Return `x`, clipped to between -1 and 1. The gradient is 1 at both, as in JAX.
 
@@ -96,7 +96,7 @@ def _hard_swish_backward(g: Array, x: Array) -> Array:
     return g * jnp.where(x <= -3, 0, jnp.where(x >= 3, 1, (x + 1.5) / 3))
 
 
-@op(family="nn", upcast=True, tensorflow="LeakyRelu", onnx="LeakyRelu")
+@op(family="nn", upcast=True, nd4j="lrelu", tensorflow="LeakyRelu", onnx="LeakyRelu")
 def leaky_relu(x: ArrayLike, negative_slope: float = 0.01) -> Array:
     """Return `x`, times `negative_slope` below 0. The gradient at 0 is 1, as in JAX.
 
@@ -115,7 +115,7 @@ def _leaky_relu_backward(g: Array, is_negative: Array, negative_slope: float) ->
     return jnp.where(is_negative, g * negative_slope, g)
 
 
-@op(family="nn", upcast=True, tensorflow="Elu", onnx="Elu")
+@op(family="nn", upcast=True, nd4j="elu", tensorflow="Elu", onnx="Elu")
 def elu(x: ArrayLike, alpha: float = 1.0) -> Array:
     """Return `x` above 0, and elsewhere `alpha * (exp(x) - 1)`.
 
@@ -130,7 +130,7 @@ def _elu_backward(g: Array, x: Array, alpha: float) -> Array:
     return _times_the_units_slope(g, x, alpha)
 
 
-@op(family="nn", upcast=True, tensorflow="Selu", onnx="Selu")
+@op(family="nn", upcast=True, nd4j="selu", tensorflow="Selu", onnx="Selu")
 def selu(x: ArrayLike) -> Array:
     """Return `1.0507 * elu(x, 1.6733)`, which keeps a normal input's mean and variance.
 
@@ -164,3 +164,20 @@ def _exponential_unit(x: Array, alpha: float) -> Array:
 def _times_the_units_slope(g: Array, x: Array, alpha: float) -> Array:
     first, second = exp_in_halves(jnp.where(x > 0, 0, x))
     return g * jnp.where(x > 0, 1, alpha * first) * second
+
+
+@op(family="nn", upcast=True, nd4j="prelu")
+def prelu(x: ArrayLike, negative_slope: ArrayLike) -> Array:
+    """Return `leaky_relu` with a slope that is an array, broadcasts, and has a gradient.
+
+    >>> jo.prelu([[-2, -2], [3, 3]], [0.5, 0])
+    Array([[-1., -0.],
+           [ 3.,  3.]], dtype=float32)
+    """
+    x, negative_slope = real_floats(x=x, negative_slope=negative_slope)
+    return jnp.where(x < 0, x * negative_slope, x)
+
+
+@prelu.backward
+def _prelu_backward(g: Array, x: Array, negative_slope: Array) -> tuple[Array, Array]:
+    return g * jnp.where(x < 0, negative_slope, 1), g * jnp.where(x >= 0, 0, x)

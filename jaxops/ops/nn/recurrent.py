@@ -26,6 +26,7 @@ Optional: TypeAlias = Array | None
     lists="state",
     indices="lengths",
     upcast=True,
+    nd4j="lstmLayer",
 )
 def lstm(
     x: ArrayLike,
@@ -120,6 +121,7 @@ def _lstm_backward(
     arrays=("x", "kernel", "recurrent_kernel", "bias", "recurrent_bias", "state", "lengths"),
     indices="lengths",
     upcast=True,
+    nd4j="gru",
 )
 def gru(
     x: ArrayLike,

@@ -4,7 +4,6 @@ Half types accumulate in float32.
 """
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +13,11 @@ from jax import Array
 from jaxops.core.attributes import axis_set
 from jaxops.core.declaring import op
 from jaxops.core.precision import widened
-from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
+from jaxops.core.types import ArrayLike, Axes
 from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import as_float
 from jaxops.ops.common.overflow import reduced_with_headroom
+from jaxops.ops.common.reducing import dropped, kept, list_the_axes, number_along
 from jaxops.ops.reduce import products
 
 
@@ -33,7 +33,7 @@ def sum(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 @sum.backward
 def _sum_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return jnp.broadcast_to(_kept(g, x, axis), x.shape)
+    return jnp.broadcast_to(kept(g, x, axis), x.shape)
 
 
 @op(
@@ -56,7 +56,7 @@ def mean(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 @mean.backward
 def _mean_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return _sum_backward(g / math.prod(x.shape[each] for each in axis), x, axis)
+    return _sum_backward(g / number_along(x, axis), x, axis)
 
 
 @op(family="reduce", upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
@@ -74,12 +74,12 @@ def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return x.prod(axes, keepdims=keepdims)
     y = products.product(x, axes)
-    return _kept(y, x, axes) if keepdims else y
+    return kept(y, x, axes) if keepdims else y
 
 
 @prod.backward
 def _prod_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return products.others(x, axis, _kept(g, x, axis))
+    return products.others(x, axis, kept(g, x, axis))
 
 
 @op(
@@ -133,7 +133,7 @@ min.saves(winner=functools.partial(_winner, jnp.min))
 @max.backward
 @min.backward
 def _to_the_winner(g: Array, x: Array, winner: Array, axis: tuple[int, ...]) -> Array:
-    return jnp.where(extremes.positions(x.shape, axis) == winner, _kept(g, x, axis), 0)
+    return jnp.where(extremes.positions(x.shape, axis) == winner, kept(g, x, axis), 0)
 
 
 @op(family="reduce", differentiable=(), nd4j="all", tensorflow="All")
@@ -154,6 +154,16 @@ def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     Array([False,  True], dtype=bool)
     """
     return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims)
+
+
+@op(family="reduce", differentiable=(), overflows=False, nd4j="countNonZero")
+def count_nonzero(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Count the elements along `axis` that are not zero, NaN among them.
+
+    >>> jo.count_nonzero([[0, np.nan], [2, 3]], 1)
+    Array([1, 2], dtype=int32)
+    """
+    return (x != 0).sum(axis_set(axis, x.ndim), int, keepdims=keepdims)
 
 
 @op(
@@ -192,27 +202,18 @@ def argmin(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return _position_of(jnp.min, x, axis, keepdims)
 
 
-def _list_the_axes(x: Spec, axis: Any) -> Arguments:
-    return dict(axis=axis_set(axis, x.ndim))
-
-
-for _reduction in sum, mean, prod, max, min, all, any, argmax, argmin:
-    _reduction.prepare(_list_the_axes)
+for _reduction in sum, mean, prod, max, min, all, any, count_nonzero, argmax, argmin:
+    _reduction.prepare(list_the_axes)
 
 
 def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: bool) -> Array:
     if 0 in [x.shape[axis] for axis in axes]:
         raise ValueError(f"an empty axis has no such position; x has shape {list(x.shape)}")
     position = extremes.winner(extreme, widened(_ordered(x)), axes)
-    return position if keepdims else position.squeeze(axes)
+    return dropped(position, axes, keepdims)
 
 
 def _ordered(x: Array) -> Array:
     if jnp.iscomplexobj(x):
         raise TypeError(f"{x.dtype} has no order")
     return x
-
-
-def _kept(y: Array, x: Array, axes: tuple[int, ...]) -> Array:
-    """Give the result of a reduction the shape that it has with `keepdims`."""
-    return y.reshape([1 if axis in axes else n for axis, n in enumerate(x.shape)])

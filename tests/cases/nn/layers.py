@@ -85,7 +85,7 @@ CASES = [
     Case(jo.lstm, lstm, *of_lstm[:3], state=[h, h / 2], lengths=lengths, reverse=True),
     Case(jo.gru, gru, *of_gru, state=h, lengths=lengths),
     Case(jo.gru, gru, *of_gru[:3], reverse=True),
-    Case(jo.dropout, dropout, seed, x, floats(0.3)),
+    Case(jo.dropout, dropout, seed, x, floats(0.3), fixed="rate"),
 ]
 
 REFUSALS = [

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxops.ops.common import scaled
 from jaxops.ops.common.platforms import by_platform, with_shortcut
+from jaxops.ops.common.reducing import number_along
 from jaxops.ops.common.sums import sums
 
 QUICK_UP_TO = 2.0**40  # a variance, or its reciprocal; a rule multiplies by that
@@ -76,7 +77,7 @@ def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True
 
 
 def means(terms: list[Array], axes: tuple[int, ...]) -> list[Array]:
-    count = math.prod(terms[0].shape[axis] for axis in axes)
+    count = number_along(terms[0], axes)
     return [total / count for total in sums(terms, axes)]
 
 

@@ -1,0 +1,1 @@
+"""Compositions of ops that more than one format has a name for."""

@@ -1,0 +1,13 @@
+"""The ops that `jaxops.linalg` exports. Made by `python -m tests.renew`."""
+
+# fmt: off
+from jaxops.ops.linalg.parts import cross, diag_embed, diagonal, trace
+from jaxops.ops.linalg.solving import det, inv, lstsq, slogdet, solve, solve_triangular
+from jaxops.ops.linalg.spectra import eig, eigh, sqrtm, svd
+from jaxops.ops.linalg.triangles import cholesky, lu, qr
+from jaxops.ops.reduce.norms import norm, vector_norm
+
+__all__ = [
+    "cholesky", "cross", "det", "diag_embed", "diagonal", "eig", "eigh", "inv", "lstsq", "lu",
+    "norm", "qr", "slogdet", "solve", "solve_triangular", "sqrtm", "svd", "trace", "vector_norm",
+]

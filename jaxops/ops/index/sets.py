@@ -1,0 +1,274 @@
+"""Finding, filtering and deduplicating elements.
+
+Most results have a length that depends on values. Under `jit`, give it as `size`: spare places
+hold `fill_value`, and more elements than fit are refused, where `jnp` would drop them.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.attributes import count, countable, one_axis, option
+from jaxops.core.checks import Requirement, all_of
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe, first_element
+from jaxops.core.precision import widened
+from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
+from jaxops.ops.common import rows
+from jaxops.ops.common.bounds import concrete
+from jaxops.ops.common.fitting import promotable
+from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.reduce.ordering import stable_order
+
+
+@op(family="index", differentiable=(), overflows=False, nd4j="Where", tensorflow="Where")
+def argwhere(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> Array:
+    """Return a row of indices for each element that is not zero, in row-major order.
+
+    Under `jit`, give `size`. Spare rows hold `fill_value`, and too many elements are refused.
+
+    >>> jo.argwhere([[0, 7], [np.nan, 0]], size=3, fill_value=-1).tolist()
+    [[0, 1], [1, 0], [-1, -1]]
+    """
+    return jnp.stack(_indices(x, size, fill_value), 1) if x.ndim else jnp.zeros((size, 0), int)
+
+
+@op(family="index", differentiable=(), overflows=False, nd4j="where_np")
+def nonzero(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> tuple[Array, ...]:
+    """Return the columns of `argwhere`: a vector of indices for each axis.
+
+    >>> jo.nonzero([0, 7, 8])
+    (Array([1, 2], dtype=int32),)
+    """
+    if not x.ndim:
+        raise ValueError("a scalar has no indices; reshape it to a vector")
+    return _indices(x, size, fill_value)
+
+
+def _indices(x: Array, size: Any, fill_value: int) -> tuple[Array, ...]:
+    places = _places(_is_set(x).ravel(), size).astype(int)
+    return tuple(
+        jnp.where(places < 0, fill_value, places // math.prod(x.shape[axis + 1 :]) % n)
+        for axis, n in enumerate(x.shape)
+    )
+
+
+@op(family="index", arrays=("x", "condition"), differentiable="x", linear="x", overflows=False)
+def compress(
+    condition: ArrayLike, x: ArrayLike, axis: Axis | None = None, *, size: int | None = None
+) -> Array:
+    """Keep the slices along `axis` where `condition` holds, or with no axis the elements.
+
+    Under `jit`, give `size`. Spare slices are zeros, and too many are refused.
+
+    >>> jo.compress([True, False, True], [5, 6, 7])
+    Array([5, 7], dtype=int32)
+    """
+    along: Any = axis
+    places = _places(_is_set(condition).ravel(), size)
+    return rows.take(x.ravel() if axis is None else x, places, "zero", along or 0)
+
+
+@compress.backward
+def _compress_backward(g: Array, condition: Array, x: Array, axis: int | None) -> Array:
+    is_kept = _is_set(condition).ravel()
+    slots = jnp.where(is_kept, is_kept.cumsum() - 1, -1)
+    return rows.take(g, slots, "zero", axis or 0).reshape(x.shape)
+
+
+@compress.prepare
+def _match_the_condition(condition: Spec, x: Spec, axis: Any) -> Arguments:
+    axis = None if axis is None else one_axis(axis, x.ndim)
+    shapes = [x.shape, (x.size,)] if axis is None else [(x.shape[axis],)]
+    if condition.shape not in shapes:
+        raise ValueError(f"condition is {describe(condition)}, but needs shape {list(shapes[0])}")
+    return dict(axis=axis)
+
+
+compress.examples(lambda shape, dtype: (np.ones(shape, dtype), np.ones(shape[:1], bool)))
+
+
+@op(
+    family="index",
+    overflows=False,
+    nd4j=("unique", "unique_with_counts"),
+    tensorflow=("Unique", "UniqueWithCounts"),
+)
+def unique(
+    x: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+    size: int | None = None,
+) -> Any:
+    """Return the distinct elements of `x`, in rising order or else in that of first appearance.
+
+    As in NumPy, the flags add where each first appears, the result's index for each element of `x`,
+    and how often each appears. The first appearance gets the gradient. Under `jit`, give `size`.
+    Spare places are zeros, which a count of 0 tells apart, and too many values are refused.
+
+    >>> jo.unique([7, 5, 7], return_counts=True)
+    (Array([5, 7], dtype=int32), Array([1, 2], dtype=int32))
+    """
+    return _distinct(x, return_index, return_inverse, return_counts, equal_nan, sorted, size)[0]
+
+
+@unique.forward_pass
+def _distinct(
+    x: Array,
+    return_index: bool,
+    return_inverse: bool,
+    return_counts: bool,
+    equal_nan: bool,
+    sorted: bool,
+    size: Any,
+) -> tuple[Any, Array]:
+    def grouped(flat: Array) -> tuple[Array, Array]:
+        order = stable_order(flat)
+        starts = _starts(flat[order], equal_nan, jnp)
+        firsts = rows.take(order + 1, _places(starts, size), "zero") - 1
+        return firsts, rows.combine("set", order, order, starts.cumsum() - 1, "clip")
+
+    firsts, inverse = on_stored(grouped, _comparable(jax.lax.stop_gradient(x), jnp).ravel())
+    if not sorted:
+        order = stable_order(jnp.where(firsts < 0, x.size, firsts))
+        firsts, inverse = firsts[order], rows.take(stable_order(order), inverse, "clip")
+    counts = rows.total(jnp.ones(x.size, int), inverse, (size,), "zero")
+    extras = jnp.maximum(firsts, 0).astype(int), inverse.reshape(x.shape).astype(int), counts
+    wanted = [*itertools.compress(extras, (return_index, return_inverse, return_counts))]
+    values = rows.take(x.ravel(), firsts, "zero")
+    return (values, *wanted) if wanted else values, firsts
+
+
+@unique.backward
+def _unique_backward(g: Any, x: Array, residuals: Array) -> Array:
+    return rows.total(jax.tree.leaves(g)[0], residuals, (x.size,), "zero").reshape(x.shape)
+
+
+@op(family="index", differentiable=(), overflows=False)
+def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left") -> Array:
+    """Return where each of `v` belongs in the rising vector `a`. One that is not is refused.
+
+    Among equal elements, `side` picks the first place or the last. NaN comes last.
+
+    >>> jo.searchsorted([1, 3, 3], [3, 9], "right")
+    Array([3, 3], dtype=int32)
+    """
+    option("side", side, "left", "right")
+    if a.ndim != 1:
+        raise ValueError(f"a must be a vector, got {describe(a)}")
+    a, v = _comparable(a, jnp), _comparable(v, jnp)
+    return jnp.searchsorted(a, v, side, method="scan_unrolled").astype(int)
+
+
+@searchsorted.requires
+def _is_sorted(a: Array, v: Array) -> Requirement | None:
+    def falls(a: Any) -> Any:
+        return ~((a[:-1] <= a[1:]) | (a[1:] != a[1:]))
+
+    def fault(a: np.ndarray) -> str | None:
+        bad = first_element("a", a, falls(a))
+        return bad and f"{bad}, which is above the next; a must be sorted"
+
+    rises = Requirement((a,), lambda a: ~falls(a).any(), fault) if np.ndim(a) == 1 else None
+    return all_of(rises, promotable(a=a, v=v))
+
+
+searchsorted.examples(lambda shape, dtype: [np.zeros(shape, dtype)] * 2)
+
+
+@op(family="index", differentiable=(), nd4j="listdiff", tensorflow="ListDiff")
+def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
+    """Say where `x` equals one of the `candidates`. NaN equals nothing.
+
+    >>> jo.isin([1, 2, 3], [3, 1])
+    Array([ True, False,  True], dtype=bool)
+    """
+    if candidates.size == 0:
+        return jnp.zeros(x.shape, bool)
+    dtype = jnp.result_type(x, candidates)
+    x, table = (_comparable(each.astype(dtype), jnp) for each in (x, candidates.ravel()))
+
+    def found(x: Array, table: Array) -> Array:
+        table = table[stable_order(table)]
+        return rows.take(table, jnp.searchsorted(table, x, method="scan_unrolled"), "clip") == x
+
+    return on_stored(found, x, table)
+
+
+@isin.requires
+def _both_fit(x: Array, candidates: Array) -> Requirement | None:
+    return promotable(x=x, candidates=candidates)
+
+
+def _comparable(x: Any, xp: Any) -> Any:
+    """Let NumPy and XLA agree: host floats are narrowed, and a subnormal number is zero."""
+    if x.dtype.kind == "c":
+        raise TypeError(f"{x.dtype} has no order")
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return x
+    with np.errstate(over="ignore"):
+        x = widened(x.astype(jax.dtypes.canonicalize_dtype(x.dtype)))
+    return xp.where(abs(x) < jnp.finfo(x.dtype).tiny, 0, x)
+
+
+def _is_set(x: Any, xp: Any = jnp) -> Any:
+    if x.dtype.kind == "c":
+        return _is_set(x.real, xp) | _is_set(x.imag, xp)
+    return _comparable(x, xp) != 0
+
+
+def _starts(ordered: Any, equal_nan: bool, xp: Any) -> Any:
+    """Mark the first of each run of equal elements."""
+    before = xp.roll(ordered, 1)
+    repeats = (ordered == before) | (equal_nan & (ordered != ordered) & (before != before))
+    return ~repeats | (xp.arange(ordered.size) == 0)
+
+
+def _places(mask: Array, size: Any) -> Array:
+    """Return the positions where the vector is true, then -1."""
+    slots = jnp.where(mask, mask.cumsum() - 1, -1)
+    spare = jnp.full(countable(count("size", size)), -1, np.int32)
+    return rows.combine("set", spare, slots, jnp.arange(mask.size), "zero")
+
+
+def _measured(name: str, x: Any, size: Any, number: Callable[[Any, Any], Any]) -> Arguments:
+    return dict(size=int(number(concrete(name, x, "size"), np))) if size is None else {}
+
+
+def _fits(name: str, x: Any, size: Any, number: Callable[[Any, Any], Any]) -> Requirement:
+    def fault(x: np.ndarray) -> str | None:
+        n = number(x, np)
+        return f"{name} gives {n} elements, but size is {size}" if n > size else None
+
+    return Requirement((x,), lambda x: number(x, jnp) <= size, fault)
+
+
+def _number_set(x: Any, xp: Any) -> Any:
+    return _is_set(x, xp).sum()
+
+
+def _number_distinct(equal_nan: bool) -> Callable[[Any, Any], Any]:
+    def number(x: Any, xp: Any) -> Any:
+        flat = _comparable(x, xp).ravel()
+        return _starts(np.sort(flat) if xp is np else flat[stable_order(flat)], equal_nan, xp).sum()
+
+    return number
+
+
+for _op in argwhere, nonzero:
+    _op.measure(lambda x, size: _measured("x", x, size, _number_set))
+    _op.requires(lambda x, size: _fits("x", x, size, _number_set))
+compress.measure(lambda condition, size: _measured("condition", condition, size, _number_set))
+compress.requires(lambda condition, size: _fits("condition", condition, size, _number_set))
+unique.measure(lambda x, size, equal_nan: _measured("x", x, size, _number_distinct(equal_nan)))
+unique.requires(lambda x, size, equal_nan: _fits("x", x, size, _number_distinct(equal_nan)))

@@ -1,0 +1,92 @@
+"""Weighting a loss's terms and reducing them, in ND4J's four ways."""
+
+from typing import Any, Literal, TypeAlias, get_args
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.core.attributes import option
+from jaxops.core.declaring import op
+from jaxops.core.errors import describe
+from jaxops.core.types import Arguments, ArrayLike, Spec
+from jaxops.ops.common.fitting import require_broadcasts
+from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.overflow import reduced_with_headroom, times
+
+Reduction: TypeAlias = Literal["none", "sum", "weighted_mean", "mean"]
+
+
+@op(family="loss", arrays=("losses", "weights"), upcast=True, linear="losses")
+def reduce_loss(
+    losses: ArrayLike, weights: ArrayLike = 1, *, reduction: Reduction = "mean"
+) -> Array:
+    """Multiply `losses` by `weights`, which broadcast, and reduce them as the library's losses do.
+
+    `"mean"` divides the sum by the number of nonzero weights, and `"weighted_mean"` by their sum.
+    Where that is 0, so are the loss and the gradient. A weight of 0 hides any term, even NaN.
+
+    >>> jo.reduce_loss([2, 4, np.inf], [1, 1, 0])
+    Array(3., dtype=float32)
+    """
+    return weighted(*real_floats(losses=losses, weights=weights), reduction)
+
+
+@reduce_loss.backward
+def _reduce_loss_backward(
+    g: Array, losses: Array, weights: Array, out: Array, reduction: str
+) -> tuple[Array, ...]:
+    return pulled(g, out, *real_floats(losses=losses, weights=weights), reduction, 1)
+
+
+@reduce_loss.prepare
+def _match_the_weights(losses: Spec, weights: Spec, reduction: str) -> Arguments:
+    option("reduction", reduction, *get_args(Reduction))
+    require_broadcasts("weights", weights, losses.shape)
+    return {}
+
+
+def match_the_shapes(predictions: Spec, labels: Spec, weights: Spec, reduction: str) -> Arguments:
+    option("reduction", reduction, *get_args(Reduction))
+    if not predictions.shape == labels.shape == jnp.broadcast_shapes(labels.shape, weights.shape):
+        raise ValueError(
+            f"labels, {describe(labels)}, must have the shape of predictions,"
+            f" {describe(predictions)}, and weights, {describe(weights)}, broadcast to it"
+        )
+    return {}
+
+
+def weighted(losses: Array, weights: Array, reduction: str) -> Array:
+    return reduced(weights * _unless_hidden(losses, weights), weights, reduction)
+
+
+def reduced(terms: Array, weights: Array, reduction: str) -> Array:
+    """Reduce terms that have their weights in them already."""
+    if reduction == "none":
+        return terms
+    scale = scale_of(weights, terms, reduction)
+    return reduced_with_headroom(lambda terms: terms.sum() * scale, terms)
+
+
+def pulled(
+    g: Array, out: Array, losses: Array, weights: Array, reduction: str, *slopes: Any
+) -> tuple[Array, ...]:
+    """Return a gradient for each of the terms' `slopes`, and then that for the weights."""
+    scale, losses = scale_of(weights, losses, reduction), _unless_hidden(losses, weights)
+    slopes = tuple(jnp.broadcast_to(slope, losses.shape) for slope in slopes)
+    return (
+        *(times(g, weights * scale, _unless_hidden(slope, weights)) for slope in slopes),
+        times(g, scale, losses - out if reduction == "weighted_mean" else losses),
+    )
+
+
+def scale_of(weights: Array, losses: Array, reduction: str) -> Array:
+    """Return what the sum of the weighted losses is multiplied by."""
+    if reduction in ("none", "sum"):
+        return jnp.ones((), losses.dtype)
+    counted = weights != 0 if reduction == "mean" else weights
+    total = jnp.broadcast_to(counted, losses.shape).sum(dtype=losses.dtype)
+    return (total != 0) / jnp.where(total == 0, 1, total)
+
+
+def _unless_hidden(x: Array, weights: Array) -> Array:
+    return jnp.where((weights == 0) & ~jnp.isfinite(x), 0, x)

@@ -1,0 +1,79 @@
+"""Local response normalisation."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.attributes import count, one_axis, real
+from jaxops.core.declaring import op
+from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
+from jaxops.ops.common.floats import UNROLL_UP_TO, real_float
+from jaxops.ops.common.margins import padded
+from jaxops.ops.common.platforms import unfused
+
+
+@op(family="nn", upcast=True, nd4j="lrn", tensorflow="LRN")
+def local_response_norm(
+    x: ArrayLike,
+    radius: int = 2,
+    *,
+    bias: float = 1.0,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    axis: Axis = -1,
+) -> Array:
+    """Divide `x` by `(bias + alpha * s) ** beta`, where `s` sums the squares within `radius`.
+
+    As in ND4J and TensorFlow, `alpha` is not divided by the size of the window. Where `s`
+    overflows, the result is NaN.
+
+    >>> jo.local_response_norm([3, 4], 1, bias=0, alpha=1, beta=0.5)
+    Array([0.6, 0.8], dtype=float32)
+    """
+    return _normalized(x, radius, bias, alpha, beta, axis)[0]
+
+
+@local_response_norm.forward_pass
+def _normalized(
+    x: Array, radius: int, bias: float, alpha: float, beta: float, axis: Any
+) -> tuple[Array, Array]:
+    x = real_float("x", x)
+    base = unfused(lambda: bias + alpha * _within(x * x, radius, axis), x)
+    return x * _gain(base, beta), base
+
+
+@local_response_norm.backward
+def _local_response_norm_backward(
+    g: Array, x: Array, residuals: Array, radius: int, alpha: float, beta: float, axis: int
+) -> Array:
+    gain = _gain(residuals, beta)
+    return g * gain - 2 * alpha * beta * x * _within(g * (x * gain / residuals), radius, axis)
+
+
+@local_response_norm.prepare
+def _check_the_options(
+    x: Spec, radius: Any, bias: Any, alpha: Any, beta: Any, axis: Any
+) -> Arguments:
+    n = x.shape[axis := one_axis(axis, x.ndim)]
+    radius = min(count("radius", radius), n) if type(n) is int else count("radius", radius)
+    numbers = dict(bias=real("bias", bias), alpha=real("alpha", alpha), beta=real("beta", beta))
+    return numbers | dict(radius=radius, axis=axis)
+
+
+def _gain(base: Array, beta: float) -> Array:
+    """The two usual powers are roots, which are far quicker."""
+    root = lax.rsqrt(base := jnp.where(jnp.isinf(base), jnp.nan, base))
+    return root if beta == 0.5 else root * jnp.sqrt(root) if beta == 0.75 else base**-beta
+
+
+def _within(x: Array, radius: int, axis: int) -> Array:
+    """Sum the neighbours. This is its own transpose."""
+    wide = padded(x, [(radius, radius) if a == axis else (0, 0) for a in range(x.ndim)])
+    if radius > UNROLL_UP_TO:
+        window = [2 * radius + 1 if a == axis else 1 for a in range(x.ndim)]
+        return lax.reduce_window(wide, np.zeros((), x.dtype), lax.add, window, None, "VALID")
+    wide, n = unfused(lambda: wide, x), x.shape[axis]
+    first, *rest = (lax.slice_in_dim(wide, i, i + n, axis=axis) for i in range(2 * radius + 1))
+    return sum(rest, first)

@@ -1,0 +1,233 @@
+"""Draws of floats, each a function of its parameters and of noise, and so with a gradient.
+
+The noise has `dtype`, and the result is promoted with the parameters. With no `shape`, there is one
+draw for each of the broadcast parameters.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxops.core.declaring import op
+from jaxops.core.precision import widened
+from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
+from jaxops.ops.common.bounds import below, each_is, not_negative, positive
+from jaxops.ops.common.overflow import quotient, times
+from jaxops.ops.math.incomplete import gamma_density, gamma_tails
+from jaxops.ops.random.drawing import examples, of_floats, working
+
+_random: Any = dict(family="random", namespace="random")
+
+
+@op(
+    **_random,
+    arrays=("minval", "maxval", "key"),
+    differentiable=("minval", "maxval"),
+    nd4j=("distribution_uniform", "randomuniform"),
+)
+def uniform(
+    key: ArrayLike,
+    shape: Ints | None = None,
+    dtype: DTypeLike = float,
+    minval: ArrayLike = 0.0,
+    maxval: ArrayLike = 1.0,
+) -> Array:
+    """Draw evenly from `minval` up to `maxval`, which is never reached unless they are equal.
+
+    >>> jo.random.uniform(jax.random.key(0), 2, maxval=10)
+    Array([9.47..., 9.78...], dtype=float32)
+    """
+    return _spread(key, shape, dtype, minval, maxval)[0]
+
+
+@uniform.forward_pass
+def _spread(
+    key: Array, shape: Any, dtype: Any, minval: Array, maxval: Array
+) -> tuple[Array, Array]:
+    share = jax.random.uniform(key, shape, working(dtype))
+    low, high = widened(minval), widened(maxval)
+    y = _rounded(jnp.maximum(low * (1 - share) + high * share, low), dtype, minval, maxval)
+    # Rounding can reach the upper end, most of all in a half type.
+    return jnp.where(widened(y) >= high, low, widened(y)).astype(y.dtype), share
+
+
+@uniform.backward
+def _uniform_backward(g: Array, residuals: Array) -> tuple[Array, Array]:
+    return widened(g) * (1 - residuals), widened(g) * residuals
+
+
+@op(
+    **_random,
+    arrays=("mean", "stddev", "key"),
+    differentiable=("mean", "stddev"),
+    nd4j=("distribution_gaussian", "random_normal"),
+)
+def normal(
+    key: ArrayLike,
+    shape: Ints | None = None,
+    dtype: DTypeLike = float,
+    *,
+    mean: ArrayLike = 0.0,
+    stddev: ArrayLike = 1.0,
+) -> Array:
+    """Draw from a normal distribution.
+
+    >>> jo.random.normal(jax.random.key(0), mean=jnp.array([0.0, 100.0]))
+    Array([  1.62..., 102.02...], dtype=float32)
+    """
+    return _shifted(key, shape, dtype, mean, stddev)[0]
+
+
+@normal.forward_pass
+def _shifted(key: Array, shape: Any, dtype: Any, mean: Array, stddev: Array) -> tuple[Array, Array]:
+    noise = jax.random.normal(key, shape, working(dtype))
+    return _rounded(widened(mean) + widened(stddev) * noise, dtype, mean, stddev), noise
+
+
+@normal.backward
+def _normal_backward(g: Array, residuals: Array) -> tuple[Array, Array]:
+    return g, widened(g) * residuals
+
+
+@op(
+    **_random,
+    arrays=("lower", "upper", "key"),
+    differentiable=("lower", "upper"),
+    nd4j="distribution_truncated",
+)
+def truncated_normal(
+    key: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    shape: Ints | None = None,
+    dtype: DTypeLike = float,
+) -> Array:
+    """Draw from a standard normal distribution, between `lower` and `upper`.
+
+    An interval far out in a tail keeps its spread, which JAX's loses. One whose chance underflows,
+    past 12 or so in float32, gives NaN.
+
+    >>> jo.random.truncated_normal(jax.random.key(0), 8, np.inf, 2)
+    Array([8.36..., 8.46...], dtype=float32)
+    """
+    return _truncated(key, lower, upper, shape, dtype)[0]
+
+
+@truncated_normal.forward_pass
+def _truncated(key: Array, lower: Array, upper: Array, shape: Any, dtype: Any) -> tuple[Array, Any]:
+    from jax.scipy.special import ndtr, ndtri  # slow to import
+
+    share = jax.random.uniform(key, shape, working(dtype))
+    share += jnp.finfo(share.dtype).eps / 2  # neither 0 nor 1
+    low, high = (
+        x.astype(jnp.result_type(share, widened(lower), widened(upper))) for x in (lower, upper)
+    )
+    left, right = (ndtr(s * low) * (1 - share) + ndtr(s * high) * share for s in (1, -1))
+    chance = jnp.minimum(left, right)
+    y = jnp.where(left < right, 1, -1) * ndtri(jnp.where(chance > 0, chance, jnp.nan))
+    y = jnp.clip(y, low, high)
+    return _rounded(y, dtype, lower, upper), (y, share)
+
+
+@truncated_normal.backward
+def _truncated_normal_backward(
+    g: Array, lower: Array, upper: Array, residuals: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Each bound moves a draw by the ratio of their densities."""
+    y, share = residuals
+    to_low, to_high = (jnp.exp((y - end) * (y + end) / 2) for end in map(widened, (lower, upper)))
+    return widened(g) * ((1 - share) * to_low), widened(g) * (share * to_high)
+
+
+@op(**_random, arrays=("rate", "key"), differentiable="rate", nd4j="random_exponential")
+def exponential(
+    key: ArrayLike, shape: Ints | None = None, dtype: DTypeLike = float, *, rate: ArrayLike = 1.0
+) -> Array:
+    """Draw from an exponential distribution, whose mean is `1 / rate`.
+
+    >>> jo.random.exponential(jax.random.key(0), 2)
+    Array([2.95..., 3.84...], dtype=float32)
+    """
+    return _waited(key, shape, dtype, rate)[0]
+
+
+@exponential.forward_pass
+def _waited(key: Array, shape: Any, dtype: Any, rate: Array) -> tuple[Array, Array]:
+    noise = jax.random.exponential(key, shape, working(dtype))
+    y = quotient(noise, rate.astype(jnp.result_type(noise, widened(rate))))
+    return _rounded(y, dtype, rate), noise
+
+
+@exponential.backward
+def _exponential_backward(g: Array, rate: Array, residuals: Array) -> Array:
+    mean = 1 / widened(rate)
+    return times(widened(g), -residuals, mean, mean)
+
+
+@op(**_random, arrays=("a", "key"), differentiable="a", nd4j="random_gamma")
+def gamma(
+    key: ArrayLike, a: ArrayLike, shape: Ints | None = None, dtype: DTypeLike = float
+) -> Array:
+    """Draw from a gamma distribution of shape `a` and rate 1.
+
+    The gradient is that of the quantile that was drawn, and so is right on average.
+
+    >>> (jo.random.gamma(jax.random.key(0), 1e6) / 1e6).round(1)
+    Array(1., dtype=float32)
+    """
+    return _accepted(key, a, shape, dtype)[0]
+
+
+@gamma.forward_pass
+def _accepted(key: Array, a: Array, shape: Any, dtype: Any) -> tuple[Array, Array]:
+    safe = jnp.where((a > 0) & jnp.isfinite(a), a, 1)  # or the sampler would never accept
+    y = jax.random.gamma(key, safe, shape, working(dtype))
+    return _rounded(y, dtype, a), y
+
+
+@gamma.backward
+def _gamma_backward(g: Array, a: Array, residuals: Array) -> Array:
+    a, is_zero = jnp.broadcast_to(a, g.shape).astype(residuals.dtype), residuals == 0
+    y = jnp.where(is_zero, 1, residuals)
+    slope = -gamma_tails(a, y, True).slopes[0] / gamma_density(a, y)
+    return widened(g) * jnp.where(is_zero, 0, slope)
+
+
+def _rounded(y: Array, dtype: Any, *parameters: Array) -> Array:
+    return y.astype(
+        jnp.result_type(dtype, *(x if x.dtype == dtype else widened(x) for x in parameters))
+    )
+
+
+@uniform.prepare
+def _shape_of_uniform(key: Spec, shape: Any, dtype: Any, minval: Spec, maxval: Spec) -> Arguments:
+    return of_floats(key, shape, dtype, minval=minval, maxval=maxval)
+
+
+@normal.prepare
+def _shape_of_normal(key: Spec, shape: Any, dtype: Any, mean: Spec, stddev: Spec) -> Arguments:
+    return of_floats(key, shape, dtype, mean=mean, stddev=stddev)
+
+
+@truncated_normal.prepare
+def _shape_of_truncated(key: Spec, shape: Any, dtype: Any, lower: Spec, upper: Spec) -> Arguments:
+    return of_floats(key, shape, dtype, lower=lower, upper=upper)
+
+
+exponential.prepare(lambda key, shape, dtype, rate: of_floats(key, shape, dtype, rate=rate))
+gamma.prepare(lambda key, shape, dtype, a: of_floats(key, shape, dtype, a=a))
+
+uniform.requires(lambda minval, maxval: below("minval", minval, "maxval", maxval, or_equal=True))
+normal.requires(lambda stddev: not_negative("stddev", stddev))
+truncated_normal.requires(lambda lower, upper: below("lower", lower, "upper", upper))
+exponential.requires(lambda rate: positive("rate", rate))
+gamma.requires(lambda a: each_is("a", a, lambda a: (a > 0) & (a < np.inf), "above 0 and finite"))
+
+for _op in uniform, normal, truncated_normal:
+    _op.examples(examples(0, 1))
+for _op in exponential, gamma:
+    _op.examples(examples(1))

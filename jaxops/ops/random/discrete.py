@@ -1,0 +1,160 @@
+"""Draws of flags, counts, classes and orders. With no `shape`, one for each parameter."""
+
+from typing import Any, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.attributes import one_axis
+from jaxops.core.checks import Requirement, all_of
+from jaxops.core.declaring import op
+from jaxops.core.errors import first_element
+from jaxops.core.precision import widened
+from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Spec
+from jaxops.ops.common import rows
+from jaxops.ops.common.bounds import each_is, is_a_chance
+from jaxops.ops.common.floats import real_float
+from jaxops.ops.random.drawing import examples, require_one_key, shape_of_draws
+
+LARGEST_COUNT = 2**24  # past which the float32 that JAX's samplers work in skips whole numbers
+
+_discrete: Any = dict(family="random", namespace="random", differentiable=(), overflows=False)
+
+
+@op(**_discrete, arrays=("p", "key"), nd4j=("distribution_bernoulli", "random_bernoulli"))
+def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Ints | None = None) -> Array:
+    """Draw flags that are true with a chance of `p`.
+
+    >>> jo.random.bernoulli(jax.random.key(0), [0, 1])
+    Array([False,  True], dtype=bool)
+    """
+    return jax.random.bernoulli(key, _as_float(p), cast(Any, shape))
+
+
+@op(
+    **_discrete,
+    arrays=("n", "p", "key"),
+    nd4j=("distribution_binomial", "distribution_binomial_ex"),
+)
+def binomial(key: ArrayLike, n: ArrayLike, p: ArrayLike, shape: Ints | None = None) -> Array:
+    """Count, as integers, the successes in `n` trials that each have a chance of `p`.
+
+    >>> jo.random.binomial(jax.random.key(0), 7, [0, 1])
+    Array([0, 7], dtype=int32)
+    """
+    n, p = jnp.nan_to_num(_as_float(n)).clip(0, LARGEST_COUNT), _as_float(p)
+    return jax.random.binomial(key, n, p, cast(Any, shape)).astype(int)
+
+
+@op(**_discrete, arrays=("lam", "key"), nd4j="random_poisson")
+def poisson(key: ArrayLike, lam: ArrayLike, shape: Ints | None = None) -> Array:
+    """Draw counts from a Poisson distribution whose mean is `lam`.
+
+    >>> jo.random.poisson(jax.random.key(0), 0, 2)
+    Array([0, 0], dtype=int32)
+    """
+    lam = jnp.nan_to_num(_as_float(lam)).clip(0, LARGEST_COUNT)  # or the sampler might never end
+    return jax.random.poisson(key, lam, cast(Any, shape))
+
+
+@op(**_discrete, arrays=("logits", "key"), nd4j=("random_multinomial", "choice"))
+def categorical(
+    key: ArrayLike, logits: ArrayLike, axis: Axis = -1, shape: Ints | None = None
+) -> Array:
+    """Draw classes with the chances `softmax(logits, axis)`. Logits that give none are refused.
+
+    >>> jo.random.categorical(jax.random.key(0), [-np.inf, 0], shape=2)
+    Array([1, 1], dtype=int32)
+    """
+    logits, along = _as_float(logits), cast(int, axis)
+    # Beside a large logit, the noise would be rounded away.
+    logits -= logits.max(along, keepdims=True)
+    return jax.random.categorical(key, logits, along, cast(Any, shape))
+
+
+@op(
+    family="random",
+    namespace="random",
+    arrays=("x", "key"),
+    differentiable="x",
+    linear="x",
+    overflows=False,
+    nd4j="random_shuffle",
+)
+def permutation(key: ArrayLike, x: ArrayLike, axis: Axis = 0) -> Array:
+    """Shuffle the slices of `x` along `axis`. Each takes its gradient back with it.
+
+    >>> jo.random.permutation(jax.random.key(1), jnp.arange(4))
+    Array([3, 2, 0, 1], dtype=int32)
+    """
+    return _shuffled(key, x, axis)[0]
+
+
+@permutation.forward_pass
+def _shuffled(key: Array, x: Array, axis: Any) -> tuple[Array, Array]:
+    order = jax.random.permutation(key, x.shape[axis])
+    return rows.take(x, order, "clip", axis), order
+
+
+@permutation.backward
+def _permutation_backward(g: Array, residuals: Array, axis: int) -> Array:
+    undoing = rows.combine("set", residuals, residuals, jnp.arange(residuals.size), "clip")
+    return rows.take(g, undoing, "clip", axis)
+
+
+@permutation.prepare
+def _find_the_axis(key: Spec, x: Spec, axis: Any) -> Arguments:
+    require_one_key(key)
+    return dict(axis=one_axis(axis, x.ndim))
+
+
+@categorical.prepare
+def _one_draw_for_each_row(key: Spec, logits: Spec, axis: Any, shape: Any) -> Arguments:
+    axis = one_axis(axis, logits.ndim)
+    if logits.shape[axis] == 0:
+        raise ValueError("there are no classes to draw from")
+    each = Spec(logits.shape[:axis] + logits.shape[axis + 1 :], logits.dtype)
+    return shape_of_draws(key, shape, logits=each) | dict(axis=axis)
+
+
+@categorical.requires
+def _some_class_has_a_chance(logits: Array, axis: int) -> Requirement:
+    def is_bad(logits: Any) -> Any:
+        return ~(logits < np.inf) | (logits == -np.inf).all(axis, keepdims=True)
+
+    def fault(logits: np.ndarray) -> str | None:
+        bad = first_element("logits", logits, is_bad(logits))
+        return bad and f"{bad}, which leaves no chances"
+
+    return Requirement((logits,), lambda logits: ~is_bad(logits).any(), fault)
+
+
+@binomial.requires
+def _trials_and_a_chance(n: Array, p: Array) -> Requirement | None:
+    is_whole = each_is("n", n, lambda n: n == n.round(), "whole")
+    return all_of(_countable("n", n), is_whole, is_a_chance("p", p))
+
+
+def _countable(name: str, value: Array) -> Requirement:
+    def fits(x: Any) -> Any:
+        return (x >= 0) & (x.astype(np.float32) <= LARGEST_COUNT)
+
+    return each_is(name, value, fits, f"from 0 to {LARGEST_COUNT}")
+
+
+def _as_float(x: Array) -> Array:
+    return widened(real_float("a parameter", x))
+
+
+bernoulli.prepare(lambda key, shape, p: shape_of_draws(key, shape, p=p))
+binomial.prepare(lambda key, shape, n, p: shape_of_draws(key, shape, n=n, p=p))
+poisson.prepare(lambda key, shape, lam: shape_of_draws(key, shape, lam=lam))
+
+bernoulli.requires(lambda p: is_a_chance("p", p))
+poisson.requires(lambda lam: _countable("lam", lam))
+
+binomial.examples(examples(1, 1))
+for _op in bernoulli, poisson, categorical, permutation:
+    _op.examples(examples(1))
