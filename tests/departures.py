@@ -248,6 +248,12 @@ RECORDED = [
         gradients="matrixInverse gru replaceWhere cropAndResize variance_uncorrected",
     ),
     Departure(
+        "`hardtanhderivative`, `softsignderivative`, gradient",
+        "Ones; zeros",
+        TRUE,
+        gradients="hardTanhDerivative softsignDerivative",
+    ),
+    Departure(
         "`igamma`, `igammac`",
         "Drift as `x` grows: `igamma(2, 40)` is 0.00001",
         "1",

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from jaxops.cli import images, main
+from jaxops.cli import images, main, names
+from jaxops.nd4j.methods import METHODS
 from tests.graph.writing import node, placeholder
 
 
@@ -79,6 +80,29 @@ def test_ops_describes_one_by_any_of_its_names(capsys, name):
     _, out, _ = run(capsys, "ops", name)
     assert out.startswith("reverse(x, axis=None)")
     assert re.search("TensorFlow: +Reverse, ReverseV2", out)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("amax", "ND4J's amax: Uses `jo.max`. Of the magnitudes."),
+        ("lrn", "Takes inputs: x; iargs: radius; targs: bias, alpha, beta"),
+        ("SDMath.matrixDeterminant", "builds matrix_determinant: `jo.linalg.det`"),
+        ("logSumExp", "logsumexp(x, axis=None"),
+        ("MatrixBandPart", "TensorFlow's MatrixBandPart: Uses `jo.tril`, `jo.triu`."),
+        ("linalg.solve", "linalg.solve(a, b)"),
+        ("set_seed", "no global generator"),
+    ],
+)
+def test_ops_answers_for_any_spelling(capsys, name, answer):
+    assert answer in run(capsys, "ops", name)[1]
+
+
+def test_every_name_has_an_answer():
+    tables = names.tables().values()
+    assert [name for table in tables for name in table if not str(table[name])] == []
+    built = {op for ops in METHODS.values() for op in ops}
+    assert built - names.tables()["ND4J"].keys() == {"merge", "switch"}
 
 
 def test_ops_suggests_a_near_name(capsys):

@@ -237,7 +237,12 @@ ROWS = [
     ),
     *same_name(jnp, "unique", 1, Mode.FORWARD, lambda n: [integers(64, n, n)], size=64),
     *same_name(
-        jnp, "compress", 2, inputs=lambda n: [integers(2, n) == 0, normal(n, n)], axis=0, size=1024
+        jnp,
+        "compress",
+        2,
+        inputs=lambda n: [np.arange(n) % (n // 32) == 0, normal(n, n)],
+        axis=0,
+        size=32,
     ),
     *same_name(
         jnp,

@@ -178,7 +178,25 @@ def _local_response_norm(x: Array) -> Array:
     )
 
 
+def _upsampled(x: Array, kernel: Array) -> Array:
+    return lax.conv_transpose(x, kernel, (2, 2), "SAME")
+
+
 ROWS = [
+    *(
+        Row(
+            f"`accelerate` on {name}, {size(*shapes[0])}",
+            Mode.BOTH,
+            lambda shapes=shapes: [normal(*shape) for shape in shapes],
+            jo.accelerate(plain),
+            [Rival("the same, unchanged", plain, LEVEL)],
+        )
+        for name, plain, *shapes in [
+            ("a 4x4 transposed convolution", _upsampled, (16, 16, 16, 64), (4, 4, 64, 32)),
+            ("3x3 patches", _patches, (8, 32, 32, 64)),
+            ("a local response norm", _local_response_norm, (8, 56, 56, 64)),
+        ]
+    ),
     *beside_jax("`bias_add`", jo.bias_add, "jnp.add", jnp.add, lambda n: [normal(n, n), normal(n)]),
     *(
         row

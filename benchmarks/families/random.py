@@ -34,6 +34,6 @@ ROWS = [
         partial(theirs or ours, getattr(jax.random, name)),
         lambda n: [_KEY, near_one(n, n)],
         Mode.BOTH if is_smooth else Mode.FORWARD,
-        sides=SLOW_SIDES if name in ("gamma", "binomial", "poisson") else SIDES,
+        sides=SLOW_SIDES if name in ("truncated_normal", "gamma", "binomial", "poisson") else SIDES,
     )
 ]

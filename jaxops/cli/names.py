@@ -69,9 +69,13 @@ def tables() -> dict[str, dict[str, Meaning]]:
 
 
 def _in_nd4j(name: str) -> Meaning:
+    own = _meaning(convention.translator, name)
     if main := convention.SYNONYMS.get(name):
-        return _in_nd4j(main)._replace(remark=f"The same as `{main}`.", takes="")
-    return _meaning(convention.translator, name)
+        other = _in_nd4j(main)
+        return other._replace(remark=f"The same as `{main}`. {other.remark}".strip())
+    if main := convention.FORMS.get(name):
+        return _in_nd4j(main)._replace(remark=f"A form of `{main}`. {own.remark}", takes=own.takes)
+    return own
 
 
 def _meaning(translator: Translator, name: str) -> Meaning:

@@ -52,7 +52,7 @@ def _answer(name: str) -> str:
     ]
     op = known.get(name) or next((meaning.op for meaning in found.values() if meaning.op), None)
     plain = re.sub(r"\[(\w+)\]\((\S+)\)", r"\1 (docs/\2)", "\n".join(lines))
-    return "\n\n".join(filter(None, [op and _description(op), plain]))
+    return "\n\n".join(filter(None, [_description(op) if op else "", plain]))
 
 
 def _summary(op: Op[..., Any]) -> str:

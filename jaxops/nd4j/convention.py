@@ -138,6 +138,7 @@ def as_if(
 
 
 SYNONYMS: dict[str, str] = {}
+FORMS: dict[str, str] = {}  # each scalar or broadcast form of an op of two arrays, and that op
 
 
 def synonyms(**aliases: str) -> None:

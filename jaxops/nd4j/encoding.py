@@ -33,7 +33,7 @@ class Encoded(NamedTuple):
     function: Callable[..., Any]
 
     def __call__(self, call: Call) -> Any:
-        kinds, keywords = _parameters(self.function), {}
+        kinds, keywords = _parameters(self.function), dict[str, Any]()
         for kind, parameters in kinds.items():
             if kind != "call":
                 keywords |= _bound(call, kind, parameters)
@@ -63,7 +63,8 @@ def encoded(*names: str) -> Callable[[F], F]:
     """Return a decorator that enters a function as `Encoded`."""
 
     def enter(function: F) -> F:
-        translator.entry(*names)(Encoded(function))
+        entry: Any = Encoded(function)
+        translator.entry(*names)(entry)
         return function
 
     return enter

@@ -55,13 +55,14 @@ _BUILDS = dict(
     """,
     SDNN="""
         batchNorm:batchnorm biasAdd:biasadd cReLU:crelu dotProductAttention:dot_product_attention
-        dropout dropoutInverted:dropout_inverted elu gelu hardSigmoid:hard_sigmoid hardTanh:hardtanh
-        hardTanhDerivative:hardtanhderivative layerNorm:layer_norm leakyRelu:leakyrelu
-        leakyReluDerivative:leakyreluderivative linear:xw_plus_b logSigmoid:logsigmoid
-        logSoftmax:log_softmax multiHeadDotProductAttention:multi_head_dot_product_attention pad
-        preciseGelu:precise_gelu prelu relu relu6 reluLayer:relu_layer selu sigmoid
-        sigmoidDerivative:sigmoid_bp softmax softmaxDerivative:softmax_bp softplus softsign
-        softsignDerivative:softsignderivative swish tanh topK:top_k
+        dropout:legacy_dropout dropoutInverted:dropout_inverted elu gelu hardSigmoid:hard_sigmoid
+        hardTanh:hardtanh hardTanhDerivative:hardtanhderivative layerNorm:layer_norm
+        leakyRelu:leakyrelu leakyReluDerivative:leakyreluderivative linear:xw_plus_b
+        logSigmoid:logsigmoid logSoftmax:log_softmax
+        multiHeadDotProductAttention:multi_head_dot_product_attention pad preciseGelu:precise_gelu
+        prelu relu relu6 reluLayer:relu_layer selu sigmoid sigmoidDerivative:sigmoid_bp softmax
+        softmaxDerivative:softmax_bp softplus softsign softsignDerivative:softsignderivative swish
+        tanh topK:top_k
     """,
     SDCNN="""
         avgPooling2d:avgpool2d avgPooling3d:avgpool3dnew batchToSpace:batch_to_space col2Im:col2im

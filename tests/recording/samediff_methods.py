@@ -164,6 +164,10 @@ GRAPHS = {
         "nn", "cReLU elu gelu hardSigmoid hardTanh logSigmoid selu softplus softsign swish", 2 * x
     ),
     **each("nn", "preciseGelu", abs(x)),
+    **each("nn", "hardTanhDerivative softsignDerivative", x),
+    **each("nn", "leakyReluDerivative", x, options=(0.3,)),
+    **each("nn", "sigmoidDerivative", x, y),
+    **each("nn", "softmaxDerivative", x, y, options=(1,)),
     **each("math", "rationalTanh rectifiedTanh", 2 * x),
     **classes("transforms.strict", "Mish", 2 * x, options=(False,)),
     **each("nn", "leakyRelu relu6", 4 * x, options=(0.3,)),

@@ -31,6 +31,7 @@ def built_by(owner):
     for body in code.split("\n  public ")[2:]:
         paths = re.findall(r"new .*// class org/nd4j/(linalg/api/ops/\S+)", body)
         names = {str(jvm.java(path.replace("/", "."))().opName()) for path in paths}
+        names = {"legacy_dropout" if name == "dropout" else name for name in names}
         built.setdefault(re.search(r"(\w+)\(", body)[1], set()).update(names)
     return [m if ops == {m} else f"{m}:{','.join(sorted(ops))}" for m, ops in sorted(built.items())]
 

@@ -26,6 +26,13 @@ def normed(x):
     return (x - x.mean((0, 1, 2))) * lax.rsqrt(x.var((0, 1, 2))) + x[0, 0, 0]
 
 
+def local_response(x):
+    return (
+        x
+        / (2 + lax.reduce_window(x**2, 0.0, lax.add, (1, 1, 1, 5), (1,) * 4, "SAME") * 0.1) ** 0.75
+    )
+
+
 @jax.custom_jvp
 def with_a_rule(x):
     return x.cumsum(0)
@@ -66,6 +73,18 @@ LAYERS = [
         HEADS,
         lambda x: jax.nn.dot_product_attention(x, x[::-1], x * x, is_causal=True),
     ),
+    (
+        "conv_transpose",
+        IMAGES,
+        lambda x: lax.conv_transpose(x, normal(4, 3, 16, 5), (2, 2), "SAME"),
+    ),
+    (
+        "conv_transpose",
+        IMAGES,
+        lambda x: lax.conv_transpose(x, x[:2, :2, :16, :4], (3, 2), "VALID"),
+    ),
+    ("im2col", IMAGES, lambda x: lax.conv_general_dilated_patches(x, (3, 2), (2, 1), "SAME")),
+    ("local_response_norm", IMAGES, local_response),
 ]
 
 
@@ -224,3 +243,17 @@ def test_a_tie_in_a_pool_follows_the_ops_rule():
 
     accelerated = jo.accelerate(lambda x: linen.max_pool(x, (2, 2), (2, 2)))
     assert_near(gradient(accelerated), gradient(lambda x: jo.max_pool(x, 2)), 0)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("op, shape, layer", LAYERS[-4:], ids=[row[0] for row in LAYERS[-4:]])
+def test_a_value_that_is_not_finite_reaches_what_it_reached(op, shape, layer):
+    for value in np.nan, np.inf, 1e30:
+        assert_unchanged(layer, normal(*shape).at[0, 1, 2, 3].set(value), order=0)
+
+
+def test_a_kernel_that_is_an_argument_is_not_taken_for_the_one_that_copies_patches():
+    def f(x, kernel):
+        return lax.conv_general_dilated(x, kernel, (1,), "SAME", feature_group_count=4)
+
+    assert ops_in(f, normal(2, 4, 64), jnp.tile(jnp.eye(3), (4, 1))[:, None]) == {"conv"}

@@ -21,6 +21,7 @@ from tests.sweep.comparing import (
     LAYERS,
     NORMS,
     OF_MATRICES,
+    SPECIAL,
     as_one_sum,
     assert_rounded,
     float_results,
@@ -187,6 +188,8 @@ def check_edges(case, dtype, draws, size=0):
             doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
         if case.op is jo.attention:  # its terms have a key, a value and the scale in them
             doubt = as_one_sum(exact, doubt, TAME**2 * max(1, abs(float(given.get("scale", 1)))))
+        elif case.op in SPECIAL:  # theirs have the arguments themselves
+            doubt = as_one_sum(exact, doubt, TAME)
         elif is_layer:
             doubt = as_one_sum(exact, doubt)
         given_text = f"Given {inputs}"

@@ -26,10 +26,11 @@ def band_part(x: Array, below: int, above: int) -> Array:
 
 
 def with_diagonal(x: Array, values: Array) -> Array:
+    """`x`, with another diagonal."""
     if x.ndim < 2 or values.shape != (*x.shape[:-2], min(x.shape[-2:])):
         raise ValueError(f"{describe(values)} is not the diagonal of {describe(x)}")
     by_line = values[..., None, :] if x.shape[-1] <= x.shape[-2] else values[..., None]
-    return jnp.where(jnp.eye(*x.shape[-2:], dtype=bool), by_line, x)
+    return jnp.where(jnp.eye(x.shape[-2], x.shape[-1], dtype=bool), by_line, x)
 
 
 def tensor_diagonal(x: Array) -> Array:

@@ -46,6 +46,7 @@ def _scatter_nd(
 
 @translator.entry("TensorScatterAdd", "TensorScatterSub", "TensorScatterUpdate")
 def _tensor_scatter(*inputs: Array, op: str, bad_indices_policy: Policy = "") -> Array:
+    """`ScatterNdAdd`, `ScatterNdSub` or `ScatterNdUpdate`."""
     return translator.op(op.replace("TensorScatter", "ScatterNd"))(*inputs)
 
 

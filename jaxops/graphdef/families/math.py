@@ -70,11 +70,13 @@ def _check_numerics(x: Array, *, message: str = "") -> Array:
 
 @translator.entry("NoOp")
 def _no_op() -> list[Array]:
+    """Nothing."""
     return []
 
 
 @translator.entry("IdentityN", "DeepCopy")
 def _identities(*inputs: Array) -> list[Array]:
+    """Its inputs."""
     return [identity(x) for x in inputs]
 
 

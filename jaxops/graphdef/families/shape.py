@@ -24,6 +24,7 @@ _INT32 = np.dtype(np.int32)
 
 @translator.entry("PlaceholderWithDefault", "EnsureShape")
 def _with_a_shape(x: Array, *, shape: Any = None) -> Array:
+    """Its input, which must have the shape."""
     if shape is not None and (
         len(shape) != x.ndim
         or any(n not in (None, own) for n, own in zip(shape, x.shape, strict=True))

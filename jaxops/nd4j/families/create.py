@@ -99,6 +99,7 @@ def _meshgrid(call: Call) -> list[Array]:
 
 @translator.entry("zeroslike", "oneslike")
 def _constant_like(call: Call) -> Array:
+    """`zeros_as` or `ones_as`."""
     targs = call.targs if any(call.targs) else ()
     return as_if(call.name.replace("like", "_as"), call.inputs, call.iargs, targs, call.bargs)
 

@@ -144,10 +144,9 @@ def _suppress(
     least: float = -np.inf,
 ) -> Array:
     """With no padding. The last form takes a matrix of overlaps. The numbers may be inputs."""
-    most, overlap, least = [
-        *(scalar("a number", n) for n in given),
-        *(most, overlap, least)[len(given) :],
-    ]
+    numbers: list[Any] = [most, overlap, least]
+    numbers[: len(given)] = [scalar("a number", n) for n in given]
+    most, overlap, least = numbers
     if most is None:
         raise TypeError("needs the most boxes to choose, as an input or an iarg")
     if not op.endswith("overlaps"):

@@ -46,10 +46,8 @@ def _batched_gemm(
     """`alpha * a @ b` for each pair: all the `a` come before all the `b`."""
     if len(matrices) % 2:
         raise TypeError(f"takes pairs of matrices, got {len(matrices)}")
-    half, flips = (
-        len(matrices) // 2,
-        dict(transpose_a=flip_a in (1, 112), transpose_b=flip_b in (1, 112)),
-    )
+    half = len(matrices) // 2
+    flips: Any = dict(transpose_a=flip_a in (1, 112), transpose_b=flip_b in (1, 112))
     triples = zip(jnp.broadcast_to(alpha.ravel(), half), matrices, matrices[half:], strict=False)
     return [multiply(in_dtype(factor, a.dtype), matmul(a, b, **flips)) for factor, a, b in triples]
 

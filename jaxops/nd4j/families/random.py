@@ -121,7 +121,7 @@ def _gamma(
     shape: Array, a: Array, rate: Array | None = None, *, key: Array, seed: int = 0
 ) -> Array:
     """The parameters' shape comes after the one given."""
-    each = jnp.broadcast_shapes(a.shape, np.shape(rate))
+    each = jnp.broadcast_shapes(a.shape, () if rate is None else rate.shape)
     y = gamma(key, a, constant("shape", shape) + each, jnp.result_type(a, float))
     return y if rate is None else ensure(rate > 0, y / rate, message="the rate must be above 0")
 

@@ -293,7 +293,10 @@ def _fixed_histogram(
     x: Array, ends: Array, number: Array | None = None, *, bins: int = 100
 ) -> Array:
     """What is outside the range is counted in the first or the last bin."""
-    return recipes.clamped_histogram(x, *ends, bins if number is None else scalar("bins", number))
+    low, high = ends
+    return recipes.clamped_histogram(
+        x, low, high, bins if number is None else scalar("bins", number)
+    )
 
 
 @encoded("confusion_matrix")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxops.ops.common import extremes
 from jaxops.ops.common.overflow import quotient, times_ratio
@@ -25,7 +25,16 @@ class Length(NamedTuple):
 
     def direction(self, x: Array) -> Array:
         """Divide `x` by its length. Zeros stay zeros."""
-        return quotient(x, self.unit) * lax.optimization_barrier(self._inverse)
+        return self.divided(x)
+
+    def along(self, x: Array, g: Array, axes: tuple[int, ...]) -> Array:
+        """Sum `g` times the direction of `x`. XLA would first write that out."""
+        return with_shortcut(
+            x,
+            (self.unit == 1).all,
+            lambda: (g * x).sum(axes, keepdims=True) * self._inverse,
+            lambda: (g * self.direction(x)).sum(axes, keepdims=True),
+        )
 
     def divided(self, g: Array, factor: Any = 1) -> Array:
         """Return `g * factor` over the length, or `g * factor` if that is 0."""

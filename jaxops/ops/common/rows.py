@@ -16,6 +16,7 @@ from jax import Array, lax
 from jaxops.core.precision import computable, widened
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
+from jaxops.ops.common.platforms import by_platform
 
 
 def positions(indices: Array, size: Any) -> Array:
@@ -147,3 +148,12 @@ def _batched(function: Callable[..., Array], batch_dims: int) -> Callable[..., A
     for _ in range(batch_dims):
         function = jax.vmap(function)
     return function
+
+
+def places_among(table: Array, x: Array, side: str = "left") -> Array:
+    """Search a sorted vector. A loop is quicker on a CPU, but elsewhere waits for the host."""
+
+    def by(method: str) -> Callable[[], Array]:
+        return lambda: jnp.searchsorted(table, x, side, method=method)
+
+    return by_platform(x, one_cpu=by("scan"), default=by("scan_unrolled"))

@@ -67,7 +67,7 @@ def _cropped(
         _samples(boxes[:, i], boxes[:, i + 2], images.shape[i + 1], size[i], method) for i in (0, 1)
     )
     table = images.reshape(math.prod(images.shape[:3]), images.shape[3])
-    corners = _corners(images, box_indices, *samples, method)
+    corners = _corners(images, box_indices, samples, method)
     y = sum(rows.take(table, at, "clip") * (dy * dx) for at, dy, dx, _ in corners)
     return jnp.where(_is_inside(*samples), y, fill_value), samples
 
@@ -79,7 +79,7 @@ def _crop_and_resize_backward(
     g = jnp.where(_is_inside(*residuals), g, 0)
     table = images.reshape(math.prod(images.shape[:3]), images.shape[3])
     dtable, down, across = jnp.zeros_like(table, g.dtype), 0 * g[..., 0], 0 * g[..., 0]
-    for at, dy, dx, (y_sign, x_sign) in _corners(images, box_indices, *residuals, method):
+    for at, dy, dx, (y_sign, x_sign) in _corners(images, box_indices, residuals, method):
         dtable = rows.combine("add", dtable, at, g * (dy * dx), "clip")
         seen = (g * rows.take(table, at, "clip")).sum(-1)
         down, across = down + y_sign * dx[..., 0] * seen, across + x_sign * dy[..., 0] * seen
@@ -110,12 +110,13 @@ def _samples(start: Array, end: Array, old: Any, new: int, method: str) -> _Samp
 
 
 def _corners(
-    images: Array, box_indices: Array, ys: _Samples, xs: _Samples, method: str
+    images: Array, box_indices: Array, samples: tuple[_Samples, ...], method: str
 ) -> Iterator[tuple[Array, Array, Array, tuple[int, int]]]:
     """Yield each neighbour's pixel number, its two weights, and the signs of their slopes.
 
     A sample that lies on a pixel has it as both neighbours, so that a NaN beside it stays there.
     """
+    ys, xs = samples
     first = rows.positions(box_indices, images.shape[0])[:, None, None] * images.shape[1]
     for is_below, is_right in np.ndindex((1, 1) if method == "nearest" else (2, 2)):
         y, x = ys.before + is_below * (ys.past > 0), xs.before + is_right * (xs.past > 0)

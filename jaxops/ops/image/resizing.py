@@ -1,6 +1,7 @@
 """Resizing images, an axis at a time. Each pixel gathers only those that it is made of."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, cast, get_args
 
@@ -15,9 +16,13 @@ from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import UNROLL_UP_TO, as_float
+from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.image.filters import Alignment, Filter, Method, Taps, transposed
 
 LONGEST_SIDE = 2**22  # since the taps are tabulated on the host
+# A filter is quicker as a matrix: its fewest taps, most columns for each, and most elements.
+PRODUCT_FROM, SPARSEST_PRODUCT, LARGEST_PRODUCT = 7, 64, 2**18
+FEW_COLUMNS = 16  # after the axis; with fewer, a batch of products loses to a transpose
 
 
 @op(
@@ -115,6 +120,22 @@ def _blended(x: Array, axis: int, sources: np.ndarray, weights: np.ndarray) -> A
         weights = weights.reshape(weights.shape + (1,) * (x.ndim - axis - 1))
         return jnp.where(weights != 0, seen * weights.astype(x.real.dtype), 0)
 
-    if sources.shape[1] > UNROLL_UP_TO:
-        return term(sources, weights).sum(axis + 1)
-    return functools.reduce(jnp.add, map(term, sources.T, weights.T))
+    def by_gathers() -> Array:
+        if taps > UNROLL_UP_TO:
+            return term(sources, weights).sum(axis + 1)
+        return functools.reduce(jnp.add, map(term, sources.T, weights.T))
+
+    def by_a_product() -> Array:
+        """Its zeros would carry a NaN to every pixel."""
+        matrix = np.zeros((new, old), x.real.dtype)
+        np.add.at(matrix, (np.arange(new)[:, None], sources.clip(0, old - 1)), weights)
+        lines = x.reshape(math.prod(x.shape[:axis]), old, math.prod(x.shape[axis + 1 :]))
+        if lines.shape[2] < FEW_COLUMNS:
+            return jnp.moveaxis(jnp.tensordot(x, matrix, (axis, 1), precision="highest"), -1, axis)
+        y = jnp.matmul(jnp.broadcast_to(matrix, (len(lines), new, old)), lines, precision="highest")
+        return y.reshape(*x.shape[:axis], new, *x.shape[axis + 1 :])
+
+    (new, taps), old = sources.shape, x.shape[axis]
+    if taps < PRODUCT_FROM or old > SPARSEST_PRODUCT * taps or old * new > LARGEST_PRODUCT:
+        return by_gathers()
+    return with_shortcut(x, lambda: jnp.isfinite(x.sum()), by_a_product, by_gathers)

@@ -167,7 +167,7 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left") -> Array:
     if a.ndim != 1:
         raise ValueError(f"a must be a vector, got {describe(a)}")
     a, v = _comparable(a, jnp), _comparable(v, jnp)
-    return jnp.searchsorted(a, v, side, method="scan_unrolled").astype(int)
+    return rows.places_among(a, v, side).astype(int)
 
 
 @searchsorted.requires
@@ -200,7 +200,7 @@ def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
 
     def found(x: Array, table: Array) -> Array:
         table = table[stable_order(table)]
-        return rows.take(table, jnp.searchsorted(table, x, method="scan_unrolled"), "clip") == x
+        return rows.take(table, rows.places_among(table, x), "clip") == x
 
     return on_stored(found, x, table)
 

@@ -26,7 +26,11 @@ def is_square(a: Spec) -> Arguments:
 
 def well_conditioned(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
     """Return a diagonal example, with distinct positive values."""
-    return [np.broadcast_to(np.eye(*shape[-2:]) * np.arange(1, shape[-1] + 1), shape).astype(dtype)]
+    return [
+        np.broadcast_to(np.eye(shape[-2], shape[-1]) * np.arange(1, shape[-1] + 1), shape).astype(
+            dtype
+        )
+    ]
 
 
 def dot(first: Array, *rest: Array) -> Array:

@@ -109,7 +109,7 @@ def trace(x: ArrayLike, *, offset: int = 0) -> Array:
 
 @trace.backward
 def _trace_backward(g: Array, x: Array, offset: int) -> Array:
-    return jnp.where(jnp.eye(*x.shape[-2:], offset, bool), g[..., None, None], 0)
+    return jnp.where(jnp.eye(x.shape[-2], x.shape[-1], offset, bool), g[..., None, None], 0)
 
 
 @diagonal.prepare
@@ -129,7 +129,9 @@ def _on_a_diagonal(values: Array, offset: int, shape: Shape) -> Array:
     before = max(offset, 0)
     margins = [(0, 0)] * (values.ndim - 1) + [(before, shape[1] - before - values.shape[-1])]
     by_column = padded(values, margins)[..., None, :]
-    return jnp.where(jnp.eye(*shape, offset, bool), by_column, jnp.zeros_like(by_column))
+    return jnp.where(
+        jnp.eye(shape[0], shape[1], offset, bool), by_column, jnp.zeros_like(by_column)
+    )
 
 
 @op(

@@ -256,6 +256,7 @@ def _a_system(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
     return [*matrices.well_conditioned(shape, dtype), np.ones(shape[-2], dtype)]
 
 
+_op: Any
 for _op in solve, solve_triangular, lstsq:
     _op.examples(_a_system)
 for _op in inv, det, slogdet:

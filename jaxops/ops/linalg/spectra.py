@@ -38,7 +38,7 @@ def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> An
     >>> jo.linalg.svd([[0, 2], [3, 0]], compute_uv=False)
     Array([3., 2.], dtype=float32)
     """
-    options = dict(full_matrices=full_matrices, compute_uv=compute_uv)
+    options: Any = dict(full_matrices=full_matrices, compute_uv=compute_uv)
     return if_finite(lambda a: _as_a_tuple(lax.linalg.svd(a, **options)), real_float("a", a))
 
 
@@ -149,10 +149,11 @@ def _rooted(a: Array) -> tuple[Array, tuple[Array, Array]]:
 
     def next_column(root: Array, j: Array) -> tuple[Array, None]:
         is_above = (jnp.arange(n) < j)[:, None]
-        shifted = root + diagonal_matrix(jnp.broadcast_to(roots[..., j, None], roots.shape))
-        shifted += diagonal_matrix(diagonal_of(shifted) == 0)  # two roots of 0 leave it free
+        sums = roots + roots[..., j, None]
+        sums = jnp.where(sums == 0, 1, sums)  # two roots of 0 leave the element free
+        shifted = jnp.where(jnp.eye(n, dtype=bool), sums[..., None], root)
         column = under(shifted, jnp.where(is_above, triangle[..., j, None], 0))
-        return root + jnp.where(jnp.arange(n) == j, column, 0), None
+        return root.at[..., j].add(column[..., 0]), None
 
     root = lax.scan(next_column, diagonal_matrix(roots), jnp.arange(n))[0] if n else triangle
     x = dot(basis, root, basis.conj().mT).real
@@ -170,7 +171,7 @@ def _sqrtm_backward(g: Array, residuals: tuple[Array, Array]) -> Array:
     def next_column(y: Array, j: Array) -> tuple[Array, None]:
         shifted = root + root[..., j, j, None, None] * jnp.eye(n, dtype=g.dtype)
         column = under(shifted, wanted[..., j, None] - dot(y, root[..., j, None]))
-        return y + jnp.where(jnp.arange(n) == j, column, 0), None
+        return y.at[..., j].set(column[..., 0]), None
 
     y = lax.scan(next_column, jnp.zeros_like(wanted), jnp.arange(n))[0] if n else wanted
     return dot(basis, y, basis.conj().mT).mT

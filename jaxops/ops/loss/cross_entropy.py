@@ -14,9 +14,9 @@ from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import as_floats
-from jaxops.ops.common.overflow import times
+from jaxops.ops.common.overflow import reduced_with_headroom, times
 from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.loss.weighting import Reduction, match_the_shapes, reduced, scale_of
+from jaxops.ops.loss.weighting import Reduction, match_the_shapes, scale_of
 from jaxops.ops.nn.probabilities import less_shares, log_probabilities, shifted
 from jaxops.ops.nn.softmaxes import log_softmax
 
@@ -159,7 +159,11 @@ def log_loss(
     Array(0.6931472, dtype=float32)
     """
     predictions, labels, weights = as_floats(predictions, labels, weights)
-    return reduced(weights * _log_losses(predictions, labels, weights, epsilon), weights, reduction)
+    weighted = weights * _log_losses(predictions, labels, weights, epsilon)
+    if reduction == "none":
+        return weighted
+    scale = scale_of(weights, weighted, reduction)
+    return reduced_with_headroom(lambda weighted: weighted.sum() * scale, weighted)
 
 
 @log_loss.backward

@@ -6,12 +6,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import option
+from jaxops.core.compat import max_dim
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Spec
 from jaxops.ops.common.fitting import require_broadcasts
 from jaxops.ops.common.floats import real_floats
-from jaxops.ops.common.overflow import reduced_with_headroom, times
+from jaxops.ops.common.overflow import times
+from jaxops.ops.common.platforms import with_shortcut
 
 Reduction: TypeAlias = Literal["none", "sum", "weighted_mean", "mean"]
 
@@ -28,7 +30,8 @@ def reduce_loss(
     >>> jo.reduce_loss([2, 4, np.inf], [1, 1, 0])
     Array(3., dtype=float32)
     """
-    return weighted(*real_floats(losses=losses, weights=weights), reduction)
+    losses, weights = real_floats(losses=losses, weights=weights)
+    return weighted(losses, weights, reduction)
 
 
 @reduce_loss.backward
@@ -56,15 +59,19 @@ def match_the_shapes(predictions: Spec, labels: Spec, weights: Spec, reduction: 
 
 
 def weighted(losses: Array, weights: Array, reduction: str) -> Array:
-    return reduced(weights * _unless_hidden(losses, weights), weights, reduction)
+    def terms(losses: Array) -> Array:
+        return weights * _unless_hidden(losses, weights)
 
-
-def reduced(terms: Array, weights: Array, reduction: str) -> Array:
-    """Reduce terms that have their weights in them already."""
     if reduction == "none":
-        return terms
-    scale = scale_of(weights, terms, reduction)
-    return reduced_with_headroom(lambda terms: terms.sum() * scale, terms)
+        return terms(losses)
+    scale, own = scale_of(weights, losses, reduction), (1,) * losses.ndim + weights.shape
+    # XLA's CPU sums fuse a product, but first write out a select or a broadcast.
+    if shared := [a for a in range(-losses.ndim, 0) if own[a] == 1]:
+        return scale * terms(losses.sum(shared, keepdims=True)).sum()
+    plain = (weights * losses).sum()
+    return scale * with_shortcut(
+        losses, lambda: jnp.isfinite(plain), lambda: plain, lambda: terms(losses).sum()
+    )
 
 
 def pulled(
@@ -84,7 +91,8 @@ def scale_of(weights: Array, losses: Array, reduction: str) -> Array:
     if reduction in ("none", "sum"):
         return jnp.ones((), losses.dtype)
     counted = weights != 0 if reduction == "mean" else weights
-    total = jnp.broadcast_to(counted, losses.shape).sum(dtype=losses.dtype)
+    copies = jnp.asarray(losses.size // max_dim(weights.size, 1), losses.dtype)
+    total = counted.sum(dtype=losses.dtype) * copies
     return (total != 0) / jnp.where(total == 0, 1, total)
 
 

@@ -61,7 +61,8 @@ def _bounds_fit(x: Array, min: Any, max: Any) -> Requirement | None:
 def clip_by_norm(x: ArrayLike, max_norm: ArrayLike, axis: Axes = None) -> Array:
     """Shrink each vector along `axis` whose length is above `max_norm` to that length.
 
-    The others keep their bits, and their gradient. A negative `max_norm` is refused.
+    The others keep their bits, and their gradient. A vector with an infinity becomes NaN, and a
+    negative `max_norm` is refused.
 
     >>> jo.clip_by_norm([[3e20, 4e20], [0, 0]], 10, 1)
     Array([[6., 8.],
@@ -82,7 +83,7 @@ def _clip_by_norm_backward(
     g: Array, x: Array, max_norm: Array, residuals: Length, axis: Shape
 ) -> tuple[Array, Array]:
     unit = residuals.direction(x)
-    along = jnp.where(residuals.value <= max_norm, 0, (g * unit).sum(axis, keepdims=True))
+    along = jnp.where(residuals.value <= max_norm, 0, residuals.along(x, g, axis))
     return _shortened(g - unit * along, residuals, max_norm), along
 
 
@@ -112,17 +113,20 @@ def _clipped_together(arrays: Sequence[Array], max_norm: Array) -> tuple[Any, Le
 def _clip_by_global_norm_backward(
     g: tuple[list[Array], Array], arrays: list[Array], max_norm: Array, residuals: Length
 ) -> tuple[list[Array], Array]:
-    units = [residuals.direction(widened(x)) for x in arrays]
-    max_norm = widened(max_norm)
-    pairs = [*zip(map(widened, g[0]), units, strict=True)]
-    along = jnp.where(residuals.value <= max_norm, 0, sum((dy * u).sum() for dy, u in pairs))
-    return [_shortened(dy - u * along, residuals, max_norm) + g[1] * u for dy, u in pairs], along
+    size, max_norm = residuals, widened(max_norm)
+    pairs = [(widened(x), widened(dy)) for x, dy in zip(arrays, g[0], strict=True)]
+    along = sum(size.along(x, dy, tuple(range(x.ndim))).reshape(()) for x, dy in pairs)
+    along = jnp.where(size.value <= max_norm, 0, along)
+    return [
+        _shortened(dy - size.direction(x) * along, size, max_norm) + g[1] * size.direction(x)
+        for x, dy in pairs
+    ], along
 
 
 def _shortened(x: Array, size: Length, max_norm: Array) -> Array:
     is_kept = size.value <= widened(max_norm)
     multiple, unit, bound = (jnp.where(is_kept, 1, y) for y in (*size, widened(max_norm)))
-    return Length(multiple, unit).divided(x, bound)
+    return Length(jnp.where(jnp.isinf(multiple), jnp.nan, multiple), unit).divided(x, bound)
 
 
 @clip_by_norm.prepare

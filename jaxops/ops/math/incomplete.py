@@ -104,7 +104,7 @@ def _alternating(n: Array, a: Array) -> Array:
 
 
 def _tails(
-    log_tail: Array, rates: list[tuple[Array, ...]], is_low: Array, is_valid: Array
+    log_tail: Array, rates: Sequence[tuple[Array, ...]], is_low: Array, is_valid: Array
 ) -> Tails:
     """Take the logarithm of the smaller tail, and its slope in each parameter.
 

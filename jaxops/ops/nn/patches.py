@@ -13,6 +13,7 @@ from jaxops.core.errors import describe
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
+from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -112,14 +113,33 @@ def _shape_of_patches(windows: Windows) -> Shape:
 
 
 def _patches(x: Array, windows: Any) -> Array:
-    shape, axis = _with_pixels_in_a_row(windows)
-    return rows.take(x.reshape(shape), _pixels(windows), "zero", axis)
+    def by_pixels() -> Array:
+        shape, axis = _with_pixels_in_a_row(windows)
+        return rows.take(x.reshape(shape), _pixels(windows), "zero", axis)
+
+    if not _has_runs(windows):
+        return by_pixels()
+    return by_platform(
+        x, one_cpu=lambda: windows.patches(x).reshape(_shape_of_patches(windows)), default=by_pixels
+    )
 
 
 def _overlaid(patches: Array, windows: Any) -> Array:
-    shape, axis = _with_pixels_in_a_row(windows)
-    total = rows.total(widened(patches), _pixels(windows), shape, "zero", axis)
-    return total.reshape(windows.shape)
+    def by_pixels() -> Array:
+        shape, axis = _with_pixels_in_a_row(windows)
+        total = rows.total(widened(patches), _pixels(windows), shape, "zero", axis)
+        return total.reshape(windows.shape)
+
+    if not _has_runs(windows):
+        return by_pixels()
+    return by_platform(
+        patches, one_cpu=lambda: windows.from_patches(widened(patches)), default=by_pixels
+    )
+
+
+def _has_runs(windows: Windows) -> bool:
+    """Say whether each row of a window is one run in memory, which a CPU copies whole."""
+    return windows.channel_axis != 1 and windows.dilation[-2] == 1 and 0 not in windows.shape
 
 
 def _with_pixels_in_a_row(windows: Windows) -> tuple[Shape, int]:

@@ -47,7 +47,8 @@ def fake_quantize(
 def _straight_through(
     g: Array, x: Array, min: Array, max: Array, bits: int, narrow_range: bool
 ) -> tuple[Array, ...]:
-    low, high, _ = _levels(*real_floats(min=min, max=max), bits, narrow_range)
+    min, max = real_floats(min=min, max=max)
+    low, high, _ = _levels(min, max, bits, narrow_range)
     return tuple(jnp.where(where, g, 0) for where in ((x >= low) & (x <= high), x < low, x > high))
 
 

@@ -112,7 +112,7 @@ def truncated_normal(
     past 12 or so in float32, gives NaN.
 
     >>> jo.random.truncated_normal(jax.random.key(0), 8, np.inf, 2)
-    Array([8.36..., 8.46...], dtype=float32)
+    Array([8.35..., 8.46...], dtype=float32)
     """
     return _truncated(key, lower, upper, shape, dtype)[0]
 
@@ -227,6 +227,7 @@ truncated_normal.requires(lambda lower, upper: below("lower", lower, "upper", up
 exponential.requires(lambda rate: positive("rate", rate))
 gamma.requires(lambda a: each_is("a", a, lambda a: (a > 0) & (a < np.inf), "above 0 and finite"))
 
+_op: Any
 for _op in uniform, normal, truncated_normal:
     _op.examples(examples(0, 1))
 for _op in exponential, gamma:

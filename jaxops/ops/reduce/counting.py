@@ -42,7 +42,7 @@ def bincount(
 
 @bincount.backward
 def _bincount_backward(g: Array, x: Array) -> Array:
-    return rows.take(g, x, "zero")
+    return rows.take(widened(g), x, "zero")
 
 
 @bincount.measure
@@ -88,7 +88,7 @@ def histogram(
 def _binned(x: Array, bins: int, range: Any, weights: Any) -> tuple[tuple[Array, Array], Array]:
     def placed(x: Array) -> tuple[Array, Array]:
         if range:
-            edges = jnp.asarray(np.linspace(*range, bins + 1), x.dtype)
+            edges = jnp.asarray(np.linspace(range[0], range[1], bins + 1), x.dtype)
         else:
             low, high = (x.min(), x.max()) if x.size != 0 else (0.0, 1.0)
             low, high = low - (low == high) / 2, high + (low == high) / 2
@@ -101,13 +101,13 @@ def _binned(x: Array, bins: int, range: Any, weights: Any) -> tuple[tuple[Array,
 
 
 def _among_the_edges(x: Array, edges: Array) -> Array:
-    places = jnp.searchsorted(edges[:-1], x, "right", method="scan_unrolled") - 1
+    places = rows.places_among(edges[:-1], x, "right") - 1
     return jnp.where(x <= edges[-1], places, -1)
 
 
 @histogram.backward
 def _histogram_backward(g: tuple[Array, Array], residuals: Array) -> Array:
-    return rows.take(g[0], residuals, "zero")
+    return rows.take(widened(g[0]), residuals, "zero")
 
 
 @histogram.prepare

@@ -12,6 +12,7 @@ from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import as_float, real_floats
 from jaxops.ops.common.lengths import Length, length
+from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.common.reducing import dropped, kept
 
 
@@ -118,7 +119,12 @@ def cosine_similarity(
 def _compared(x: Array, y: Array, axis: Any, keepdims: bool) -> tuple[Array, Any]:
     x, y = jnp.broadcast_arrays(*real_floats(x=x, y=y))
     of_x, of_y = length(x, axis), length(y, axis)
-    cosine = (of_x.direction(x) * of_y.direction(y)).sum(axis, keepdims=True)
+    cosine = with_shortcut(
+        x,
+        (of_y.unit == 1).all,
+        lambda: of_y.direction(of_x.along(x, y, axis)),
+        lambda: of_x.along(x, of_y.direction(y), axis),
+    )
     return dropped(cosine, axis, keepdims), (of_x, of_y, cosine)
 
 

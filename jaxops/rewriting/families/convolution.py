@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxops.core.types import Shape
-from jaxops.ops.nn.convolution import conv
+from jaxops.ops.nn.convolution import conv, conv_transpose
 from jaxops.ops.nn.convolving import is_tuned
 from jaxops.ops.nn.dense import FEW_CHANNELS
+from jaxops.ops.nn.patches import im2col
 from jaxops.ops.nn.windows import WIDEST_PADDING, Windows
-from jaxops.rewriting.sites import NO_GAIN, NOT_FLOATS, Rewrite, Site, Verdict
+from jaxops.rewriting.constants import ask_of_a_constant
+from jaxops.rewriting.sites import LARGE, NO_GAIN, NOT_FLOATS, Rewrite, Site, Verdict
 from jaxops.rewriting.table import obstacle, rewrites
 
 
@@ -35,7 +38,7 @@ def _convolution(
     if batch_group_count > 1 or not 1 <= len(image) <= 3 or np.max(padding) > WIDEST_PADDING:
         return "jaxops has no such convolution"
     if groups == 1 and max(lhs_dilation) > 1:
-        return NO_GAIN
+        return _transposed(site)
 
     # The op neither crops nor spaces out its input, so that comes first.
     axes = zip(padding, lhs_dilation, strict=True)
@@ -53,6 +56,8 @@ def _convolution(
     is_depthwise = groups == shape[-1] > 1 and windows.unrolls
     if not is_depthwise and (reason := obstacle(site.equation.invars)):
         return reason
+    if is_depthwise and not np.any(margins) and _copies_patches(site, windows):
+        return _by_im2col(site, windows)
     is_thin = groups == windows.num_taps == 1 and shape[-1] <= FEW_CHANNELS
     if is_thin or not is_tuned(windows, groups, kernel.shape[outputs]):
         return NO_GAIN
@@ -71,3 +76,69 @@ def _convolution(
         return y.transpose(np.argsort([result[0], *result[2:], result[1]]))
 
     return Rewrite("conv", by_conv)
+
+
+def _transposed(site: Site) -> Verdict:
+    """A convolution of a spaced-out input is the transpose of one with strides."""
+    params, kernel = site.equation.params, site.types[1]
+    (batch, channels, *image), (outputs, inputs, *window), result = params["dimension_numbers"]
+    strides, dilation = params["lhs_dilation"], params["rhs_dilation"]
+    if reason := obstacle(site.equation.invars):
+        return reason
+    if max(params["window_strides"]) > 1 or site.result.size < LARGE:
+        return NO_GAIN
+    reaches = [(kernel.shape[axis] - 1) * d for axis, d in zip(window, dilation, strict=True)]
+    padding = [(r - a, r - b) for r, (a, b) in zip(reaches, params["padding"], strict=True)]
+    if any(a < 0 or b <= -s for (a, b), s in zip(padding, strides, strict=True)):
+        return "it pads by more than its kernel reaches"
+    last = result[0], *result[2:], result[1]
+
+    def by_conv_transpose(x: Array, kernel: Array) -> Array:
+        y = conv_transpose(
+            x.transpose(batch, *image, channels),
+            lax.rev(kernel, window).transpose(*window, outputs, inputs),
+            [site.result.shape[axis] for axis in last],
+            strides,
+            padding=[(before, max(after, 0)) for before, after in padding],
+            dilation=dilation,
+            precision=params["precision"],
+        )
+        return y.transpose(np.argsort(last))
+
+    return Rewrite("conv_transpose", by_conv_transpose)
+
+
+def _copies_patches(site: Site, windows: Windows) -> bool:
+    """Say whether the kernel is the constant one of `lax.conv_general_dilated_patches`."""
+    (outputs, inputs, *window), taps = (
+        site.equation.params["dimension_numbers"][1],
+        windows.num_taps,
+    )
+
+    def is_identity(kernel: Array) -> list[Array]:
+        by_channel = kernel.transpose(outputs, inputs, *window).reshape(-1, taps, taps)
+        return [(by_channel == jnp.eye(taps, dtype=kernel.dtype)).all()]
+
+    has_its_shape = site.types[1].shape[outputs] == windows.shape[-1] * taps
+    return has_its_shape and any(ask_of_a_constant(site.equation.invars[1], site.flow, is_identity))
+
+
+def _by_im2col(site: Site, windows: Windows) -> Rewrite:
+    (batch, channels, *image), _, result = site.equation.params["dimension_numbers"]
+    size, strides, padding, dilation = map(
+        windows.spatial, (windows.size, windows.strides, windows.padding, windows.dilation)
+    )
+
+    def by_im2col(x: Array, kernel: Array) -> Array:
+        x = x.transpose(batch, *image, channels)
+        patches = im2col(x, size, strides, padding=padding, dilation=dilation)
+        # The kernel's zeros turn a value that is not finite into NaN for the rest of its window.
+        spoilers = windows.reduce((~jnp.isfinite(x)).astype(np.float32), 0.0, lax.add)
+        spoilers = jnp.expand_dims(spoilers, range(x.ndim - 1, patches.ndim - 1))
+        patches = jnp.where(
+            spoilers > (~jnp.isfinite(patches)).astype(np.float32), jnp.nan, patches
+        )
+        y = lax.collapse(jnp.moveaxis(patches, -1, x.ndim - 1), x.ndim - 1)
+        return y.transpose(np.argsort([result[0], *result[2:], result[1]]))
+
+    return Rewrite("im2col", by_im2col)

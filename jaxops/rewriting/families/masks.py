@@ -3,17 +3,13 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.compat import Tracer
 from jaxops.rewriting.compat import Atom, Equation, Literal
+from jaxops.rewriting.constants import MOST_EQUATIONS, ask_of_a_constant
 from jaxops.rewriting.sites import Flow
-from jaxops.rewriting.steps import Step, as_function, variables
-
-MOST_EQUATIONS = 24  # behind one mask, which keeps the walk linear
 
 
 class Named(NamedTuple):
@@ -63,34 +59,12 @@ class Known(NamedTuple):
 
 
 def known_of(mask: Named, flow: Flow, query: Hashable, key: Hashable) -> Known:
-    if (equations := _constant_equations(mask.atom, flow)) is None:
-        return Known()
-    steps = [*map(Step.of, flow.in_order(equations))]
-    read = variables([mask.atom, *(atom for each in equations for atom in each.invars)])
-    consts = {var: flow.consts[var] for var in read if var in flow.consts}
-
-    def facts(*arrays: Array) -> list[Array]:
-        shown = jnp.asarray(as_function(steps, [*consts], [mask.atom])(*arrays)[0], bool)
+    def facts(value: Array) -> list[Array]:
+        shown = jnp.asarray(value, bool)
         lengths = dict(zip(mask.axes, shown.shape, strict=True))
         if min(lengths.get(query, 1), lengths.get(key, 1)) == 1:
             return [shown.all(), shown.all()]
         i, j = (lax.broadcasted_iota(int, shown.shape, mask.axes.index(a)) for a in (query, key))
         return [shown.all(), (shown | (j > i)).all(), (~shown | (j <= i)).all()]
 
-    # Compiled ahead, so that it runs now even inside another trace.
-    return Known(*map(bool, jax.jit(facts).lower(*consts.values()).compile()(*consts.values())))
-
-
-def _constant_equations(atom: Atom, flow: Flow) -> list[Equation] | None:
-    """Return the equations behind `atom`, if they are few and need no argument."""
-    found: list[Equation] = []
-    waiting = variables([atom])
-    while waiting:
-        var = waiting.pop()
-        if var in flow.consts and not isinstance(flow.consts[var], Tracer | jax.Ref):
-            continue
-        if not (equation := flow.producer(var)) or equation.effects or len(found) > MOST_EQUATIONS:
-            return None
-        found.append(equation)
-        waiting += variables(equation.invars)
-    return found
+    return Known(*ask_of_a_constant(mask.atom, flow, facts))

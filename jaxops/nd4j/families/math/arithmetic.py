@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.precision import is_inexact
-from jaxops.nd4j.convention import Call, as_if, dtype_of, number_for, synonyms, translator
+from jaxops.nd4j.convention import FORMS, Call, as_if, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
 from jaxops.ops.index.gathering import where
 from jaxops.ops.math.arithmetic import (
@@ -63,13 +63,14 @@ _WITH_A_SCALAR = dict(
 
 @translator.entry(*_WITH_A_SCALAR)
 def _with_a_scalar(call: Call) -> Array:
-    """The op of two arrays, with the targ as its second."""
+    """With the targ as the second operand."""
     (x,), (value,) = call.take("inputs", "x"), call.take("targs", "scalar")
     return as_if(_WITH_A_SCALAR[call.name], [x, number_for(x, value)])
 
 
 @translator.entry("reversesubtract", "reversedivide")
 def _with_operands_swapped(call: Call) -> Array:
+    """`subtract` or `divide`, with the operands swapped."""
     return as_if(call.name.removeprefix("reverse"), call.take("inputs", "x y")[::-1])
 
 
@@ -122,6 +123,7 @@ def _replace_nans(call: Call) -> Array:
 
 @translator.entry("divide_no_nan")
 def _divide_no_nan(call: Call) -> Array:
+    """`x / y`, or 0 where `y` is 0."""
     return divide_or_zero(*call.take("inputs", "x y"))
 
 
@@ -134,11 +136,13 @@ def _mod(call: Call) -> Array:
 
 @translator.entry("identity_n")
 def _identity_n(call: Call) -> list[Array]:
+    """Its inputs."""
     return [identity(x) for x in call.inputs]
 
 
 @translator.entry("noop")
 def _noop(call: Call) -> list[Array]:
+    """True, whatever it is given."""
     return [identity(True)]
 
 
@@ -265,13 +269,14 @@ _BROADCASTS = dict(
 
 @encoded(*_BROADCASTS)
 def _along_axes(x: Array, y: Array, *, op: str, axes: Rest) -> Array:
-    """The op of two arrays, with `y` lying along those axes of `x`."""
+    """With `y` lying along those axes of `x`."""
     named = reduced_axes(x, None, axes)
     return as_if(
         _BROADCASTS[op], [x, reshape(y, [n if a in named else 1 for a, n in enumerate(x.shape)])]
     )
 
 
+FORMS.update(_WITH_A_SCALAR | _BROADCASTS)
 synonyms(
     bitcast="BitCast", cast="Cast", divide="Div", floor="Floor", log1p="Log1p", multiply="Mul",
     reversedivide="RDiv", realdiv="RealDiv", reversesubtract="RSub", stop_gradient="StopGradient",

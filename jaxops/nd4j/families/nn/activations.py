@@ -1,7 +1,9 @@
 """ND4J's encodings of the activations, several of which differ from their namesakes."""
 
+import functools
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -13,8 +15,9 @@ from jaxops.ops.index.gathering import where
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.clipping import clip
 from jaxops.ops.math.logic import less_equal
-from jaxops.ops.nn.activations import sigmoid, silu, tanh
+from jaxops.ops.nn.activations import sigmoid, silu, soft_sign, tanh
 from jaxops.ops.nn.rectifiers import elu, hard_tanh, leaky_relu, prelu, relu
+from jaxops.ops.nn.softmaxes import softmax
 from jaxops.ops.shape.joining import concatenate
 from jaxops.ops.shape.reshaping import reshape
 
@@ -94,6 +97,22 @@ def _rational_tanh(x: Array) -> Array:
 @encoded("rectifiedtanh")
 def _rectified_tanh(x: Array) -> Array:
     return relu(tanh(x))
+
+
+@encoded("hardtanhderivative", "softsignderivative", "leakyreluderivative")
+def _slope(x: Array, *, op: str, slope: float = 0.01) -> Array:
+    """The activation's derivative, which SameDiff has a method for."""
+    leaky = functools.partial(leaky_relu, negative_slope=slope)
+    function = dict(hardtanh=hard_tanh, softsign=soft_sign).get(
+        op.removesuffix("derivative"), leaky
+    )
+    return jax.jvp(function, [x], [jnp.ones_like(x)])[1]
+
+
+@encoded("sigmoid_bp", "softmax_bp")
+def _pulled_back(x: Array, g: Array, y: Array | None = None, *, op: str, axis: int = -1) -> Array:
+    """The gradient for `x`, which SameDiff has a method for."""
+    return jax.vjp(sigmoid if op == "sigmoid_bp" else lambda x: softmax(x, axis), x)[1](g)[0]
 
 
 translator.directly("sigmoid", "tanh", "hardtanh", "logsigmoid", "mish", "selu", "softplus")

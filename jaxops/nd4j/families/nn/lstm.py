@@ -1,4 +1,4 @@
-"""ND4J's six forms of the LSTM. `docs/nd4j.md` lists their arguments."""
+"""ND4J's six forms of the LSTM."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -211,7 +211,7 @@ def _layer(call: Call) -> Any:
         ys, state = lstm(x.swapaxes(0, 1), wx, wr, b, state=state, lengths=sizes, reverse=reverse)
         return ys.swapaxes(0, 1), ended(state, lengths)
 
-    x, weights = jnp.moveaxis(x, time, 0), (wx, wr, b, h, c, wp)
+    x, weights = jnp.moveaxis(x, time, 0), list[Any]((wx, wr, b, h, c, wp))
     if one_of("direction", direction, 1, 1, 2, 2, 2) == 1:
         # Going backward alone, a short sequence lies at the end.
         ys, (c, h) = one_way(x[::-1] if direction else x, False, *weights)

@@ -1,0 +1,40 @@
+"""Learning about an array that a jaxpr builds from nothing, before the program runs."""
+
+from collections.abc import Callable
+
+import jax
+from jax import Array
+
+from jaxops.core.compat import Tracer
+from jaxops.rewriting.compat import Atom, Equation
+from jaxops.rewriting.sites import Flow
+from jaxops.rewriting.steps import Step, as_function, variables
+
+MOST_EQUATIONS = 24  # behind one array, which keeps the walk linear
+
+
+def ask_of_a_constant(atom: Atom, flow: Flow, facts: Callable[[Array], list[Array]]) -> list[bool]:
+    """Return the `facts` of the array's value, or none if it is not constant."""
+    if (equations := _constant_equations(atom, flow)) is None:
+        return []
+    steps = [*map(Step.of, flow.in_order(equations))]
+    read = variables([atom, *(operand for each in equations for operand in each.invars)])
+    consts = {var: flow.consts[var] for var in read if var in flow.consts}
+    ask = jax.jit(lambda *arrays: facts(as_function(steps, [*consts], [atom])(*arrays)[0]))
+    # Compiled ahead, so that it runs now even inside another trace.
+    return [*map(bool, ask.lower(*consts.values()).compile()(*consts.values()))]
+
+
+def _constant_equations(atom: Atom, flow: Flow) -> list[Equation] | None:
+    """Return the equations behind `atom`, if they are few and need no argument."""
+    found: list[Equation] = []
+    waiting = variables([atom])
+    while waiting:
+        var = waiting.pop()
+        if var in flow.consts and not isinstance(flow.consts[var], Tracer | jax.Ref):
+            continue
+        if not (equation := flow.producer(var)) or equation.effects or len(found) > MOST_EQUATIONS:
+            return None
+        found.append(equation)
+        waiting += variables(equation.invars)
+    return found
