@@ -88,8 +88,9 @@ def _check_derivatives(
     with _checking(op, "the gradient's shape and dtype"):
         np.testing.assert_equal(_types(gradient), _types(x))
     with jax.enable_x64(True):
-        x, g = jax.tree.map(lambda a: a.astype(jnp.promote_types(a.dtype, np.float64)), (x, g))
+        x = jax.tree.map(lambda a: a.astype(jnp.promote_types(a.dtype, np.float64)), x)
         function = jax.jit(function)
+        g = jax.tree.map(lambda a, y: a.astype(y.dtype), g, jax.eval_shape(function, x))
         for level in range(1, order + 1):
             pullback = _pullback(function)
             _check_against_differences(op, function, pullback, x, level)

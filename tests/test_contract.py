@@ -11,7 +11,7 @@ import pytest
 import jaxops as jo
 from tests.case import BadValue, normal
 from tests.cases import CASES, FIRST_CASES, REFUSALS
-from tests.sampling import is_sampled, sampled
+from tests.sampling import sampled
 from tests.sweep.comparing import (
     LAYERS,
     as_one_sum,
@@ -35,21 +35,22 @@ def test_every_op_has_a_case():
     assert {op.name for op in OPS} - {case.op.name for case in CASES} == set()
 
 
-@each("case", [case for case in FIRST_CASES if case.op in CORE or is_sampled(case.op.name, 5)])
-def test_op_keeps_the_contract_to_first_order(case):
+@pytest.mark.parametrize("case", sampled(CASES, 10, CORE))
+def test_op_keeps_the_contract(case):
     order = min(case.derivatives, 1)
     jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference, order=order)
 
 
-@pytest.mark.thorough
-@each("case", CASES)
-def test_op_keeps_the_contract(case):
-    jo.testing.check_op(
-        case.op, case.args, case.kwargs, reference=case.reference, order=case.derivatives
-    )
+@pytest.mark.parametrize(
+    "case", sampled([case for case in CASES if case.derivatives == 2], in_ci=3)
+)
+def test_op_keeps_the_contract_to_second_order(case):
+    jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference)
 
 
-@pytest.mark.parametrize("case", sampled([case for case in CASES if case.derivatives], 16))
+@pytest.mark.parametrize(
+    "case", sampled([case for case in CASES if case.derivatives], 16, in_ci=16)
+)
 def test_both_modes_with_64_bit_types_off(case):
     function, arrays = case.split()
     floats = [x for x in jax.tree.leaves(arrays) if is_float(x)]
@@ -84,7 +85,7 @@ def test_bad_types_raise_under_jit_too(refusal):
         jax.jit(function)(arrays)
 
 
-@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 4, CORE))
+@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 8, CORE))
 def test_bad_traced_values_are_marked_and_raise_when_checked(bad):
     function, arrays = bad.split()
     compiled = jax.jit(function).lower(arrays)
@@ -108,7 +109,7 @@ def test_op_is_an_ordinary_function(op):
     assert all(p.annotation is not p.empty for p in inspect.signature(op).parameters.values())
 
 
-@each("case", FIRST_CASES)
+@pytest.mark.parametrize("case", sampled(FIRST_CASES, 4, CORE))
 def test_example_inputs_are_valid(case):
     function, arrays = case.split()
     main = next(iter(jax.tree.leaves([arrays.get(name) for name in case.op.arrays])), np.ones(1))

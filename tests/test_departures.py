@@ -2,11 +2,15 @@ import numpy as np
 import pytest
 
 from tests.departures import FROM_SOURCE, RECORDED, TENSORFLOW
+from tests.sampling import is_sampled, thorough
 
 DEPARTURES = *RECORDED, *FROM_SOURCE, *TENSORFLOW
 
 
-@pytest.mark.parametrize("row", [row for row in DEPARTURES if row.example], ids=lambda row: row.op)
+@pytest.mark.parametrize(
+    "row",
+    [thorough(row, unless=is_sampled(row.op, 3), id=row.op) for row in DEPARTURES if row.example],
+)
 def test_the_example_gives_the_right_result(row):
     if isinstance(row.right, type):
         with pytest.raises(row.right):

@@ -15,6 +15,7 @@ import jaxops as jo
 from tests.case import Call, ints, normal
 from tests.cases import FIRST_CASES
 from tests.helpers import assert_close, mesh_of, value_and_gradient
+from tests.sampling import sampled
 
 pytestmark = pytest.mark.thorough
 
@@ -26,8 +27,16 @@ ACROSS_THE_BATCH = set(
     """apply_permutation batch_to_space space_to_batch broadcast_to tile full meshgrid linspace
     gather_nd dynamic_partition dynamic_stitch scatter_add scatter_sub scatter_mul
     scatter_div scatter_max scatter_min scatter_update scatter_nd scatter_nd_add scatter_nd_sub
-    scatter_nd_update segment_sum segment_prod""".split()  # noqa: SIM905
+    scatter_nd_update segment_sum segment_prod non_max_suppression""".split()  # noqa: SIM905
 )
+# These loop on an accelerator: over time, or until they converge or accept.
+LOOPING = set(
+    """lstm gru ctc_loss ctc_beam_search gammainc gammaincc betainc gamma poisson binomial
+    non_max_suppression""".split()  # noqa: SIM905
+)
+# On a TPU, JAX's own factorisation is a loop.
+BY_SINGULAR_VALUES = {"svd", "lstsq", "det"}
+NOT_IN_JAX = dict(sqrtm={"cuda", "tpu"}, eig={"tpu"})
 
 image, matrix = normal(BATCH, 32, 32, 8), normal(BATCH, 64, 128)
 frame = [(0, 0), (2, 2), (2, 2), (0, 0)]
@@ -60,8 +69,9 @@ TUNED = [
 ]
 
 
-def each(calls):
-    return pytest.mark.parametrize("call", calls, ids=lambda call: call.op.name)
+def each(in_ci, turn=""):
+    cases = [case for case in FIRST_CASES if case.op.arrays or turn != "shard_map"]
+    return pytest.mark.parametrize("call", sampled(cases, in_ci=in_ci, turn=turn) + sampled(TUNED))
 
 
 def sharded(arrays, mesh):
@@ -88,7 +98,7 @@ def transfers_of_xlas_convolution(arrays):
         return transfers(value_and_gradient(plain).lower(sharded(arrays, mesh)).compile())
 
 
-@each(FIRST_CASES + TUNED)
+@each(in_ci=4, turn="sharding")
 def test_automatic_and_explicit_sharding(call):
     function, arrays = call.split()
     expected = value_and_gradient(function)(arrays)
@@ -102,9 +112,11 @@ def test_automatic_and_explicit_sharding(call):
             assert transfers(compiled) == unavoidable
 
 
-@each([call for call in FIRST_CASES + TUNED if call.op.arrays])
+@each(in_ci=4, turn="shard_map")
 def test_shard_map(call):
     """Each device has its own copy of the first array, and the others are replicated."""
+    if call.op is jo.random.binomial:
+        pytest.skip("JAX's own sampler fails under shard_map")
     function, arrays = call.split()
     own = next(name for name in call.op.arrays if name in arrays)
     arrays[own] = jax.tree.map(lambda x: np.stack([x, x[::-1] if x.ndim else x] * 2), arrays[own])
@@ -123,14 +135,17 @@ def lowered(function, platform, *args):
     return function.trace(*args).lower(lowering_platforms=(platform,)).as_text()
 
 
-@each(FIRST_CASES + TUNED)
+@each(in_ci=1)
 def test_lowering_for_each_platform(call):
     function, arrays = call.split()
     both = value_and_gradient(function)
-    assert jax.export.export(both, platforms=["cpu", "cuda", "tpu"])(arrays).mlir_module_serialized
-    for platform in "cuda", "tpu":
+    name = call.op.name
+    platforms = sorted({"cuda", "tpu"} - NOT_IN_JAX.get(name, set()))
+    assert jax.export.export(both, platforms=["cpu", *platforms])(arrays).mlir_module_serialized
+    for platform in platforms:
         found = set(re.findall(r"stablehlo\.(while|rng)\b", lowered(both, platform, arrays)))
-        assert found == ({"while"} if call.op in (jo.lstm, jo.gru, jo.ctc_loss) else set())
+        loops = name in LOOPING or (name in BY_SINGULAR_VALUES and platform == "tpu")
+        assert found == ({"while"} if loops else set())
 
 
 def test_the_other_cpu_loops_stay_on_the_cpu():

@@ -32,7 +32,7 @@ BELOW = dict(
 def parsed(line):
     """Return a pinned name, its fields or positional parameters, and its keyword-only ones."""
     name, rest = re.fullmatch(r"(get_op\([^)]+\)|[\w.]+)(.*)", line).groups()
-    positional, _, keywords = rest.strip("() ").partition("*")
+    positional, _, keywords = rest.strip().removeprefix("(").removesuffix(")").partition("*")
     return name, re.findall(r"[^, ]+", positional), set(re.findall(r"[^, ]+", keywords))
 
 

@@ -45,10 +45,13 @@ def test_a_linear_op_transposes(case):
             jax.tree.map(assert_close if case.op in NORMS else assert_same, transposed, expected)
 
 
-# `log_loss` is linear in its weights for some reductions only, and `dropout` refuses such rates.
-@pytest.mark.parametrize(
-    "case", sampled([c for c in FIRST_CASES if c.op not in (jo.log_loss, jo.dropout)], 16)
-)
+def takes_any_values(case):
+    """A loss, besides, is linear in its weights for some reductions only."""
+    is_weighted = case.op.family == "loss" and "weights" in case.op.arrays
+    return not (case.fixed or case.positive or is_weighted)
+
+
+@pytest.mark.parametrize("case", sampled([*filter(takes_any_values, FIRST_CASES)], 16))
 def test_an_op_declares_what_it_is_linear_in(case):
     singles = [(name,) for name in case.op.differentiable if case.derivatives]
     for group in {*case.op.linear, *singles, case.op.differentiable * bool(singles)}:

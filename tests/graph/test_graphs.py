@@ -63,7 +63,7 @@ def test_a_constant_can_be_trained_or_fed(load, trainable):
 
 
 def test_only_what_is_needed_runs(load):
-    graph = load(*FLATTEN, node("a", "Digamma", "y"), node("b", "Neg", "a"))
+    graph = load(*FLATTEN, node("a", "Dawsn", "y"), node("b", "Neg", "a"))
     assert graph.function(["y"])({}, {"flat": np.ones((1, 4))})["y"].tolist() == [[16, 20]]
     assert graph.function(["b"], feeds=["a"])({}, {"a": 2.0})["b"] == -2
 
@@ -71,7 +71,7 @@ def test_only_what_is_needed_runs(load):
 def test_all_that_is_unsupported_is_listed_at_once(load):
     graph = load(
         placeholder("x", 1),
-        node("a", "Digamma", "x"),
+        node("a", "Dawsn", "x"),
         node("b", "RandomUniform", "a"),
         node("c", "BiasAdd", "b", "x", data_format='s: "NCHW_VECT_C"'),
         node("d", "Neg", "c", novel="i: 1"),
@@ -85,7 +85,7 @@ def test_all_that_is_unsupported_is_listed_at_once(load):
         "BiasAdd with data_format='NCHW_VECT_C', in node 'c'",
         "Neg with the attribute novel, in node 'd'",
         "the dtype string, in node 'e'",
-        "the op Digamma, in node 'a'",
+        "the op Dawsn, in node 'a'",
         "the op Merge (control flow), in node 'merge'",
         "the op NextIteration (control flow), in node 'again'",
         "the op RandomUniform (random numbers), in node 'b'",

@@ -12,6 +12,7 @@ from tests.cases.loss import cross_entropy as losses
 from tests.cases.nn import windows
 from tests.cases.shape import blocks
 from tests.helpers import counting
+from tests.sampling import is_sampled, thorough
 
 x, cube, image = counting((2, 3)) + 1, counting((2, 3, 4)), counting((1, 2, 4, 4))
 rows, tuples, margins = ints([1, 1]), ints([[1, 2], [0, 0]]), ints([[1, 1], [0, 2]])
@@ -27,7 +28,9 @@ pooled = windows.max_pool(image, 2, **placed)
 
 
 def call(name, inputs, expected, iargs=(), targs=(), bargs=()):
-    return pytest.param(name, inputs, (iargs, targs, bargs), expected, id=name)
+    return thorough(
+        name, inputs, (iargs, targs, bargs), expected, unless=is_sampled(name, 3), id=name
+    )
 
 
 CALLS = [

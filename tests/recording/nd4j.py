@@ -50,6 +50,7 @@ LEGACY = {
     "remainder": "transforms.pairwise.arithmetic.RemainderOp",
     "legacy_axpy": "transforms.pairwise.arithmetic.Axpy",
     "not": "transforms.pairwise.bool.Not",
+    "fmod": "transforms.pairwise.arithmetic.FModOp",
     "eps": "transforms.comparison.Eps",
 }
 

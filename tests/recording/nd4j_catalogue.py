@@ -56,6 +56,7 @@ MATH = each(
         4 * positive,
         y,
     ),
+    calls("fmod", 4 * x, y),
     calls("eps", x, x.clip(0)),
     calls("clipbynorm", x, t=[1.5], note="of all"),
     calls("clip_by_global_norm", x, row, t=[1.5]),

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from tests.cases import CASES, FIRST_CASES
+from tests.cases import CASES
 from tests.helpers import assert_close
 from tests.sampling import sampled
 from tests.sweep.comparing import float_results, is_float, with_derivatives
 from tests.sweep.resizing import free_axes, grown, tiled
 
 
-def each_case(one_in, cases=CASES):
-    return pytest.mark.parametrize("case", sampled(cases, one_in))
+def each_case(one_in, in_ci, turn=""):
+    return pytest.mark.parametrize("case", sampled(CASES, one_in, in_ci=in_ci, turn=turn))
 
 
 def directions(case, arrays):
@@ -33,7 +33,7 @@ def strict_promotion():
         yield
 
 
-@each_case(one_in=16)
+@each_case(32, in_ci=1)
 def test_strict_promotion_refuses_nothing(case):
     function = with_derivatives(case.split()[0])
     for arrays in case.split()[1], grown(case, 2**16):
@@ -43,7 +43,7 @@ def test_strict_promotion_refuses_nothing(case):
         assert strict == jax.eval_shape(function, *given)
 
 
-@each_case(48, FIRST_CASES)
+@each_case(96, in_ci=6, turn="debugging")
 def test_debugging_finds_nothing_in_a_good_call(case):
     function, arrays = case.split()
     if not all(np.isfinite(x).all() for x in jax.tree.leaves(arrays)):
@@ -57,7 +57,7 @@ def test_debugging_finds_nothing_in_a_good_call(case):
 
 
 @pytest.mark.parametrize("disable_jit", [False, True])
-@each_case(16, FIRST_CASES)
+@each_case(32, in_ci=2, turn="NaN")
 def test_debug_nans_names_the_op_that_gives_one(case, disable_jit):
     function, arrays = case.split()
     arrays = jax.tree.map(lambda x: x * x.dtype.type(np.nan) if is_float(x) else x, arrays)
@@ -71,7 +71,7 @@ def test_debug_nans_names_the_op_that_gives_one(case, disable_jit):
         function(arrays)
 
 
-@each_case(one_in=16)
+@each_case(32, in_ci=3, turn="export")
 def test_export_with_symbolic_sizes(case):
     """Each axis that can grow is a symbolic multiple of its length in the case."""
     (function, arrays), groups = case.split(), free_axes(case)
@@ -81,7 +81,7 @@ def test_export_with_symbolic_sizes(case):
         groups = [group for group in groups if len(group) == 1]
     if case.op is jo.image.resize:  # and so are the axes that it tabulates
         groups = [group for group in groups if group & {(0, 0), (0, arrays["x"].ndim - 1)}]
-    if case.op in (jo.quantile, jo.percentile, jo.median):  # and those that ranks are counted on
+    if case.op in (jo.quantile, jo.percentile, jo.median, jo.random.permutation):  # or that rank
         groups = [group for group in groups if group == {(0, 0)}]
     leaves, structure = jax.tree.flatten(arrays)
     names = {place: f"*n{k}" for k, group in enumerate(groups) for place in group}

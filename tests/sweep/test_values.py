@@ -118,7 +118,7 @@ def check_fused(case):
     assert_rounded(actual, *in_float64(apart, (arrays, cotangents), random, 0.5), noise=1e-4)
 
 
-@each_case(16, jo.max_pool)
+@each_case(32, jo.max_pool)
 def test_after_fused_arithmetic_at_a_tuned_size(case):
     check_fused(case)
 
@@ -204,25 +204,25 @@ def _is_finite(tree):
     return all(np.isfinite(x).all() for x in jax.tree.leaves(tree))
 
 
-@each_case(12, jo.prod)
+@each_case(24, jo.prod)
 def test_at_the_edges_of_float32(case):
     check_edges(case, np.float32, draws=60)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(
-    "dtype", [np.float16, jnp.bfloat16, jnp.float8_e4m3fn], ids=lambda t: t.__name__
-)
-@pytest.mark.parametrize(
-    "case", [*filter(takes_floats, FIRST_CASES)], ids=lambda case: case.op.name
+    ("case", "dtype"),
+    [
+        pytest.param(*each.values, dtype, id=f"{each.id}-{dtype.__name__}", marks=each.marks)
+        for dtype in (np.float16, jnp.bfloat16, jnp.float8_e4m3fn)
+        for each in sampled([*filter(takes_floats, FIRST_CASES)], in_ci=5, turn=dtype.__name__)
+    ],
 )
 def test_at_the_edges_of_a_narrow_float(case, dtype):
     check_edges(case, dtype, draws=24)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(
-    "case", [*filter(takes_floats, FIRST_CASES)], ids=lambda case: case.op.name
+    "case", sampled([*filter(takes_floats, FIRST_CASES)], in_ci=3, turn="tuned")
 )
 def test_at_the_edges_at_a_tuned_size(case):
     check_edges(case, np.float32, draws=3, size=TUNED_FROM)

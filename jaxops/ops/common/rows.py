@@ -156,4 +156,6 @@ def places_among(table: Array, x: Array, side: str = "left") -> Array:
     def by(method: str) -> Callable[[], Array]:
         return lambda: jnp.searchsorted(table, x, side, method=method)
 
+    if type(table.size) is not int:
+        return by("sort")()
     return by_platform(x, one_cpu=by("scan"), default=by("scan_unrolled"))

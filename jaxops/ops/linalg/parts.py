@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxops.core.attributes import countable, integer, one_axis
 from jaxops.core.checks import Requirement
+from jaxops.core.compat import max_dim, min_dim
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
@@ -66,7 +67,7 @@ def diagonal(x: ArrayLike, *, offset: int = 0) -> Array:
     >>> jo.linalg.diagonal([[1, 2], [3, 4]])
     Array([1, 4], dtype=int32)
     """
-    return jnp.diagonal(x, offset, -2, -1)
+    return _diagonal_of(x, offset)
 
 
 @diagonal.backward
@@ -94,7 +95,7 @@ def diag_embed(x: ArrayLike, *, offset: int = 0) -> Array:
 
 @diag_embed.backward
 def _diag_embed_backward(g: Array, offset: int) -> Array:
-    return jnp.diagonal(g, offset, -2, -1)
+    return _diagonal_of(g, offset)
 
 
 @op(family="linalg", namespace="linalg", upcast=True, linear="x", nd4j="trace")
@@ -104,7 +105,7 @@ def trace(x: ArrayLike, *, offset: int = 0) -> Array:
     >>> jo.linalg.trace([[1, 2], [3, 4]])
     Array(5, dtype=int32)
     """
-    return reduced_with_headroom(lambda x: x.sum(-1), jnp.diagonal(x, offset, -2, -1))
+    return reduced_with_headroom(lambda x: x.sum(-1), _diagonal_of(x, offset))
 
 
 @trace.backward
@@ -121,6 +122,14 @@ def _find_the_offset(x: Spec, offset: Any) -> Arguments:
 def _in_reach(name: str, offset: Any) -> int:
     """A diagonal that is farther out would wrap in 32 bits."""
     return max(-(2**30), min(integer(name, offset), 2**30))
+
+
+def _diagonal_of(x: Array, offset: int) -> Array:
+    if type(x.size) is int:
+        return jnp.diagonal(x, offset, -2, -1)
+    top, left = max(-offset, 0), max(offset, 0)  # that cannot compare symbolic sizes
+    steps = jnp.arange(max_dim(min_dim(x.shape[-2] - top, x.shape[-1] - left), 0))
+    return x[..., top + steps, left + steps]
 
 
 def _on_a_diagonal(values: Array, offset: int, shape: Shape) -> Array:

@@ -1,7 +1,6 @@
 """Finding the likeliest labels for the logits that `ctc_loss` trains."""
 
-import operator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +11,7 @@ from jaxops.core.attributes import integer
 from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
+from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import real_float
@@ -48,18 +48,21 @@ def ctc_beam_search(
     Array([2, 2], dtype=int32)
     """
     scores = log_probabilities(real_float("logits", logits), (2,))
+    is_whole = on_one_device(logits)
 
     def search(scores: Array, length: Array) -> tuple[Array, Array, Array]:
         def step(beam: _Beam, frame: tuple[Array, Array]) -> tuple[_Beam, None]:
-            ahead = _advanced(beam, frame[1], operator.index(blank) % scores.shape[1])
+            ahead = _advanced(
+                beam, frame[1], jnp.arange(scores.shape[1])[cast(int, blank)], is_whole
+            )
             return jax.tree.map(lambda a, b: jnp.where(frame[0] < length, a, b), ahead, beam), None
 
         never, empty = (
             jnp.full_like(scores, -jnp.inf, shape=width),
-            jnp.zeros_like(scores, int, (width, len(scores))),
+            jnp.zeros_like(scores, int, (width, scores.shape[0])),
         )
         start = _Beam(empty, empty.sum(1), never.at[0].set(0), never)
-        beam = lax.scan(step, start, (jnp.arange(len(scores)), scores))[0]
+        beam = lax.scan(step, start, (jnp.arange(scores.shape[0]), scores))[0]
         total = jnp.logaddexp(beam.closed, beam.open)
         is_spare = total == -jnp.inf
         return (
@@ -71,11 +74,11 @@ def ctc_beam_search(
     return jax.vmap(search)(scores, logit_lengths)
 
 
-def _advanced(beam: _Beam, scores: Array, blank: Any) -> _Beam:
+def _advanced(beam: _Beam, scores: Array, blank: Array, is_whole: bool) -> _Beam:
     """Each prefix stays or gains a label. One that gains its way into another is added to that."""
     width, classes, places = (
         len(beam.labels),
-        jnp.arange(len(scores)),
+        jnp.arange(scores.shape[0]),
         jnp.arange(beam.labels.shape[1]),
     )
     total = jnp.logaddexp(beam.closed, beam.open)
@@ -93,8 +96,10 @@ def _advanced(beam: _Beam, scores: Array, blank: Any) -> _Beam:
 
     closed = jnp.concatenate([total + scores[blank], jnp.full_like(longer, -jnp.inf)])
     open = jnp.concatenate([still_open, longer])
-    best = lax.top_k(jnp.logaddexp(closed, open), width)[1]
-    grows, (parent, label) = best >= width, jnp.divmod(best - width, len(scores))
+    chances = jnp.logaddexp(closed, open)
+    # XLA's top-k would gather a sharded batch onto each device.
+    best = lax.top_k(chances, width)[1] if is_whole else jnp.argsort(-chances)[:width]
+    grows, (parent, label) = best >= width, jnp.divmod(best - width, jnp.asarray(scores.shape[0]))
     source = jnp.where(grows, parent, best)
     is_new = grows[:, None] & (places == beam.lengths[source, None])
     labels = jnp.where(is_new, label[:, None], beam.labels[source])

@@ -217,7 +217,8 @@ def _layer(call: Call) -> Any:
         ys, (c, h) = one_way(x[::-1] if direction else x, False, *weights)
         ys = ys[::-1] if direction else ys
     else:
-        both = [one_way(x, bool(i), *(w if w is None else w[i] for w in weights)) for i in (0, 1)]
+        ways: Any = [[w if w is None else w[i] for w in weights] for i in (0, 1)]
+        both = [one_way(x, bool(i), *own) for i, own in enumerate(ways)]
         ys, (c, h) = jax.tree.map(lambda *pair: jnp.stack(pair), *both)
         ys = (
             ys.sum(0)
