@@ -1,7 +1,7 @@
 """The ops that `jaxops.image` exports. Made by `python -m tests.renew`."""
 
 # fmt: off
-# ruff: noqa: I001
+# isort: skip_file
 from jaxops.ops.image.colours import (
     hsv_to_rgb, rgb_to_grayscale, rgb_to_hsv, rgb_to_yiq, rgb_to_yuv, yiq_to_rgb, yuv_to_rgb,
 )

@@ -1,7 +1,7 @@
 """The ops that `jaxops.linalg` exports. Made by `python -m tests.renew`."""
 
 # fmt: off
-# ruff: noqa: I001
+# isort: skip_file
 from jaxops.ops.linalg.parts import cross, diag_embed, diagonal, trace
 from jaxops.ops.linalg.solving import det, inv, lstsq, slogdet, solve, solve_triangular
 from jaxops.ops.linalg.spectra import eig, eigh, sqrtm, svd

@@ -1,7 +1,7 @@
 """The ops that `jaxops.random` exports. Made by `python -m tests.renew`."""
 
 # fmt: off
-# ruff: noqa: I001
+# isort: skip_file
 from jaxops.ops.random.continuous import exponential, gamma, normal, truncated_normal, uniform
 from jaxops.ops.random.discrete import bernoulli, binomial, categorical, permutation, poisson
 

@@ -31,7 +31,7 @@ def exports(namespace=None):
         ' Made by `python -m tests.renew`."""',
         "",
         "# fmt: off",
-        "# ruff: noqa: I001" if namespace else "# ruff: noqa: F401, I001",
+        "# isort: skip_file" if namespace else "# ruff: noqa: F401, I001",
     ]
     own = [op for op in library_ops() if op.exported and op.namespace == namespace]
     for module in dict.fromkeys(op.__module__ for op in (own if namespace else library_ops())):

@@ -117,7 +117,7 @@ def _copies_patches(site: Site, windows: Windows) -> bool:
 
     def is_identity(kernel: Array) -> list[Array]:
         by_channel = kernel.transpose(outputs, inputs, *window).reshape(-1, taps, taps)
-        return [(by_channel == jnp.eye(taps, dtype=kernel.dtype)).all()]
+        return [(by_channel == jnp.eye(taps, dtype=kernel.dtype)[None]).all()]
 
     has_its_shape = site.types[1].shape[outputs] == windows.shape[-1] * taps
     return has_its_shape and any(ask_of_a_constant(site.equation.invars[1], site.flow, is_identity))
