@@ -118,8 +118,10 @@ def _bound(call: Call, kind: str, parameters: list[inspect.Parameter]) -> dict[s
 
 def _as_input(name: str, value: Any) -> Any:
     """Host integers keep their width, and host floats stay concrete under `jit`."""
-    if is_jax_array(x := as_array(name, value)) or (x := np.asarray(x)).dtype.kind in "biu":
+    if is_jax_array(x := as_array(name, value)):
         return x
+    if np.asarray(x).dtype.kind in "biu":
+        return np.asarray(x)
     with jax.ensure_compile_time_eval():
         return jnp.asarray(x)
 

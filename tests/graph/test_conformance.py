@@ -23,7 +23,7 @@ pytestmark = [
 ]
 
 DATA = Path(os.environ.get("JAXOPS_CONFORMANCE_DATA", ""))
-MODELS = "MLPMoonSD MLPMnistSD LenetMnistSD Cnn3dSynthetic"
+MODELS = "MLPMoonSD MLPMnistSD LenetMnistSD Cnn3dSynthetic RnnCsvSequenceClassification1"
 SMALL = (
     "assert_type_rank2_int64 avg_pooling3d channels_last_b1_k2_s1_d1_SAME_crelu identity_n_2"
     " non2d_0A non2d_1 pad_1D reduce_all_rank2_d0_keep scatter_nd_update assertsomething"
@@ -73,12 +73,12 @@ def test_the_other_samediff_graphs_are_refused_by_name():
         for p in DATA.glob("samediff/*/model.fb")
         if p.parent.name not in f"{MODELS} {SMALL}".split()
     ]
-    assert len(others) == 10
+    assert len(others) == 9
     for path in others:
         (check, *_) = json.loads(path.with_name("case.json").read_text())["checks"]
         graph = jo.load_samediff(path)
         assert graph.unsupported
-        with pytest.raises(jo.UnsupportedOpError, match=r"control flow|tensor arrays|recurrent"):
+        with pytest.raises(jo.UnsupportedOpError, match=r"control flow|tensor arrays"):
             graph.function(check["expected"])
 
 

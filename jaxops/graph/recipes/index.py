@@ -38,7 +38,7 @@ def by_unsorted_ids(
     reduce: Callable[..., Array], x: Array, ids: Array, n: int, **options: Any
 ) -> Array:
     """The extreme of an empty segment is the dtype's finite one."""
-    y = in_dtype(reduce(x, ids, n, **options), x.dtype)
+    y = reduce(x, ids, n, **options)
     if reduce not in (segment_max, segment_min) or not jnp.issubdtype(x.dtype, jnp.floating):
         return y
     info = jnp.finfo(y.dtype)

@@ -97,21 +97,27 @@ def zeta(s: ArrayLike, q: ArrayLike) -> Array:
         """The terms below 0 are those of two other series, with their signs changed."""
         is_negative = q < 0
         past, short = jnp.where(is_negative, q - jnp.floor(q), q), jnp.ceil(q) - q
-        above, near, far = _series(s, jnp.stack([past, short, 1 - q]))[0]
+        above, near, far = _from_zero(s[None], jnp.stack([past, short, 1 - q]))
         below = jnp.where(s % 2 == 0, near - far, jnp.where(s % 2 == 1, far - near, jnp.nan))
         return above + jnp.where(is_negative, below, 0)
 
-    return with_shortcut(q, (q >= 0).all, lambda: _series(s, q)[0], reflected)
+    return with_shortcut(q, (q >= 0).all, lambda: _from_zero(s, q), reflected)
 
 
 @zeta.backward
 def _zeta_backward(g: Array, s: Array, q: Array) -> tuple[Array, Array]:
     s, q = _alike(s=s, q=q)
-    return g * _series(s, q)[1], times(g, jnp.where(s < 1, jnp.nan, -s), zeta(s + 1, q))
+    return g * _slope_in_s(s, q), times(g, jnp.where(s < 1, jnp.nan, -s), zeta(s + 1, q))
 
 
-def _series(s: Array, q: Array) -> tuple[Array, Array]:
-    """Return the sum for a `q` from 0 and its slope in `s`, by Euler and Maclaurin's formula."""
+def _from_zero(s: Array, q: Array) -> Array:
+    """XLA's function is right for a `q` above 0. Far below, it sums too few terms."""
+    s, q = jnp.broadcast_arrays(s, q)
+    return jnp.where((s >= 1) & ((q == 0) | (q == jnp.inf)), 1 / abs(q), lax.zeta(s, q))
+
+
+def _slope_in_s(s: Array, q: Array) -> Array:
+    """Differentiate each term of Euler and Maclaurin's formula."""
     bases = q + jnp.expand_dims(jnp.arange(TERMS, dtype=q.dtype), range(1, q.ndim + 1))
     terms = bases**-s
     end = q + TERMS
@@ -123,8 +129,8 @@ def _series(s: Array, q: Array) -> tuple[Array, Array]:
         rising *= (s + (2 * j - 1)) / end * ((s + 2 * j) / end)
         harmonic += 1 / (s + (2 * j - 1)) + 1 / (s + 2 * j)
     size = jnp.where(s < 1, jnp.nan, end ** (1 - s))
-    rest, slope = (jnp.where(size == 0, 0, size * y) for y in (rest, slope - jnp.log(end) * rest))
-    return terms.sum(0) + rest, slope - jnp.where(terms == 0, 0, terms * jnp.log(bases)).sum(0)
+    slope = jnp.where(size == 0, 0, size * (slope - jnp.log(end) * rest))
+    return slope - jnp.where(terms == 0, 0, terms * jnp.log(bases)).sum(0)
 
 
 @op(family="math", upcast=True, nd4j="igamma", tensorflow="Igamma")

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxops.core.declaring import op
@@ -119,18 +119,26 @@ def truncated_normal(
 
 @truncated_normal.forward_pass
 def _truncated(key: Array, lower: Array, upper: Array, shape: Any, dtype: Any) -> tuple[Array, Any]:
-    from jax.scipy.special import ndtr, ndtri  # slow to import
+    from jax.scipy.special import ndtri  # slow to import
 
     share = jax.random.uniform(key, shape, working(dtype))
     share += jnp.finfo(share.dtype).eps / 2  # neither 0 nor 1
     low, high = (
         x.astype(jnp.result_type(share, widened(lower), widened(upper))) for x in (lower, upper)
     )
-    left, right = (ndtr(s * low) * (1 - share) + ndtr(s * high) * share for s in (1, -1))
+    left, right = (
+        a * (1 - share) + b * share for a, b in zip(_tails(low), _tails(high), strict=True)
+    )
     chance = jnp.minimum(left, right)
     y = jnp.where(left < right, 1, -1) * ndtri(jnp.where(chance > 0, chance, jnp.nan))
     y = jnp.clip(y, low, high)
     return _rounded(y, dtype, lower, upper), (y, share)
+
+
+def _tails(x: Array) -> tuple[Array, Array]:
+    """Return the chances that a standard normal variable is below `x`, and above it."""
+    small = lax.erfc(jnp.where(x < 0, -x, x) * 0.5**0.5) / 2
+    return jnp.where(x < 0, small, 1 - small), jnp.where(x < 0, 1 - small, small)
 
 
 @truncated_normal.backward
