@@ -141,7 +141,8 @@ def test_lowering_for_each_platform(call):
     both = value_and_gradient(function)
     name = call.op.name
     platforms = sorted({"cuda", "tpu"} - NOT_IN_JAX.get(name, set()))
-    assert jax.export.export(both, platforms=["cpu", *platforms])(arrays).mlir_module_serialized
+    exported = ["cpu", *platforms * (name != "eig")]  # JAX will not serialise its call on a GPU
+    assert jax.export.export(both, platforms=exported)(arrays).mlir_module_serialized
     for platform in platforms:
         found = set(re.findall(r"stablehlo\.(while|rng)\b", lowered(both, platform, arrays)))
         loops = name in LOOPING or (name in BY_SINGULAR_VALUES and platform == "tpu")

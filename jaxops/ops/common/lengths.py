@@ -75,5 +75,7 @@ def length_of_all(arrays: Sequence[Array]) -> Length:
     parts = [length(x, tuple(range(x.ndim))) for x in arrays]
     multiples, units = (jnp.stack([y.reshape(()) for y in ys]) for ys in zip(*parts, strict=True))
     unit = ordinary_size(jnp.where(multiples == 0, 0, units).max())
-    shares = multiples * quotient(jnp.where(multiples == 0, unit, units), unit)
+    shares = multiples * quotient(
+        jnp.where((multiples == 0) | jnp.isinf(multiples), unit, units), unit
+    )
     return Length(length(shares, (0,)).value[0], unit)

@@ -156,6 +156,15 @@ def places_among(table: Array, x: Array, side: str = "left") -> Array:
     def by(method: str) -> Callable[[], Array]:
         return lambda: jnp.searchsorted(table, x, side, method=method)
 
-    if type(table.size) is not int:
-        return by("sort")()
+    if type(table.size) is not int:  # JAX's search needs to know the length
+        found = jnp.zeros(x.shape, np.int32)
+        for bit in reversed(range(31)):
+            seen = take(table, found + (2**bit - 1), "clip")
+            is_before = (
+                ((seen < x) | (x != x)) & (seen == seen)
+                if side == "left"
+                else (seen <= x) | (x != x)
+            )
+            found += jnp.where(is_before & (found <= jnp.asarray(table.size) - 2**bit), 2**bit, 0)
+        return found
     return by_platform(x, one_cpu=by("scan"), default=by("scan_unrolled"))

@@ -28,6 +28,7 @@ CASES = [
     Case(jo.var, np.var, x, 1, ddof=1),
     Case(jo.std, np.std, cube, (1, 2), keepdims=True),
     Case(jo.logsumexp, special.logsumexp, 3 * x, 1),
+    Case(jo.quantile, np.quantile, x, 0.3, 1),
     Case(jo.quantile, np.quantile, x, (0.1, 0.75, 0.9), 1),
     Case(jo.percentile, np.percentile, cube, 30, (1, 2), method="higher", keepdims=True),
     Case(jo.median, np.median, normal(4, 6), 1),
