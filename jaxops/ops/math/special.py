@@ -12,7 +12,7 @@ from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike, Shape
 from jaxops.ops.common.bounds import each_is
 from jaxops.ops.common.floats import real_float, real_floats
-from jaxops.ops.common.overflow import times, times_ratio
+from jaxops.ops.common.overflow import is_normal, times, times_ratio
 from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.math import incomplete
 
@@ -62,9 +62,19 @@ def polygamma(n: ArrayLike, x: ArrayLike) -> Array:
     Array([1.645..., 9.822...], dtype=float32)
     """
     n, x = _alike(n=n, x=x)
-    factor = jnp.where(n % 2 == 1, 1, -1) * jnp.exp(gammaln(n + 1))
-    series = zeta(jnp.maximum(n, 1) + 1, x)
-    return jnp.where(n == 0, digamma(x), factor * series)
+    s = jnp.maximum(n, 1) + 1
+    log_factorial, series = gammaln(s), zeta(s, x)
+    size = jnp.exp(log_factorial) * series
+    # For a high order, the factorial overflows or the series underflows before their product does.
+    is_far = (x > 0) & (x < jnp.inf) & ~(is_normal(series) & is_normal(size))
+
+    def in_units_of_x() -> Array:
+        q = jnp.where(is_far, x, 1)
+        log_size = log_factorial - s * jnp.log(q) + jnp.log(_series(s, q, q)[0])
+        return jnp.where(is_far, jnp.exp(log_size), size)
+
+    found = with_shortcut(x, lambda: ~is_far.any(), lambda: size, in_units_of_x)
+    return jnp.where(n == 0, digamma(x), jnp.where(n % 2 == 1, found, -found))
 
 
 @polygamma.backward
@@ -107,7 +117,7 @@ def zeta(s: ArrayLike, q: ArrayLike) -> Array:
 @zeta.backward
 def _zeta_backward(g: Array, s: Array, q: Array) -> tuple[Array, Array]:
     s, q = _alike(s=s, q=q)
-    return g * _slope_in_s(s, q), times(g, jnp.where(s < 1, jnp.nan, -s), zeta(s + 1, q))
+    return g * _series(s, q, 1)[1], times(g, jnp.where(s < 1, jnp.nan, -s), zeta(s + 1, q))
 
 
 def _from_zero(s: Array, q: Array) -> Array:
@@ -116,10 +126,10 @@ def _from_zero(s: Array, q: Array) -> Array:
     return jnp.where((s >= 1) & ((q == 0) | (q == jnp.inf)), 1 / abs(q), lax.zeta(s, q))
 
 
-def _slope_in_s(s: Array, q: Array) -> Array:
-    """Differentiate each term of Euler and Maclaurin's formula."""
+def _series(s: Array, q: Array, unit: Any) -> tuple[Array, Array]:
+    """Return the sum and its slope in `s`, times `unit ** s`, by Euler and Maclaurin's formula."""
     bases = q + jnp.expand_dims(jnp.arange(TERMS, dtype=q.dtype), range(1, q.ndim + 1))
-    terms = bases**-s
+    terms = (bases / unit) ** -s
     end = q + TERMS
     rest, slope = 1 / (s - 1) + 0.5 / end, -1 / (s - 1) ** 2
     rising, harmonic = s / end / end, 1 / s
@@ -128,9 +138,9 @@ def _slope_in_s(s: Array, q: Array) -> Array:
         rest, slope = rest + term, slope + term * harmonic
         rising *= (s + (2 * j - 1)) / end * ((s + 2 * j) / end)
         harmonic += 1 / (s + (2 * j - 1)) + 1 / (s + 2 * j)
-    size = jnp.where(s < 1, jnp.nan, end ** (1 - s))
-    slope = jnp.where(size == 0, 0, size * (slope - jnp.log(end) * rest))
-    return slope - jnp.where(terms == 0, 0, terms * jnp.log(bases)).sum(0)
+    size = jnp.where(s < 1, jnp.nan, unit * (end / unit) ** (1 - s))
+    rest, slope = (jnp.where(size == 0, 0, size * y) for y in (rest, slope - jnp.log(end) * rest))
+    return terms.sum(0) + rest, slope - jnp.where(terms == 0, 0, terms * jnp.log(bases)).sum(0)
 
 
 @op(family="math", upcast=True, nd4j="igamma", tensorflow="Igamma")

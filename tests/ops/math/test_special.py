@@ -42,6 +42,11 @@ def test_far_below_zero():
     np.testing.assert_allclose(jo.zeta(3, x[1:]), special.zeta(3, x[1:]), 1e-5)
 
 
+def test_a_high_order():
+    n, x = np.array([[30, 25, 40, 3, 1], [100, 60, 20, 1e12, 1e30]])
+    np.testing.assert_allclose(jo.polygamma(floats(n), floats(x)), special.polygamma(n, x), 1e-4)
+
+
 def test_outside_the_domain():
     assert np.isnan(jo.gammainc(floats([-1, 1, 0]), floats([1, -1, 0]))).all()
     assert np.isnan(jo.betainc(floats([0, 1]), 1, floats([0.5, 1.5]))).all()
