@@ -76,7 +76,7 @@ def histogram(
 
     As in NumPy, the last bin holds its upper edge, and whatever is outside the static `range` is
     left out. With no range the bins span `x`, which must then be finite. Only `weights` has a
-    gradient.
+    gradient. Integers are binned as floats, which round them past 2^24 in 32 bits.
 
     >>> jo.histogram([0, 1, 1, 4], 2)
     (Array([3, 1], dtype=int32), Array([0., 2., 4.], dtype=float32))
