@@ -30,8 +30,21 @@ GRAPHS = {
 
 OTHER_VALUES = {name: right for row in departures.RECORDED for name, right in row.values.items()}
 OTHER_GRADIENTS = {name for row in departures.RECORDED for name in row.gradients.split()}
-# Aliases, and ops that this ND4J lacks or cannot run.
-NOT_IN_THIS_ND4J = {"tile_to_shape", "rollaxis", "InvertPermutation", "linspace", "mmul"}
+# Aliases, ops that this ND4J lacks or cannot run alone, and one that takes an array of strings.
+NOT_IN_THIS_ND4J = {
+    "InvertPermutation",
+    "assign",
+    "check_numerics",
+    "identity_n",
+    "linspace",
+    "noop",
+    "not",
+    "old_assign",
+    "oneslike",
+    "rollaxis",
+    "stridedslice",
+    "tile_to_shape",
+}
 
 
 def agree(ours, theirs, tolerance=1e-4):

@@ -49,7 +49,6 @@ LEGACY = {
     "pow_pairwise": "transforms.pairwise.arithmetic.PowPairwise",
     "remainder": "transforms.pairwise.arithmetic.RemainderOp",
     "legacy_axpy": "transforms.pairwise.arithmetic.Axpy",
-    "not": "transforms.pairwise.bool.Not",
     "fmod": "transforms.pairwise.arithmetic.FModOp",
     "eps": "transforms.comparison.Eps",
 }

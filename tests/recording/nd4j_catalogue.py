@@ -42,7 +42,6 @@ MATH = each(
     calls("igamma", floats([2]), floats([40]), note="far out"),
     calls("betainc", positive, 3 * p, p),
     calls("axpy legacy_axpy", x, y, t=[2.5]),
-    calls("not", x > 0, y > 0),
     calls("reversemod", floats([3.5, -2]), floats([8.2, 7])),
     calls("mergeadd mergeavg mergemax mergemaxindex", x, y, p),
     calls("set copy", x, y),
