@@ -20,6 +20,8 @@ from tests.cases.reduce import reductions
 from tests.helpers import assert_same, pull_back, residual_bytes
 from tests.sampling import thorough
 
+pytestmark = pytest.mark.thorough
+
 inf, nan = np.inf, np.nan
 AWKWARD = [0, -0.0, 1, 1, -1, inf, -inf, -inf, nan, -nan]
 
@@ -54,7 +56,6 @@ def assert_close(actual, expected, tolerance=1e-4):
         (platforms.LARGE_FROM // 8, 64),
     ],
 )
-@pytest.mark.thorough
 def test_prod_matches_autodiff(shape):
     x = 1 + normal(*shape) / 9
     x[0, 1] = x[1, :2] = 0
@@ -77,7 +78,6 @@ def test_extremes_keep_nan_at_any_size(name, rows):
     assert_same(gradient, np.eye(64, dtype=np.float32)[position])
 
 
-@pytest.mark.thorough
 def test_positions_past_what_float32_counts():
     for n in extremes.LONGEST_ROW - 1, extremes.LONGEST_ROW + 2:
         assert jo.argmax(jnp.zeros(n, np.int8).at[-1].set(1)) == n - 1
@@ -120,7 +120,6 @@ def test_top_k_at_ties_and_nan(k, n, dtype):
         ((1, running.BLOCK + 1, running.WIDE_FROM - 1), dict(exclusive=True)),
     ],
 )
-@pytest.mark.thorough
 def test_scans_are_exact_on_small_whole_numbers(shape, options):
     x = drawn_from([inf, -inf, nan, *[0, 1, -1, 2, 1, 2] * 6], *shape)
     with np.errstate(invalid="ignore"):
@@ -144,7 +143,6 @@ def test_a_long_cumsum_stays_accurate(n):
     np.testing.assert_allclose(jo.cumsum(x, 0), x.cumsum(0, np.float64), 1e-5)
 
 
-@pytest.mark.thorough
 def test_half_precision_accumulates_in_float32():
     ones = jnp.ones((3000, running.WIDE_FROM), jnp.bfloat16)
     assert jo.sum(ones, 0)[0] == jo.cumsum(ones, 0)[-1, 0] == jo.cumsum(ones[:, 0], 0)[-1] == 3008
@@ -182,7 +180,6 @@ def test_max_pool_keeps_a_byte_for_each_window():
 
 
 @pytest.mark.parametrize("taps", [windows.UNROLL_UP_TO, windows.UNROLL_UP_TO + 1])
-@pytest.mark.thorough
 def test_an_infinity_stays_in_its_own_windows(taps):
     x, kernel = normal(1, 120, 2), normal(taps, 2, 1)
     x[0, 0, 0] = inf
@@ -212,7 +209,6 @@ def test_an_infinity_stays_in_its_own_windows(taps):
         (dense.MOST_PATCH_ELEMENTS // 32 + 1, 16, 2, 1),
     ],
 )
-@pytest.mark.thorough
 def test_conv_matches_lax(n, taps, channels, outputs):
     x, kernel = normal(1, n, channels), normal(taps, channels, outputs)
     x[0, 4, 0] = inf
@@ -224,7 +220,6 @@ def test_conv_matches_lax(n, taps, channels, outputs):
 
 @settings(max_examples=16)
 @given(st.data(), st.integers(1, 3), st.sampled_from(["NHWC", "NCHW"]))
-@pytest.mark.thorough
 def test_every_geometry(data, rank, layout):
     def each_axis(low, high):
         return data.draw(st.tuples(*[st.integers(low, high)] * rank))

@@ -16,6 +16,8 @@ from tests.cases.nn import layers
 from tests.helpers import assert_close, assert_same
 from tests.sampling import thorough
 
+pytestmark = pytest.mark.thorough
+
 # Each normalises a vector as a whole.
 NORMS = dict(
     layer=jo.layer_norm,
@@ -125,7 +127,6 @@ def test_ctc_with_no_alignment_is_infinite_and_has_no_gradient():
     np.testing.assert_allclose(pullback(jnp.ones(3))[0], expected, 1e-5)
 
 
-@pytest.mark.thorough
 def test_ctc_keeps_its_digits_over_many_frames():
     logits, labels = normal(1, 2000, 20), 1 + np.arange(300, dtype=np.int32)[None] % 19
     ours = jax.value_and_grad(lambda x: jo.ctc_loss(x, labels, [2000], [300])[0])(logits)

@@ -14,6 +14,8 @@ from tests.case import floats, ints
 from tests.helpers import assert_same
 from tests.sampling import thorough
 
+pytestmark = pytest.mark.thorough
+
 
 def assert_near(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(np.float64(actual), expected, tolerance)
@@ -52,7 +54,6 @@ def test_a_product_comes_out_in_any_order(x):
         assert_near(gradient, others, 1e-4)
 
 
-@pytest.mark.thorough
 def test_a_zero_ends_a_running_product():
     x = floats([0] + [10] * 127)
     assert not jo.cumprod(x, 0).any()
@@ -60,7 +61,6 @@ def test_a_zero_ends_a_running_product():
     assert not jax.jvp(partial(jo.cumprod, axis=0), (x,), (x,))[1].any()
 
 
-@pytest.mark.thorough
 def test_the_second_derivative_of_a_long_product_beside_a_zero():
     x, direction = floats([0] + [3, 1 / 3] * 300), floats([1] + [0] * 600)
     assert_near(
@@ -267,7 +267,6 @@ def test_every_derivative_of_a_power_at_zero(exponent):
         assert jit(function)(0.0) == (coefficient if order == exponent else 0)
 
 
-@pytest.mark.thorough
 def test_a_masked_term_adds_nothing_to_any_derivative():
     point = floats([0, 0, -inf]), floats([1, 0, 0])
     assert jax.jvp(jo.softmax_cross_entropy, point, (point[1], 0 * point[1]))[1] == -0.5
