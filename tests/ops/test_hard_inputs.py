@@ -14,7 +14,6 @@ import jaxops as jo
 from tests.case import floats, ints, normal
 from tests.cases.nn import layers
 from tests.helpers import assert_close, assert_same
-from tests.sampling import thorough
 
 pytestmark = pytest.mark.thorough
 
@@ -25,7 +24,7 @@ NORMS = dict(
     group=lambda x, **options: jo.group_norm(x[None, :, None], 1, **options).ravel(),
 )
 each_norm = pytest.mark.parametrize(
-    "norm", [thorough(norm, unless=name != "group", id=name) for name, norm in NORMS.items()]
+    "norm", [pytest.param(norm, id=name) for name, norm in NORMS.items()]
 )
 
 
@@ -40,7 +39,7 @@ def test_a_norm_keeps_its_digits_and_its_range(norm):
 
 
 @each_norm
-@pytest.mark.parametrize("mean, spread", [(1e4, 1), thorough(0, 1e25), thorough(1e10, 1e5)])
+@pytest.mark.parametrize("mean, spread", [(1e4, 1), (0, 1e25), (1e10, 1e5)])
 def test_a_large_norms_gradient_far_from_zero(norm, mean, spread):
     x, g = np.float32(mean + spread * normal(2**16)), normal(2**16, seed=1)
     y, dx = jit(lambda x: (norm(x), jax.vjp(norm, x)[1](g)[0]))(x)
@@ -80,7 +79,7 @@ def test_a_hidden_key_touches_nothing():
     )
 
 
-@pytest.mark.parametrize("length", [8, thorough(256)])
+@pytest.mark.parametrize("length", [8, 256])
 def test_huge_scores_pick_one_value(length):
     query, key, value = (normal(length, 2, 4, seed=seed) for seed in range(3))
     y, gradients = with_gradients(
@@ -91,8 +90,8 @@ def test_huge_scores_pick_one_value(length):
     assert not np.any(gradients[:2])
 
 
-@pytest.mark.parametrize("reverse", [thorough(False), True])
-@pytest.mark.parametrize("op", [jo.lstm, thorough(jo.gru)])
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("op", [jo.lstm, jo.gru])
 def test_padding_touches_nothing(op, reverse):
     x, *weights = layers.of_lstm if op is jo.lstm else layers.of_gru
     state = [layers.h, -layers.h] if op is jo.lstm else layers.h

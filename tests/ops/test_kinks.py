@@ -12,8 +12,6 @@ from tests.case import floats
 from tests.helpers import assert_same
 from tests.sampling import thorough
 
-pytestmark = pytest.mark.thorough
-
 inf, nan = np.inf, np.nan
 
 
@@ -94,6 +92,7 @@ def test_a_product_with_infinity_or_nan_spares_that_element():
     assert_same(jax.grad(jo.prod)(floats([2, nan, 3])), floats([nan, 6, nan]))
 
 
+@pytest.mark.thorough
 def test_the_hessian_of_a_product_at_zeros():
     assert jax.hessian(jo.prod)(floats([0, 0, 3])).tolist() == [[0, 3, 0], [3, 0, 0], [0, 0, 0]]
 

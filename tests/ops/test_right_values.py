@@ -12,7 +12,6 @@ from jax.numpy import bfloat16, float16, inf, nan
 import jaxops as jo
 from tests.case import floats, ints
 from tests.helpers import assert_same
-from tests.sampling import thorough
 
 pytestmark = pytest.mark.thorough
 
@@ -33,10 +32,10 @@ def both_modes(function, x, scale):
     "x",
     [
         floats([2, 0.5] * 512),
-        thorough(np.tile(floats([1e-3, 4, 4, 4, 4, 4, 1, 1]), 16)),
-        thorough(floats([1e30] * 20 + [-1e-30] * 20 + [3])),
-        thorough(floats([1.5] * 1000 + [1 / 1.5] * 1000)),
-        thorough(floats([1e30] * 9 + [0] + [1e-30] * 9)),
+        np.tile(floats([1e-3, 4, 4, 4, 4, 4, 1, 1]), 16),
+        floats([1e30] * 20 + [-1e-30] * 20 + [3]),
+        floats([1.5] * 1000 + [1 / 1.5] * 1000),
+        floats([1e30] * 9 + [0] + [1e-30] * 9),
     ],
     ids=len,
 )
@@ -259,7 +258,7 @@ def test_the_sign_of_a_zero(name):
 # Infinities, zeros and NaN in rules
 
 
-@pytest.mark.parametrize("exponent", [thorough(0), 1, thorough(2.0), thorough(3)])
+@pytest.mark.parametrize("exponent", [0, 1, 2.0, 3])
 def test_every_derivative_of_a_power_at_zero(exponent):
     function, coefficient = partial(jo.power, y=exponent), 1
     for order, mode in enumerate([grad, jax.jacfwd, grad], 1):
