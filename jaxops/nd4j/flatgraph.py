@@ -15,7 +15,7 @@ EXPECTED = "a SameDiff graph saved as one FlatBuffer, by SameDiff.save or asFlat
 
 Id = tuple[int, int]  # a node's number, and a position among its results
 
-# The slot and the type of each property that is read.
+# The slot and the type of each numeric property that is read.
 _PROPERTIES = {
     **dict.fromkeys(["length", "shape"], (2, "<i8")),
     **dict.fromkeys(["eps", "realMin", "cutOff", "k"], (3, "<f8")),
@@ -96,9 +96,9 @@ def _node(table: "_Table", budget: Budget) -> FlatNode:
             scalar=_array(table.table(18), budget),
             dtypes=table.numbers(22, "i1"),
             properties={
-                key: p.numbers(*_PROPERTIES[key])
+                key: p.strings(6) if key == "dataType" else p.numbers(*_PROPERTIES[key])
                 for p in table.tables(4)
-                if (key := p.string(0)) in _PROPERTIES
+                if (key := p.string(0)) in (*_PROPERTIES, "dataType")
             },
             after=table.strings(19) + table.strings(20),
         )

@@ -20,6 +20,7 @@ _TRAINABLE, _CONSTANT, _RESULT, _PLACEHOLDER = range(4)
 # The types of node, apart from the declarable ops and the transforms, whose arguments are plain.
 _REDUCTIONS, _SCALAR_OPS, _BROADCASTS = (5, 6, 7, 8, 9), (10, 11), (12, 13)
 _OF_TWO_ARRAYS, _SPREADS, _RANDOM, _DECLARABLE = 16, 17, 20, 21
+_FLOATS = dict(HALF=3, FLOAT=5, DOUBLE=6, BFLOAT16=17)
 
 
 def load_samediff(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Graph:
@@ -62,6 +63,9 @@ def _nodes_and_names(flat: FlatGraph) -> tuple[list[Node], dict[str, Tensor]]:
 
     def operation(node: FlatNode) -> Node:
         results = find(variables, node.outputs, node.name)
+        if node.family == _RANDOM and not node.inputs:  # some declare float64, whatever they draw
+            drawn = _FLOATS.get("".join(node.properties.get("dataType", ())))
+            results = tuple(v._replace(dtype=drawn or v.dtype) for v in results)
         return Node(
             node.name,
             node.op,

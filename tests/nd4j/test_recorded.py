@@ -152,7 +152,7 @@ def test_every_op_was_compared(tmp_path):
 
 
 @pytest.mark.parametrize("name", [thorough(name, unless="dropout" in name) for name in DRAWN])
-def test_saved_random_graphs_draw_from_the_same_distribution(name, tmp_path, x64):
+def test_saved_random_graphs_draw_from_the_same_distribution(name, tmp_path):
     record = DRAWN[name]
     graph = jo.load_samediff(loaded(record["model"], tmp_path))
     f, (theirs,), (output,) = graph.function(record["outputs"]), record["values"], record["outputs"]
