@@ -80,6 +80,11 @@ def promotable(**operands: Any) -> Requirement | None:
     )
 
 
+def both_fit(x: Any, y: Any) -> Requirement | None:
+    """`promotable`, for an op whose operands are called `x` and `y`."""
+    return promotable(x=x, y=y)
+
+
 def promotable_in_sum(combine: Callable[[Any, Any], Any], x: Any, y: Any) -> Requirement | None:
     """Like `promotable`, but a term may wrap if the result is true, as for a uint8 5 plus -1."""
     if not (terms := promotable(x=x, y=y)):

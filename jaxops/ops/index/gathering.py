@@ -14,7 +14,7 @@ from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import OutOfRange, in_range, tuples_exist
-from jaxops.ops.common.fitting import cast_to, promotable, representable
+from jaxops.ops.common.fitting import both_fit, cast_to, representable
 from jaxops.ops.shape.reshaping import reshape
 
 
@@ -128,9 +128,7 @@ def _where_backward(g: Array, condition: Array) -> tuple[Array, Array]:
     return jnp.where(condition, g, 0), jnp.where(condition, 0, g)
 
 
-@where.requires
-def _both_fit(x: Array, y: Array) -> Requirement | None:
-    return promotable(x=x, y=y)
+where.requires(both_fit)
 
 
 def select(condition: Any, x: Any, y: Any) -> Array:

@@ -6,12 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import countable, integer, one_axis
-from jaxops.core.checks import Requirement
 from jaxops.core.compat import max_dim, min_dim
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
-from jaxops.ops.common.fitting import promotable
+from jaxops.ops.common.fitting import both_fit
 from jaxops.ops.common.margins import padded
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.linalg.matrices import is_a_matrix
@@ -179,6 +178,4 @@ def _find_the_vectors(x: Spec, y: Spec, axis: Any) -> Arguments:
     return dict(axis=axis)
 
 
-@cross.requires
-def _both_fit(x: Array, y: Array) -> Requirement | None:
-    return promotable(x=x, y=y)
+cross.requires(both_fit)
