@@ -39,6 +39,7 @@ FEW_COLUMNS = 16  # after the axis; with fewer, a batch of products loses to a t
         "resize_area",
     ),
     tensorflow=("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea"),
+    onnx="Resize",
 )
 def resize(
     x: ArrayLike,

@@ -25,6 +25,7 @@ from jaxops.ops.common.floats import real_float
     overflows=False,
     nd4j=("non_max_suppression", "non_max_suppression_v3"),
     tensorflow=("NonMaxSuppression", *(f"NonMaxSuppressionV{n}" for n in (2, 3, 4, 5))),
+    onnx="NonMaxSuppression",
 )
 def non_max_suppression(
     boxes: ArrayLike,

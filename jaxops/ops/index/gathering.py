@@ -150,6 +150,7 @@ def select(condition: Any, x: Any, y: Any) -> Array:
     overflows=False,
     nd4j="onehot",
     tensorflow="OneHot",
+    onnx="OneHot",
 )
 def one_hot(
     indices: ArrayLike,

@@ -23,6 +23,7 @@ from jaxops.ops.common.bounds import concrete, in_range
     overflows=False,
     nd4j="reverse_sequence",
     tensorflow="ReverseSequence",
+    onnx="ReverseSequence",
 )
 def reverse_sequence(
     x: ArrayLike, lengths: ArrayLike, *, seq_axis: Axis = 1, batch_axis: Axis = 0

@@ -59,7 +59,14 @@ def _indices(x: Array, size: Any, fill_value: int) -> tuple[Array, ...]:
     )
 
 
-@op(family="index", arrays=("x", "condition"), differentiable="x", linear="x", overflows=False)
+@op(
+    family="index",
+    arrays=("x", "condition"),
+    differentiable="x",
+    linear="x",
+    overflows=False,
+    onnx="Compress",
+)
 def compress(
     condition: ArrayLike, x: ArrayLike, axis: Axis | None = None, *, size: int | None = None
 ) -> Array:

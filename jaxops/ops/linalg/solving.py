@@ -192,7 +192,7 @@ def _inv_backward(g: Array, out: Array) -> Array:
     return -dot(out.mT, g, out.mT)
 
 
-@op(**_linalg, nd4j="matrix_determinant", tensorflow="MatrixDeterminant")
+@op(**_linalg, nd4j="matrix_determinant", tensorflow="MatrixDeterminant", onnx="Det")
 def det(a: ArrayLike) -> Array:
     """Return the determinant of each matrix. Its gradient is right at a singular one too.
 

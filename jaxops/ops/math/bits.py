@@ -12,7 +12,14 @@ from jaxops.core.types import Arguments, ArrayLike, Spec
 from jaxops.ops.common.fitting import promotable
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="bitwise_and", tensorflow="BitwiseAnd")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="bitwise_and",
+    tensorflow="BitwiseAnd",
+    onnx="BitwiseAnd",
+)
 def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x & y`.
 
@@ -22,7 +29,14 @@ def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
     return x & y
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="bitwise_or", tensorflow="BitwiseOr")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="bitwise_or",
+    tensorflow="BitwiseOr",
+    onnx="BitwiseOr",
+)
 def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x | y`.
 
@@ -32,7 +46,14 @@ def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
     return x | y
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="bitwise_xor", tensorflow="BitwiseXor")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="bitwise_xor",
+    tensorflow="BitwiseXor",
+    onnx="BitwiseXor",
+)
 def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x ^ y`.
 
@@ -42,7 +63,7 @@ def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
     return x ^ y
 
 
-@op(family="math", differentiable=(), nd4j="toggle_bits", tensorflow="Invert")
+@op(family="math", differentiable=(), nd4j="toggle_bits", tensorflow="Invert", onnx="BitwiseNot")
 def bitwise_not(x: ArrayLike) -> Array:
     """Return `~x`.
 

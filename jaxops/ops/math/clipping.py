@@ -26,6 +26,7 @@ from jaxops.ops.common.reducing import list_the_axes
     overflows=False,
     nd4j="clipbyvalue",
     tensorflow="ClipByValue",
+    onnx="Clip",
 )
 def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
     """Raise `x` to `min`, then lower it to `max`. NaN passes through, from any of the three.

@@ -142,7 +142,7 @@ def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.logical_or(x, y)
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="xor")
+@op(family="math", differentiable=(), overflows=False, nd4j="xor", onnx="Xor")
 def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where just one of `x` and `y` is nonzero.
 
@@ -179,7 +179,14 @@ def isfinite(x: ArrayLike) -> Array:
     return jnp.isfinite(x)
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="isnan", tensorflow="IsNan")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="isnan",
+    tensorflow="IsNan",
+    onnx="IsNaN",
+)
 def isnan(x: ArrayLike) -> Array:
     """Say where `x` is NaN.
 
@@ -189,7 +196,14 @@ def isnan(x: ArrayLike) -> Array:
     return jnp.isnan(x)
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="isinf", tensorflow="IsInf")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    nd4j="isinf",
+    tensorflow="IsInf",
+    onnx="IsInf",
+)
 def isinf(x: ArrayLike) -> Array:
     """Say where `x` is infinite, of either sign.
 

@@ -27,7 +27,7 @@ def _sin_backward(g: Array, x: Array) -> Array:
     return g * jnp.cos(x)
 
 
-@op(family="math", upcast=True, nd4j="cos", tensorflow="Cos")
+@op(family="math", upcast=True, nd4j="cos", tensorflow="Cos", onnx="Cos")
 def cos(x: ArrayLike) -> Array:
     """Return the cosine of `x`.
 
@@ -42,7 +42,7 @@ def _cos_backward(g: Array, x: Array) -> Array:
     return -g * jnp.sin(x)
 
 
-@op(family="math", upcast=True, nd4j="tan", tensorflow="Tan")
+@op(family="math", upcast=True, nd4j="tan", tensorflow="Tan", onnx="Tan")
 def tan(x: ArrayLike) -> Array:
     """Return the tangent of `x`.
 
@@ -57,7 +57,7 @@ def _tan_backward(g: Array, out: Array) -> Array:
     return g * (1 + out * out)
 
 
-@op(family="math", upcast=True, nd4j="asin", tensorflow="Asin")
+@op(family="math", upcast=True, nd4j="asin", tensorflow="Asin", onnx="Asin")
 def asin(x: ArrayLike) -> Array:
     """Return the angle whose sine is the real `x`. At 1 and -1 the gradient is infinite.
 
@@ -72,7 +72,7 @@ def _asin_backward(g: Array, x: Array) -> Array:
     return g * lax.rsqrt((1 - x) * (1 + x))  # `1 - x * x` would lose digits near 1
 
 
-@op(family="math", upcast=True, nd4j="acos", tensorflow="Acos")
+@op(family="math", upcast=True, nd4j="acos", tensorflow="Acos", onnx="Acos")
 def acos(x: ArrayLike) -> Array:
     """Return the angle whose cosine is the real `x`. At 1 and -1 the gradient is infinite.
 
@@ -87,7 +87,7 @@ def _acos_backward(g: Array, x: Array) -> Array:
     return -_asin_backward(g, x)
 
 
-@op(family="math", upcast=True, nd4j="atan", tensorflow="Atan")
+@op(family="math", upcast=True, nd4j="atan", tensorflow="Atan", onnx="Atan")
 def atan(x: ArrayLike) -> Array:
     """Return the angle whose tangent is the real `x`.
 
@@ -129,7 +129,7 @@ def _atan2_backward(g: Array, y: Array, x: Array) -> tuple[Array, Array]:
     return times(g, x, unit, unit, inverse), times(g, -y, unit, unit, inverse)
 
 
-@op(family="math", upcast=True, nd4j="sinh", tensorflow="Sinh")
+@op(family="math", upcast=True, nd4j="sinh", tensorflow="Sinh", onnx="Sinh")
 def sinh(x: ArrayLike) -> Array:
     """Return the hyperbolic sine of `x`.
 
@@ -145,7 +145,7 @@ def _sinh_backward(g: Array, x: Array) -> Array:
     return g + g * half * (2 * half)
 
 
-@op(family="math", upcast=True, nd4j="cosh", tensorflow="Cosh")
+@op(family="math", upcast=True, nd4j="cosh", tensorflow="Cosh", onnx="Cosh")
 def cosh(x: ArrayLike) -> Array:
     """Return the hyperbolic cosine of `x`.
 
@@ -162,7 +162,7 @@ def _cosh_backward(g: Array, x: Array) -> Array:
     return g * jnp.sinh(x) * jnp.where(is_far, 2 * jnp.cosh(x), 1)
 
 
-@op(family="math", upcast=True, nd4j="asinh", tensorflow="Asinh")
+@op(family="math", upcast=True, nd4j="asinh", tensorflow="Asinh", onnx="Asinh")
 def asinh(x: ArrayLike) -> Array:
     """Return the inverse of `sinh`, for a real `x`.
 
@@ -178,7 +178,7 @@ def _asinh_backward(g: Array, x: Array) -> Array:
     return quotient(g * lax.rsqrt(1 + small * small), large)
 
 
-@op(family="math", upcast=True, nd4j="acosh", tensorflow="Acosh")
+@op(family="math", upcast=True, nd4j="acosh", tensorflow="Acosh", onnx="Acosh")
 def acosh(x: ArrayLike) -> Array:
     """Return the inverse of `cosh`, for a real `x` from 1, where the gradient is infinite.
 
@@ -193,7 +193,7 @@ def _acosh_backward(g: Array, x: Array) -> Array:
     return times(g, lax.rsqrt(x - 1), lax.rsqrt(x + 1))
 
 
-@op(family="math", upcast=True, nd4j="atanh", tensorflow="Atanh")
+@op(family="math", upcast=True, nd4j="atanh", tensorflow="Atanh", onnx="Atanh")
 def atanh(x: ArrayLike) -> Array:
     """Return the inverse of `tanh`, for a real `x`. At 1 and -1 all is infinite.
 

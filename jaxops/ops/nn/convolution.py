@@ -61,6 +61,7 @@ def _conv_backward(g: Array, x: Array, kernel: Array, strides: Plan) -> tuple[Ar
     linear=("x", "kernel"),
     nd4j="deconv2d_tf",
     tensorflow=("Conv2DBackpropInput", "Conv3DBackpropInputV2"),
+    onnx="ConvTranspose",
 )
 def conv_transpose(
     x: ArrayLike,

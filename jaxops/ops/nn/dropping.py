@@ -25,6 +25,7 @@ from jaxops.ops.random.drawing import require_one_key
     differentiable=("x", "rate"),
     linear="x",
     nd4j=("dropout_inverted", "dropout"),
+    onnx="Dropout",
 )
 def dropout(key: ArrayLike, x: ArrayLike, rate: ArrayLike) -> Array:
     """Zero each element with a chance of `rate`, and divide the rest by `1 - rate`.

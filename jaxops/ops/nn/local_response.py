@@ -14,7 +14,7 @@ from jaxops.ops.common.margins import padded
 from jaxops.ops.common.platforms import unfused
 
 
-@op(family="nn", upcast=True, nd4j="lrn", tensorflow="LRN")
+@op(family="nn", upcast=True, nd4j="lrn", tensorflow="LRN", onnx="LRN")
 def local_response_norm(
     x: ArrayLike,
     radius: int = 2,

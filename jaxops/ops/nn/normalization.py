@@ -20,7 +20,7 @@ Gradients: TypeAlias = tuple[Optional, ...]
 AFFINE = "x", "scale", "bias"
 
 
-@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias")
+@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias", onnx="LayerNormalization")
 def layer_norm(
     x: ArrayLike,
     scale: ArrayLike | None = None,
@@ -56,7 +56,7 @@ def _layer_norm_backward(
     return _across_features(g, x, scale, residuals, axis, epsilon, centre=True)
 
 
-@op(family="nn", arrays=("x", "scale"), upcast=True, linear="scale")
+@op(family="nn", arrays=("x", "scale"), upcast=True, linear="scale", onnx="RMSNormalization")
 def rms_norm(
     x: ArrayLike, scale: ArrayLike | None = None, *, axis: Ints = -1, epsilon: float = 1e-5
 ) -> Array:
@@ -140,7 +140,7 @@ def _batch_norm_backward(
     return dx, dscale.squeeze(batch), dbias.squeeze(batch)
 
 
-@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias")
+@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias", onnx="GroupNormalization")
 def group_norm(
     x: ArrayLike,
     groups: Axis,

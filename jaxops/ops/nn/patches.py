@@ -59,7 +59,7 @@ def _place_the_windows(
     return dict(window=windows, strides=None, padding=None, layout=None, dilation=None)
 
 
-@op(family="nn", arrays="patches", linear="patches", nd4j="col2im")
+@op(family="nn", arrays="patches", linear="patches", nd4j="col2im", onnx="Col2Im")
 def col2im(
     patches: ArrayLike,
     size: Ints,

@@ -80,7 +80,7 @@ def _hard_sigmoid_backward(g: Array, is_inside: Array) -> Array:
     return jnp.where(is_inside, g / 6, 0)
 
 
-@op(family="nn", upcast=True)
+@op(family="nn", upcast=True, onnx="HardSwish")
 def hard_swish(x: ArrayLike) -> Array:
     """Return `x * hard_sigmoid(x)`. The gradient is 0 at -3, and 1 at 3.
 
@@ -166,7 +166,7 @@ def _times_the_units_slope(g: Array, x: Array, alpha: float) -> Array:
     return g * jnp.where(x > 0, 1, alpha * first) * second
 
 
-@op(family="nn", upcast=True, nd4j="prelu")
+@op(family="nn", upcast=True, nd4j="prelu", onnx="PRelu")
 def prelu(x: ArrayLike, negative_slope: ArrayLike) -> Array:
     """Return `leaky_relu` with a slope that is an array, broadcasts, and has a gradient.
 

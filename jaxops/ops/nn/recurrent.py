@@ -27,6 +27,7 @@ Optional: TypeAlias = Array | None
     indices="lengths",
     upcast=True,
     nd4j="lstmLayer",
+    onnx="LSTM",
 )
 def lstm(
     x: ArrayLike,
@@ -122,6 +123,7 @@ def _lstm_backward(
     indices="lengths",
     upcast=True,
     nd4j="gru",
+    onnx="GRU",
 )
 def gru(
     x: ArrayLike,

@@ -37,7 +37,7 @@ def _cumsum_backward(g: Array, axis: int, exclusive: bool, reverse: bool) -> Arr
     return cumsum(g, axis, exclusive=exclusive, reverse=not reverse)
 
 
-@op(family="reduce", arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod")
+@op(family="reduce", arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod", onnx="CumProd")
 def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """Return the running products along `axis`, with the options of `cumsum`.
 

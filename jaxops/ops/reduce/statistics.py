@@ -85,7 +85,7 @@ def _check_the_correction(x: Spec, axis: Any, ddof: Any) -> Arguments:
     return list_the_axes(x, axis) | dict(ddof=real("ddof", ddof))
 
 
-@op(family="reduce", upcast=True, nd4j="reduce_logsumexp")
+@op(family="reduce", upcast=True, nd4j="reduce_logsumexp", onnx="ReduceLogSumExp")
 def logsumexp(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return `log(sum(exp(x)))` along `axis`, with no overflow.
 

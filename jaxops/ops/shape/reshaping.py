@@ -45,6 +45,7 @@ def _reshape_backward(g: Array, x: Array, order: str) -> Array:
     overflows=False,
     nd4j="expand_dims",
     tensorflow="ExpandDims",
+    onnx="Unsqueeze",
 )
 def expand_dims(x: ArrayLike, axis: Ints) -> Array:
     """Insert an axis of length 1 at each position in `axis`.
@@ -85,6 +86,7 @@ def _restore_shape(g: Array, x: Array) -> Array:
     overflows=False,
     nd4j="broadcast_to",
     tensorflow="BroadcastTo",
+    onnx="Expand",
 )
 def broadcast_to(x: ArrayLike, shape: Ints) -> Array:
     """Broadcast `x` to `shape`. The gradient is summed over the copies.
