@@ -1,0 +1,1 @@
+"""ONNX's image ops. Channels come first."""

@@ -1,0 +1,1 @@
+"""ONNX's elementwise ops and Fourier transforms."""

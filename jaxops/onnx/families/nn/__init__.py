@@ -1,0 +1,1 @@
+"""ONNX's network ops. Channels come first."""

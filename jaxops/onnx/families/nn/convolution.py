@@ -1,0 +1,131 @@
+"""ONNX's convolutions, whose kernels are `[out, in / group, *window]`."""
+
+import math
+from typing import Literal
+
+from jax import Array
+
+from jaxops.core.errors import describe
+from jaxops.core.parameters import constant
+from jaxops.core.precision import widened
+from jaxops.onnx.families.nn.placing import AutoPad, extents, halves, per_axis, placed
+from jaxops.onnx.families.shape import Ints
+from jaxops.onnx.translation import translator
+from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.nn.activations import silu
+from jaxops.ops.nn.biases import bias_add
+from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
+from jaxops.ops.nn.patches import col2im
+from jaxops.ops.shape.joining import concatenate
+from jaxops.ops.shape.padding import pad
+from jaxops.ops.shape.reordering import transpose
+from jaxops.ops.shape.reshaping import reshape
+
+
+def window_of(kernel: Array, declared: Ints) -> Ints:
+    if kernel.ndim < 3 or declared not in ((), kernel.shape[2:]):
+        raise ValueError(f"the kernel, {describe(kernel)}, has no window of {list(declared)}")
+    return kernel.shape[2:]
+
+
+def _window_first(kernel: Array) -> Array:
+    return transpose(kernel, (*range(2, kernel.ndim), 1, 0))
+
+
+def with_bias(y: Array, bias: Array | None) -> Array:
+    return y if bias is None else bias_add(y, bias, layout="NCHW")
+
+
+@translator.entry("Conv")
+def convolve(
+    x: Array,
+    kernel: Array,
+    bias: Array | None = None,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Array:
+    window = window_of(kernel, kernel_shape)
+    placing = placed(x.shape[2:], window, strides, dilations, pads, auto_pad)
+    if 1 < group == x.shape[1] and kernel.shape[1] == 1:
+        by_channel = reshape(_window_first(kernel), (*window, group, -1))
+        return with_bias(depthwise_conv(x, by_channel, **placing), bias)
+    return with_bias(conv(x, _window_first(kernel), groups=group, **placing), bias)
+
+
+@translator.entry("CausalConvWithState")
+def _causal_conv(
+    x: Array,
+    kernel: Array,
+    bias: Array | None = None,
+    past: Array | None = None,
+    *,
+    activation: Literal["none", "silu", "swish"] = "none",
+    dilation: int = 1,
+) -> list[Array]:
+    """Convolves each channel over the past and the input, and returns the next call's past too."""
+    (span,), steps = extents(window_of(kernel, ()), (dilation,)), x.shape[2]
+    history = pad(x, [(0, 0), (0, 0), (span - 1, 0)]) if past is None else concatenate([past, x], 2)
+    if not steps:
+        return [x, history]
+    y = convolve(widened(history), kernel, bias, dilations=(dilation,), group=x.shape[1])
+    return [in_dtype(y if activation == "none" else silu(y), x.dtype), history[:, :, steps:]]
+
+
+@translator.entry("ConvTranspose")
+def _conv_transpose(
+    x: Array,
+    kernel: Array,
+    bias: Array | None = None,
+    *,
+    auto_pad: AutoPad = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    output_padding: Ints = (),
+    output_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Array:
+    window, image = window_of(kernel, kernel_shape), x.shape[2:]
+    placing = placed(image, window, strides, dilations, pads)
+    extra = per_axis("output_padding", output_padding, len(image), 0)
+    sizes, cut, added = [], [], [(0, 0), (0, 0)]
+    for i, span in enumerate(extents(window, dilations)):
+        step, (before, after) = placing["strides"][i], placing["padding"][i]
+        whole = (image[i] - 1) * step + span
+        if output_shape or auto_pad.startswith("SAME"):
+            wanted = output_shape[i - len(image)] if output_shape else image[i] * step
+            before, after = halves(whole + extra[i] - wanted, auto_pad)
+        # Beyond the last window, there is nothing but the bias.
+        cut.append((before, max(after - extra[i], 0)))
+        added.append((0, max(extra[i] - after, 0)))
+        sizes.append(whole - sum(cut[-1]))
+    shape = x.shape[0], kernel.shape[1] * group, *sizes
+    placing["padding"] = cut
+    y = conv_transpose(x, _window_first(kernel), shape, groups=group, **placing)
+    return with_bias(pad(y, added) if any(map(any, added)) else y, bias)
+
+
+@translator.entry("Col2Im")
+def _col2im(
+    x: Array,
+    image_shape: Array,
+    block_shape: Array,
+    *,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Array:
+    image, window = constant("image_shape", image_shape), constant("block_shape", block_shape)
+    placing = placed(image, window, strides, dilations, pads)
+    axes = zip(
+        image, placing["padding"], extents(window, dilations), placing["strides"], strict=True
+    )
+    counts = [(n + sum(pair) - span) // step + 1 for n, pair, span, step in axes]
+    patches = reshape(x, (x.shape[0], x.shape[1] // math.prod(window), *window, *counts))
+    return col2im(patches, image, **placing)

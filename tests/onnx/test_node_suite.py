@@ -1,0 +1,117 @@
+"""ONNX's own test of each op: every case is either right or refused."""
+
+import re
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops as jo
+from tests.onnx.building import assert_agree, is_float, loaded, onnx
+from tests.sampling import is_sampled
+
+pytestmark = [pytest.mark.conformance, pytest.mark.thorough]
+
+_LEFT_OUT = re.compile(
+    # ONNX's own evaluator fails these too: spelled out, the op rounds its result to 0.
+    r"logsoftmax_small_log_probability_.*_expanded"
+    # It counts what `ceil_mode` adds as padding. onnxruntime does not, and test_ops.py follows that.
+    r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+)
+# These expect NumPy's own rounding errors, which onnxruntime does not repeat either.
+_ROUNDED = re.compile(r"test_(dft_(axis|inverse)|attention_4d_causal_fp16)(_opset19|_expanded)?")
+
+
+def _as_array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def _is_plain(x):
+    """No sequences, strings, floats of 8 bits or fewer, or integers of fewer."""
+    is_tensor = isinstance(x, np.ndarray | np.generic)
+    return is_tensor and (x.dtype.name.startswith(("bool", "complex")) or x.dtype.name in _NUMBERS)
+
+
+_NUMBERS = {"float16", "bfloat16", "float32", "float64"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # of the overflows that the cases are built to have
+        from onnx.backend.test.loader import load_model_tests
+
+        return [case for case in map(_read, load_model_tests(kind="node")) if _is_in_scope(*case)]
+
+
+def _read(case):
+    if case.model:
+        model, (inputs, outputs) = case.model, case.data_sets[0]
+    else:  # an older onnx keeps its cases in files
+        model = onnx.load(f"{case.model_dir}/model.onnx")
+        inputs, outputs = (
+            [
+                _stored(f"{case.model_dir}/test_data_set_0/{kind}_{i}.pb", v)
+                for i, v in enumerate(of)
+            ]
+            for kind, of in (("input", model.graph.input), ("output", model.graph.output))
+        )
+    return case, model, [*map(_as_array, inputs)], [*map(_as_array, outputs)]
+
+
+def _stored(path, declared):
+    return onnx.load_tensor(path) if declared.type.HasField("tensor_type") else None
+
+
+def _is_in_scope(case, model, inputs, outputs):
+    declared = [*model.graph.input, *model.graph.output]
+    are_tensors = all(value.type.HasField("tensor_type") for value in declared)
+    return (
+        are_tensors and all(map(_is_plain, [*inputs, *outputs])) and not _LEFT_OUT.search(case.name)
+    )
+
+
+def check(case, model, inputs, outputs, folder, is_jitted):
+    feeds = {value.name: np.asarray(x) for value, x in zip(model.graph.input, inputs, strict=True)}
+    run = loaded(model, folder, feeds)
+    if is_jitted:  # `jit` itself would round a float64 argument
+        results = jax.jit(run)({n: x for n, x in feeds.items() if is_float(x) and x.itemsize < 8})
+    else:
+        results = run({})
+    # ONNX's runner allows the same two steps of bfloat16.
+    is_coarse = any(y.dtype == jnp.bfloat16 for y in outputs)
+    one_step = _ROUNDED.fullmatch(case.name) and float(np.spacing(abs(outputs[0]).max()))
+    assert_agree(results, outputs, max(case.rtol, 2**-6 * is_coarse), one_step or case.atol)
+
+
+@pytest.mark.parametrize(
+    ("is_jitted", "one_in", "floor"),
+    [
+        pytest.param(False, 6, 0.95, id="eager-sample"),
+        pytest.param(True, 7, 0.85, id="jit-sample"),
+        pytest.param(False, 1, 0.96, id="eager", marks=pytest.mark.exhaustive),
+        pytest.param(True, 1, 0.87, id="jit", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_each_case_is_right_or_refused(cases, tmp_path, is_jitted, one_in, floor):
+    """Eagerly with 64-bit types on, or under `jit` with them off."""
+    chosen = [each for each in cases if is_sampled(each[0].name, one_in)]
+    refused, faults = [], []
+    for i, (case, *rest) in enumerate(chosen):
+        if i % 200 == 0:
+            jax.clear_caches()
+        try:
+            with jax.enable_x64(not is_jitted):
+                check(case, *rest, tmp_path, is_jitted)
+        except jo.UnsupportedOpError:
+            refused.append(case.name)
+        except Exception as error:
+            faults.append(f"{case.name}: {error!r:.400}")
+    right = len(chosen) - len(refused) - len(faults)
+    print(f"{right} right, {len(refused)} refused and {len(faults)} wrong, of {len(chosen)}")
+    assert not faults, "\n".join(faults)
+    assert right >= floor * len(chosen) > 0, refused

@@ -1,0 +1,162 @@
+"""One node at a time, under `jit` with 64-bit types off, beside onnxruntime."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops as jo
+from jaxops.core import registry
+from tests.onnx.building import Known, Node, Traced, assert_agree, is_float
+from tests.onnx.nodes import IMAGE, NN, NODES, chances, x
+from tests.sampling import is_sampled, thorough
+
+
+def numbered(nodes, one_in):
+    """Number the nodes of each op, so that adding one renames and resamples few others."""
+    for i, node in enumerate(nodes):
+        name = f"{node}-{sum(repr(other) == repr(node) for other in nodes[:i])}"
+        yield thorough(node, id=name, unless=one_in and is_sampled(name, one_in))
+
+
+@pytest.mark.parametrize("node", [*numbered(NODES, one_in=5)])
+def test_a_node_gives_what_onnxruntime_does(node, tmp_path):
+    expected = node.in_onnxruntime()
+    assert_agree(node.under_jit(tmp_path), expected, rtol=1e-5, atol=1e-5)
+
+
+def test_every_name_that_an_op_carries_is_compared():
+    assert set(registry.library.named["onnx"]) - {node.op for node in NODES} == {"Repeat"}
+
+
+def test_repeat_is_refused_with_the_reason(tmp_path):
+    with pytest.raises(jo.UnsupportedOpError, match="ONNX defines no such op"):
+        Node("Repeat", 13, x(2)).function(tmp_path)
+
+
+_DIFFERENTIATED = "Conv", "ConvTranspose", "LSTM", "GRU", "RNN", "Resize", "RoiAlign", "LpPool"
+
+
+def _first_of(op):
+    return next(node for node in [*NN, *IMAGE] if node.op == op)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        *numbered([_first_of(op) for op in _DIFFERENTIATED if op != "RNN"], one_in=0),
+        thorough(Node("RNN", 14, x(3, 2, 2), x(1, 3, 2), x(1, 3, 3), hidden_size=3), id="RNN"),
+        thorough(Node("Pad", 19, x(2, 3), [1, 2, 0, 2], mode="edge"), id="Pad", unless=True),
+        thorough(Node("GridSample", 16, x(1, 2, 3, 3), x(1, 2, 2, 2), mode="bicubic"), id="Grid"),
+    ],
+)
+def test_a_gradient_is_the_slope_of_onnxruntimes_result(node, tmp_path):
+    rng, step, run = np.random.default_rng(0), 2e-3, node.function(tmp_path)
+    floats = {name: value for name, value in node.feeds.items() if name in node.traced}
+    floats = {name: value for name, value in floats.items() if is_float(value)}
+    way = {name: np.float32(rng.standard_normal(value.shape)) for name, value in floats.items()}
+    after, before = (
+        node.in_onnxruntime(**{name: floats[name] + h * way[name] for name in floats})[0]
+        for h in (step, -step)
+    )
+    weights = np.float32(rng.standard_normal(after.shape))
+    gradients = jax.jit(jax.grad(lambda floats: jnp.vdot(run(floats)[0], weights)))(floats)
+    slope = sum(np.vdot(gradients[name], way[name]) for name in floats)
+    assert slope == pytest.approx(np.vdot(after - before, weights) / (2 * step), rel=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("node", "name"),
+    [
+        (Node("Conv", 11, x(1, 2, 4, 4), x(2, 1, 3, 3), group=2), "depthwise_conv"),
+        (_first_of("LSTM"), "lstm"),
+        (_first_of("GRU"), "gru"),
+        (_first_of("LayerNormalization"), "layer_norm"),
+        (_first_of("Resize"), "resize"),
+    ],
+    ids=str,
+)
+def test_a_usual_layer_reaches_the_librarys_op(node, name, tmp_path):
+    traced = {key: node.feeds[key] for key in node.traced}
+    assert f"name={name}" in str(jax.make_jaxpr(node.function(tmp_path))(traced))
+
+
+_IMAGES, _BY_GROUP = x(2, 4, 3), np.float32([2, -1])
+_GROUPS = _IMAGES.reshape(2, 2, 6)
+_STANDARD = (_GROUPS - _GROUPS.mean(2, keepdims=True)) / _GROUPS.std(2, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [
+        (Node("Reshape", 13, x(0, 2, 3), [0, -1]), x(0, 6)),
+        (Node("Pad", 13, [1.0, 2.0], [3, 0], mode="reflect"), np.float32([2, 1, 2, 1, 2])),
+        (Node("ReduceMean", 13, Traced(np.int32([2**31 - 1] * 2))), np.int32([2**31 - 1])),
+        (Node("Cast", 13, Known([300.0, -1.5]), to=2), np.uint8([255, 0])),
+        (Node("Cast", 13, [300.0, -1.5], to=2), np.uint8([255, 0])),
+        (
+            Node("LRN", 13, [[1.0, 2.0, 2.0]], size=2, alpha=2.0, beta=1.0, bias=0.0),
+            np.float32([[1 / 5, 2 / 8, 2 / 4]]),
+        ),
+        (
+            Node(
+                "GroupNormalization", 18, _IMAGES, _BY_GROUP, _BY_GROUP, num_groups=2, epsilon=0.0
+            ),
+            ((_STANDARD + 1) * _BY_GROUP[:, None]).reshape(2, 4, 3),
+        ),
+    ],
+    ids=lambda value: repr(value) if isinstance(value, Node) else "",
+)
+def test_what_onnxruntime_refuses_or_leaves_to_the_processor(node, expected, tmp_path):
+    assert_agree(node.under_jit(tmp_path), [expected], rtol=1e-5, atol=1e-5)
+
+
+_INDEXING = dict(
+    Gather=lambda i: Node("Gather", 13, x(3, 2), Traced([i])),
+    GatherElements=lambda i: Node("GatherElements", 13, x(3, 2), Traced([[i, 0]])),
+    GatherND=lambda i: Node("GatherND", 13, x(2, 3), Traced([[0, i]])),
+    ScatterElements=lambda i: Node("ScatterElements", 13, x(3, 2), Traced([[i]]), x(1, 1)),
+    ScatterND=lambda i: Node("ScatterND", 18, x(2, 3), Traced([[0, i]]), x(1), reduction="max"),
+)
+
+
+@pytest.mark.parametrize("index", [3, thorough(-4)])
+@pytest.mark.parametrize("op", [thorough(op, unless=op == "Gather") for op in _INDEXING])
+def test_an_index_out_of_range_raises_or_marks_the_result(op, index, tmp_path):
+    node = _INDEXING[op](index)
+    with pytest.raises(ValueError, match="must be from 0 to"):
+        node.function(tmp_path)({})
+    assert np.isnan(node.under_jit(tmp_path)[0]).any()
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        Node("NonZero", 13, x(3)),
+        Node("Reshape", 13, x(4), Traced([2, 2])),
+        Node("Resize", 13, x(2), None, [2.0]),
+        Node("RoiAlign", 16, x(1, 1, 4, 4), chances(1, 4), [0]),
+    ],
+    ids=repr,
+)
+def test_a_shape_that_depends_on_traced_values_is_refused(node, tmp_path):
+    with pytest.raises(jo.UnsupportedOpError, match="depends on traced values"):
+        node.under_jit(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        (Node("Reshape", 13, x(4), [2, 0]), "copies the size of an axis"),
+        (Node("Split", 13, x(5), [2, 2], results=2), "do not add up"),
+        (Node("Pad", 13, x(2, 2), [1, 1]), "two widths for each of 2 axes"),
+        (Node("Conv", 11, x(1, 1, 4), x(1, 1, 3), kernel_shape=[2]), "has no window of"),
+        (Node("Range", 11, 0, 3, 0), "delta is 0"),
+        (Node("Resize", 13, x(2, 2), None, Known([2.0])), "needs 2 scales or sizes"),
+        (Node("ConstantOfShape", 9, [2**20, 2**20]), "limit|more than"),
+    ],
+    ids=lambda value: repr(value) if isinstance(value, Node) else "",
+)
+def test_a_bad_node_says_what_is_wrong(node, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        node.function(tmp_path)({})
