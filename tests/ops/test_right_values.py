@@ -129,6 +129,8 @@ def test_a_confident_class_keeps_its_digits():
         assert_near(loss(logits), small)
         assert_near(grad(loss)(logits), [-small, small])
     assert_near(grad(lambda x: jo.softmax(x)[0])(logits), [small, -small])
+    assert_near(jax.jvp(jo.softmax, (logits,), (floats([1.3, 0.3]),))[1], [small, -small])
+    assert_near(jax.jvp(jo.log_softmax, (logits,), (floats([1.3, 0.3]),))[1], [small, -1])
 
 
 def test_log_loss_keeps_its_epsilon():

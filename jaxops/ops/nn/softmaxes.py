@@ -34,10 +34,11 @@ def softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) ->
 
 @softmax.backward
 def _softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
-    g = _only(where, g, 0)
-    for _ in range(2):  # again, for the digits that the first loses at a probability near 1
-        g = g - (g * out).sum(axis_set(axis, g.ndim), keepdims=True)
-    return _only(where, out * g, 0)
+    g, axes = _only(where, g, 0), axis_set(axis, g.ndim)
+    dx = out * (g - (g * out).sum(axes, keepdims=True))
+    # It should sum to 0; the rest is rounding at a probability near 1. Taken away like this, the
+    # rule is its own transpose, so forward mode keeps those digits too.
+    return _only(where, dx - out * dx.sum(axes, keepdims=True), 0)
 
 
 @op(
