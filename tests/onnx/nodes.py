@@ -327,6 +327,7 @@ IMAGE = [
     _resize("nearest", "asymmetric", [2.0, 0.7], opset=11, nearest_mode="floor"),
     _resize("nearest", "asymmetric", sizes=[15, 14], nearest_mode="floor"),
     _resize("nearest", "half_pixel", sizes=[10, 5]),
+    _resize("nearest", "half_pixel", [1.0, 0.3], nearest_mode="round_prefer_ceil"),
     _resize("nearest", "align_corners", sizes=[9, 7], nearest_mode="round_prefer_ceil"),
     _resize("nearest", "tf_half_pixel_for_nn", sizes=[7, 4], opset=11, nearest_mode="floor"),
     _resize("linear", "pytorch_half_pixel", sizes=[1, 13]),

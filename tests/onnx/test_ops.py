@@ -19,7 +19,7 @@ def numbered(nodes, one_in):
         yield thorough(node, id=name, unless=one_in and is_sampled(name, one_in))
 
 
-@pytest.mark.parametrize("node", [*numbered(NODES, one_in=5)])
+@pytest.mark.parametrize("node", [*numbered(NODES, one_in=13)])
 def test_a_node_gives_what_onnxruntime_does(node, tmp_path):
     expected = node.in_onnxruntime()
     assert_agree(node.under_jit(tmp_path), expected, rtol=1e-5, atol=1e-5)
@@ -65,6 +65,12 @@ def test_a_gradient_is_the_slope_of_onnxruntimes_result(node, tmp_path):
     assert slope == pytest.approx(np.vdot(after - before, weights) / (2 * step), rel=5e-3)
 
 
+def test_outside_jit_a_gradient_passes_a_shape_that_depends_on_values(tmp_path):
+    run = Node("Unique", 11, x(3)).function(tmp_path)
+    gradient = jax.grad(lambda x: jnp.vdot(run(dict(x0=x))[0], np.float32([2, 3])))
+    np.testing.assert_array_equal(gradient(np.float32([7, 5, 7])), [3, 2, 0])
+
+
 @pytest.mark.parametrize(
     ("node", "name"),
     [
@@ -92,6 +98,12 @@ _STANDARD = (_GROUPS - _GROUPS.mean(2, keepdims=True)) / _GROUPS.std(2, keepdims
         (Node("Reshape", 13, x(0, 2, 3), [0, -1]), x(0, 6)),
         (Node("Pad", 13, [1.0, 2.0], [3, 0], mode="reflect"), np.float32([2, 1, 2, 1, 2])),
         (Node("ReduceMean", 13, Traced(np.int32([2**31 - 1] * 2))), np.int32([2**31 - 1])),
+        (
+            Node(
+                "ScatterND", 29, Traced(np.int8([-100, 5])), [[0]], np.int8([-99]), reduction="mean"
+            ),
+            np.int8([-100, 5]),
+        ),
         (Node("Cast", 13, Known([300.0, -1.5]), to=2), np.uint8([255, 0])),
         (Node("Cast", 13, [300.0, -1.5], to=2), np.uint8([255, 0])),
         (

@@ -12,9 +12,10 @@ from jaxops.core.errors import describe
 from jaxops.core.parameters import scalar
 from jaxops.core.precision import is_inexact, widened
 from jaxops.graph.recipes.index import at_once
+from jaxops.onnx.families.shape import values_of
 from jaxops.onnx.translation import translator
 from jaxops.ops.common import rows
-from jaxops.ops.common.bounds import concrete, tuple_sizes
+from jaxops.ops.common.bounds import tuple_sizes
 from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.index.scattering import scatter_max, scatter_min
 from jaxops.ops.index.scattering_nd import scatter_nd_add, scatter_nd_update
@@ -146,13 +147,13 @@ def _reverse_sequence(
 @translator.entry("NonZero")
 def _non_zero(x: Array) -> Array:
     with at_once():
-        return in_dtype(argwhere(x).T, np.int64)
+        return in_dtype(argwhere(values_of("x", x)).T, np.int64)
 
 
 @translator.entry("Compress")
 def _compress(x: Array, condition: Array, *, axis: int | None = None) -> Array:
     """The condition may be shorter than the axis."""
-    flags = concrete("condition", condition, "condition")
+    flags = values_of("condition", condition)
     n = x.size if axis is None else x.shape[one_axis(axis, x.ndim)]
     if flags.ndim != 1 or flags[n:].any():
         raise ValueError(f"the condition, {describe(flags)}, does not pick among {n} slices")
@@ -162,7 +163,7 @@ def _compress(x: Array, condition: Array, *, axis: int | None = None) -> Array:
 @translator.entry("Unique")
 def _unique(x: Array, *, axis: int | None = None, sorted: int = 1) -> list[Any]:
     """The distinct elements or slices, their first positions, each one's rank, and the counts."""
-    known = concrete("x", x, "input")
+    known = values_of("x", x)
     known, axis = (known.ravel(), 0) if axis is None else (known, one_axis(axis, x.ndim))
     slices = known.astype(np.float32) if known.dtype.kind == "V" else known  # as bfloat16 is
     _, first, inverse, counts = np.unique(
@@ -170,7 +171,8 @@ def _unique(x: Array, *, axis: int | None = None, sorted: int = 1) -> list[Any]:
     )
     order = np.arange(len(first)) if sorted else first.argsort()
     positions = first[order], order.argsort()[inverse.ravel()], counts[order]
-    return [known.take(first[order], axis), *(each.astype(np.int64) for each in positions)]
+    distinct = gather(reshape(x, known.shape), first[order], axis)
+    return [distinct, *(each.astype(np.int64) for each in positions)]
 
 
 translator.bounded |= {

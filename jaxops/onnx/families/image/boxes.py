@@ -12,8 +12,8 @@ from jaxops.core.errors import describe
 from jaxops.core.parameters import scalar
 from jaxops.core.precision import widened
 from jaxops.graph.recipes.index import at_once
+from jaxops.onnx.families.shape import values_of
 from jaxops.onnx.translation import translator
-from jaxops.ops.common.bounds import concrete
 from jaxops.ops.image.suppressing import non_max_suppression
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.identities import ensure
@@ -30,7 +30,7 @@ def _suppress(
     center_point_box: Literal[0, 1] = 0,
 ) -> np.ndarray:
     """A row of the example, the class and the box, for each box that is kept."""
-    corners, values = concrete("boxes", boxes, "input"), concrete("scores", scores, "input")
+    corners, values = values_of("boxes", boxes), values_of("scores", scores)
     if values.ndim != 3 or corners.shape != (len(values), values.shape[2], 4):
         raise ValueError(f"{describe(scores)} are not the scores of {describe(boxes)}")
     if center_point_box:
@@ -82,16 +82,19 @@ def _roi_align(
         raise ValueError(f"takes images and rows of 4, got {describe(x)} and {describe(rois)}")
     is_centred = opset >= 16 and coordinate_transformation_mode == "half_pixel"
     bins, images = countable(output_height, output_width), widened(jnp.asarray(x))
-    boxes: Any = rois if sampling_ratio > 0 else concrete("rois", rois, "sampling_ratio")
-    xp: Any = jnp if sampling_ratio > 0 else np
-    corners = widened(boxes)[:, ::-1] * spatial_scale - 0.5 * is_centred  # y2, x2, y1, x1
-    starts, lengths = corners[:, 2:], corners[:, :2] - corners[:, 2:]
-    lengths = lengths if is_centred else xp.maximum(lengths, 1)
+
+    def starts_and_lengths(rois: Any) -> tuple[Any, Any]:
+        corners = widened(rois)[:, ::-1] * spatial_scale - 0.5 * is_centred  # y2, x2, y1, x1
+        lengths = corners[:, :2] - corners[:, 2:]
+        return corners[:, 2:], lengths if is_centred else lengths.clip(1)
+
+    starts, lengths = starts_and_lengths(rois)
     if sampling_ratio > 0:
-        samples, most = jnp.full_like(lengths, sampling_ratio), [sampling_ratio] * 2
+        samples = np.full(lengths.shape, sampling_ratio, lengths.dtype)
     else:
-        samples = xp.ceil(lengths / np.array(bins, lengths.dtype)).clip(0)
-        most = [int(n) for n in samples.max(0, initial=1)]
+        sides = starts_and_lengths(values_of("rois", rois))[1]
+        samples = np.ceil(sides / np.array(bins, sides.dtype)).clip(0)
+    most = [int(n) for n in samples.max(0, initial=1)]
     countable(x.shape[1], *bins, *most)
 
     def pooled(box: tuple[Array, ...]) -> Array:

@@ -28,6 +28,8 @@ Transformation = Literal[
 ]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
+_HALF = 0.5 + 1e-6  # so that a tie stays one, though a scale such as 0.3 is rounded
+
 
 def cubic_weights(distances: Any, a: float, xp: Any = np) -> Any:
     d = distances
@@ -74,7 +76,7 @@ class _Axis(NamedTuple):
     def __call__(self, old: int, new: int) -> Taps:
         centres = self.centres(old, new).astype(np.float64)[:, None]
         if self.mode == "nearest":
-            shift = dict(round_prefer_floor=-0.5, round_prefer_ceil=0.5).get(self.rounding, 0)
+            shift = dict(round_prefer_floor=-_HALF, round_prefer_ceil=_HALF).get(self.rounding, 0)
             rounded = np.ceil if self.rounding in ("ceil", "round_prefer_floor") else np.floor
             return rounded(centres + shift).clip(0, old - 1).astype(int), np.ones((new, 1))
         squeeze = min(self.scale, 1) if self.antialias else 1
