@@ -14,12 +14,13 @@ from jaxops.ops.linalg.contracting import einsum
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 if TYPE_CHECKING:
-    from jaxops import graphdef, image, linalg, nd4j, random, testing
+    from jaxops import graphdef, image, linalg, nd4j, onnx, random, testing
     from jaxops.graph.model import Graph
     from jaxops.graph.support import UnsupportedOpError
     from jaxops.graphdef.reader import load_graphdef
     from jaxops.nd4j.arrays import read_nd4j_array
     from jaxops.nd4j.samediff import load_samediff
+    from jaxops.onnx.reader import load_onnx
     from jaxops.rewriting.accelerating import accelerate
 else:
     # These load on first use, which keeps `import jaxops` quick.
@@ -28,6 +29,7 @@ else:
         UnsupportedOpError="graph.support",
         accelerate="rewriting.accelerating",
         load_graphdef="graphdef.reader",
+        load_onnx="onnx.reader",
         load_samediff="nd4j.samediff",
         read_nd4j_array="nd4j.arrays",
     )
@@ -61,8 +63,10 @@ __all__ = [
     "linalg",
     "list_ops",
     "load_graphdef",
+    "load_onnx",
     "load_samediff",
     "nd4j",
+    "onnx",
     "op",
     "random",
     "read_nd4j_array",

@@ -69,6 +69,10 @@ def differ(*names):
     return dict.fromkeys(names)
 
 
+def scattered_list(indices, rows):
+    return jo.nd4j.call("scatter_list", [jo.nd4j.call("create_list", [])[0], indices, rows])
+
+
 TRUE, ROW = "The true gradient", [1, 2, 3]
 
 RECORDED = [
@@ -203,6 +207,26 @@ RECORDED = [
         TRUE,
         pulled(nd4j("timesoneminus"), ROW),
         [-1, -6, -15],
+    ),
+    Departure(
+        "`range`",
+        "Drops the last value when it counts down and the step does not divide the span",
+        "Every value before the limit",
+        values={"range downwards": [ints([5, 3, 1])]},
+    ),
+    Departure(
+        "`scatter_list`",
+        "In a graph, puts rows in their own order when the indices are a permutation",
+        "Each row goes to its index",
+        lambda: jo.nd4j.call("read_list", [scattered_list([1, 0], [7, 8]), 0]),
+        8,
+    ),
+    Departure(
+        "`stack_list`, `split_list`, `unstack_list`, `pick_list`, `clone_list`, `delete_list`",
+        "Not recorded; the first fails in a graph",
+        "Concatenates, and the rest as their names say",
+        lambda: jo.nd4j.call("stack_list", [scattered_list([0, 1], [[1, 2], [3, 4]])]),
+        [1, 2, 3, 4],
     ),
     Departure(
         "`floordiv`",

@@ -60,7 +60,7 @@ def signatures():
     from jaxops.cli.names import callee  # not before the exports, which the translations need
 
     lines = {signature("jaxops." * op.exported + callee(op), op) for op in library_ops()}
-    for module in jo, jo.nd4j, jo.graphdef, jo.testing:
+    for module in jo, jo.nd4j, jo.graphdef, jo.onnx, jo.testing:
         lines |= {signature(f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__}
     lines.add(signature("Explanation.rows", Row))
     for cls in jo.Op, jo.Graph, jo.nd4j.Call, Accelerated:

@@ -102,7 +102,7 @@ def test_every_name_has_an_answer():
     tables = names.tables().values()
     assert [name for table in tables for name in table if not str(table[name])] == []
     built = {op for ops in METHODS.values() for op in ops}
-    assert built - names.tables()["ND4J"].keys() == {"merge", "switch"}
+    assert built - names.tables()["ND4J"].keys() == set()
 
 
 def test_ops_suggests_a_near_name(capsys):
@@ -223,7 +223,8 @@ def test_any_damage_to_an_array_gives_one_line_that_names_it(capsys, folder, mon
         ("m.pbtxt", placeholder("x").encode("utf-16"), "UTF-8 text, because its suffix is .pbtxt"),
         ("m.pb", placeholder("x").encode(), "binary, because its suffix is not .pbtxt"),
         ("m.pb", b"\x08\x09", "binary, because its suffix is not .pbtxt"),
-        ("m.onnx", b"\x08\x09\x12\x04test:\x03\x12\x01g", "SameDiff: its suffix is not .pb"),
+        ("m.ort", b"\x08\x09\x12\x04test:\x03\x12\x01g", "SameDiff: its suffix is not .pb"),
+        ("m.onnx", placeholder("x").encode(), "binary"),
     ],
 )
 def test_a_sound_file_of_another_format_is_told_how_it_was_read(

@@ -26,6 +26,7 @@ BELOW = dict(
     graph="core ops",
     nd4j="core ops graph",
     graphdef="core ops graph",
+    onnx="core ops graph",
 )
 
 
@@ -70,10 +71,13 @@ def test_one_word_leads_to_everything_about_an_op():
     for folder, belongs in {
         "jaxops/nd4j": lambda op: op.names_in("nd4j"),
         "jaxops/graphdef": lambda op: op.names_in("tensorflow"),
+        "jaxops/onnx": lambda op: op.names_in("onnx"),
         "benchmarks": lambda op: True,
     }.items():
         modules = Path(__file__).parent.parent.glob(f"{folder}/families/[a-z]*")
-        assert {path.stem for path in modules} == {op.family for op in jo.list_ops() if belongs(op)}
+        families = {path.stem for path in modules} - {"control"}  # loops and lists are no ops
+        assert {op.family for op in jo.list_ops() if belongs(op)} <= families
+        assert families <= {op.family for op in jo.list_ops()}
 
 
 def test_only_compat_knows_jaxs_versions_and_lower_levels():
@@ -136,7 +140,7 @@ def test_importing_starts_no_backend_and_loads_no_extra():
         import sys, jax
         before = set(sys.modules)
         from jaxops import *
-        assert not {"flatbuffers", "google.protobuf"} & set(sys.modules) - before
+        assert not {"flatbuffers", "google.protobuf", "onnx"} & set(sys.modules) - before
         jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
         assert len(jax.devices("cpu")) == 3
     """

@@ -9,7 +9,7 @@ add_arguments = models.add_arguments
 
 
 def run(options: argparse.Namespace) -> int:
-    graph = models.load(options)
+    graph = models.load(options, trainable=True)
     size = sum(x.size for x in graph.params.values())
     sections = {
         "Inputs": [f"{name}: {declared}" for name, declared in graph.inputs.items()],

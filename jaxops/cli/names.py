@@ -1,4 +1,4 @@
-"""What an ND4J, SameDiff or TensorFlow name is in jaxops."""
+"""What an ND4J, SameDiff, TensorFlow or ONNX name is in jaxops."""
 
 import functools
 import inspect
@@ -6,7 +6,8 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import jaxops.nd4j  # noqa: F401, it registers
+import jaxops.nd4j
+import jaxops.onnx  # noqa: F401, they register
 from jaxops.core.definition import FRAMEWORKS
 from jaxops.core.op import Op
 from jaxops.core.registry import library
@@ -16,8 +17,14 @@ from jaxops.graphdef import translation
 from jaxops.nd4j import convention
 from jaxops.nd4j.encoding import Encoded
 from jaxops.nd4j.methods import METHODS
+from jaxops.onnx.translation import translator as onnx
 
-_TRANSLATIONS = "jaxops.nd4j.families", "jaxops.graphdef.families", "jaxops.graph.recipes"
+_TRANSLATIONS = (
+    "jaxops.nd4j.families",
+    "jaxops.graphdef.families",
+    "jaxops.onnx.families",
+    "jaxops.graph.recipes",
+)
 
 
 class Meaning(NamedTuple):
@@ -60,11 +67,15 @@ def spellings() -> list[str]:
 @functools.cache
 def tables() -> dict[str, dict[str, Meaning]]:
     def names(translator: Translator) -> list[str]:
-        return sorted([*translator.library, *translator.refused], key=lambda n: (n.lower(), n))
+        return sorted(
+            [*translator.library, *translator.wiring, *translator.refused],
+            key=lambda n: (n.lower(), n),
+        )
 
     return dict(
         ND4J={name: _in_nd4j(name) for name in names(convention.translator)},
         TensorFlow={n: _meaning(translation.translator, n) for n in names(translation.translator)},
+        ONNX={name: _meaning(onnx, name) for name in names(onnx)},
     )
 
 
@@ -79,6 +90,8 @@ def _in_nd4j(name: str) -> Meaning:
 
 
 def _meaning(translator: Translator, name: str) -> Meaning:
+    if name in translator.wiring:
+        return Meaning(None, [], "Part of a loop or a conditional, in a saved graph.")
     if not (entry := translator.library.get(name)):
         return Meaning(None, [], f"Refused: {missing_op(name, translator.refused.get(name))}.")
     if isinstance(entry, Op):
@@ -116,9 +129,9 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
 
 
 def markdown() -> str:
-    nd4j, tensorflow = tables().values()
+    (_, nd4j), *others = tables().items()
     lines = [
-        "# ND4J, SameDiff and TensorFlow names",
+        "# ND4J, SameDiff, TensorFlow and ONNX names",
         "",
         "Made by `python -m tests.renew`. `jaxops ops NAME` answers the same for one name.",
         "",
@@ -132,7 +145,8 @@ def markdown() -> str:
             for method, ops in METHODS.items()
             for op in ops
         ),
-        *["", "## TensorFlow", "", "| Name | In jaxops |", "|---|---|"],
-        *(f"| `{name}` | {meaning} |" for name, meaning in tensorflow.items()),
     ]
+    for owner, table in others:
+        lines += ["", f"## {owner}", "", "| Name | In jaxops |", "|---|---|"]
+        lines += [f"| `{name}` | {meaning} |" for name, meaning in table.items()]
     return "\n".join(lines)

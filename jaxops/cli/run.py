@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", action="append", metavar="NAME", help="by default, the likely outputs"
     )
+    parser.add_argument("--seed", type=int, metavar="N", help="for a model's random nodes")
     parser.add_argument(
         "--save",
         type=Path,
@@ -44,10 +45,14 @@ def run(options: argparse.Namespace) -> int:
                 raise ValueError("the model has no likely outputs; name one with --output")
             files.require_safe_members(outputs)
         try:
-            results = jax.device_get(graph.function(outputs, feeds=feeds)(graph.params, feeds))
+            key = None if options.seed is None else jax.random.key(options.seed)
+            results = jax.device_get(graph.function(outputs, feeds=feeds)(graph.params, feeds, key))
         except (TypeError, ValueError) as error:  # a sound model can fail on a damaged feed
             fed = f" (fed {', '.join(options.feed)})" if feeds else ""
             raise ValueError(f"{error}{fed}") from None
+    for name, y in list(results.items()):
+        if isinstance(y, list):
+            results |= {f"{name}.{i}": item for i, item in enumerate(results.pop(name))}
     options.save.write_bytes(files.as_npz(results))
     for name, y in results.items():
         print(files.printable(f"{name}: {describe(y)}"))

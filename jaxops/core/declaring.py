@@ -81,8 +81,8 @@ def op(
         linear: The arrays that the op is linear in, so that JAX can transpose it: `"x y"` for both
             together, as in a sum, or `("x", "y")` for either alone, as in a product. `"xs[i]"` is
             any one array of a list.
-        overflows: Whether an integer result can be far larger than the operands. A graph's 64-bit
-            node may run in 32 bits only if not.
+        overflows: Whether an integer result can be far larger than the operands. If so, a graph's
+            traced int64 node works in 64 bits and checks that its result fits 32.
         family, exported, namespace: For the library's own ops: where one is filed, and whether it
             is a name in `jaxops`, or in a namespace there, or is reached only through `get_op`.
         nd4j, tensorflow, onnx: The op's names there, the main one first, for `get_op`.

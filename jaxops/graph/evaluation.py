@@ -1,11 +1,13 @@
-"""Running nodes in order.
+"""Running a plan.
 
 A node whose inputs are all concrete is computed at once, under `jit` too, so shapes and axes that
 a graph works out stay static. It runs the same ops as any other.
 """
 
-import collections
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -14,153 +16,190 @@ import numpy as np
 
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe
-from jaxops.core.parameters import as_array, holds_tracer, is_jax_array, without_wrapping
-from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
-from jaxops.graph.support import UnsupportedOpError
-from jaxops.ops.common.fitting import cast_to, survives
+from jaxops.core.parameters import holds_tracer
+from jaxops.graph import widths
+from jaxops.graph.nodes import Node, Tensor
+from jaxops.graph.planning import Plan, Step
+from jaxops.graph.support import UnsupportedOpError, require_key
 from jaxops.ops.math.identities import ensure
 
-_TURN_ON = "set jax_enable_x64, or call inside `with jax.enable_x64(True)`"
 
+@dataclasses.dataclass
+class Run:
+    """What one call of a graph's function shares among its levels.
 
-def run(
-    nodes: Sequence[Node],
-    steps: Mapping[int, Translation],
-    given: Mapping[Tensor, Any],
-    wanted: Sequence[Tensor],
-    max_bytes: int,
-    key: Any,
-) -> list[Any]:
-    if unfed := [nodes[i] for i in steps if nodes[i].op == INPUT and not nodes[i].translate]:
-        raise ValueError(f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}")
-    readers = collections.Counter([*wanted, *(t for i in steps for t in nodes[i].inputs)])
-    values, checks = dict(given), []
+    Attributes:
+        marks: A zero for each traced check so far, or NaN if it failed.
+        repeats: A loop's body is running.
+        is_staged: A branch or a body is being traced, which may never run.
+    """
 
-    def take(tensor: Tensor) -> Any:
-        if tensor not in values:
-            raise ValueError(f"{nodes[tensor.node]} has no result number {tensor.position}")
-        readers[tensor] -= 1
-        return values[tensor] if readers[tensor] else values.pop(tensor)
+    nodes: Sequence[Node]
+    given: Mapping[Tensor, Any]
+    max_bytes: int
+    max_steps: int | None
+    key: Any
+    marks: list[Any] = dataclasses.field(default_factory=list)
+    repeats: bool = False
+    is_staged: bool = False
 
-    for i, step in steps.items():
-        node, operands = nodes[i], [take(tensor) for tensor in nodes[i].inputs]
-        if step.draws:
-            if key is None:
-                raise UnsupportedOpError(
-                    f"{node} draws random numbers; pass key=jax.random.key(...)"
+    def outputs(self, plan: Plan) -> list[Any]:
+        def finished(what: str, y: Any) -> jax.Array:
+            y = jnp.asarray(widths.for_jax(what, y))
+            return ensure(sum(self.marks) == 0, y, message="a check failed") if self.marks else y
+
+        results = []
+        for tensor, y in zip(plan.results, self.evaluate(plan, {}), strict=True):
+            finish = functools.partial(finished, str(self.nodes[tensor.node]))
+            results.append(finish(y) if hasattr(y, "dtype") else [*map(finish, y.arrays())])
+        return results
+
+    def evaluate(self, plan: Plan, values: dict[Tensor, Any]) -> list[Any]:
+        readers = plan.readers.copy()
+
+        def take(tensor: Tensor) -> Any:
+            if tensor in self.given:
+                return self.given[tensor]
+            if tensor not in values:
+                raise ValueError(
+                    f"{self.nodes[tensor.node]} has no result number {tensor.position}"
                 )
-            operands = [jax.random.fold_in(key, i), *operands]
-        results = _call(node, step, operands, max_bytes) if step.run else [node.value]
-        checks += [y for y in results if node.is_check and isinstance(y, Tracer)]
-        for position, y in enumerate(results):
-            if readers[tensor := Tensor(i, position)] and tensor not in given:
-                values[tensor] = y
-    results = [_as_result(nodes[tensor.node], take(tensor)) for tensor in wanted]
-    for mark in checks:
-        results = [ensure(mark == 0, y, message="an assertion failed") for y in results]
-    return results
+            readers[tensor] -= 1
+            return values[tensor] if readers[tensor] else values.pop(tensor)
+
+        for step in plan.steps:
+            node, results = step.node, [step.node.value]
+            if step.translation.run:
+                read = {tensor: take(tensor) for tensor in node.reads}
+                with _naming(node):
+                    results = self._call(step, [read[tensor] for tensor in node.inputs], read)
+            for position, y in enumerate(results):
+                if readers[tensor := Tensor(step.place, position)]:
+                    values[tensor] = y
+        return [take(tensor) for tensor in plan.results]
+
+    @contextlib.contextmanager
+    def changed(self, **changes: Any) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in changes}
+        vars(self).update(changes)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+    def key_for(self, number: Any) -> Any:
+        return None if self.key is None else jax.random.fold_in(self.key, number)
+
+    def require(self, condition: Any, message: str) -> None:
+        if isinstance(mark := ensure(condition, np.float32(0), message=message), Tracer):
+            self.marks.append(mark)
+
+    def require_room(self, results: Any) -> None:
+        for y in jax.tree.leaves(results):
+            size = np.size(y)
+            if type(size) is int and size * jnp.result_type(y).itemsize > self.max_bytes:
+                raise ValueError(
+                    f"the result, {describe(y)}, is past the limit of {self.max_bytes} bytes;"
+                    " raise max_bytes"
+                )
+
+    def _call(self, step: Step, operands: list[Any], read: Mapping[Tensor, Any]) -> list[Any]:
+        node, translation = step.node, step.translation
+        run: Any = translation.run
+        if step.inner:
+            bodies = {name: Body(self, plan, read) for name, plan in step.inner.items()}
+            with self.changed(key=self.key_for(step.place)):
+                return _as_list(run(*operands, **bodies))
+        keys = [self.key_for(step.place)] if translation.draws else []
+        if translation.is_seeded and self.repeats:
+            require_key(self.key)
+        if node.is_check and self.is_staged:  # it must not fail unless it runs
+            operands = [jnp.not_equal(x, 0) for x in operands]
+
+        def function(*operands: Any) -> list[Any]:
+            return _as_list(run(*keys, *operands))
+
+        if not holds_tracer([keys, operands]):
+            return self._fold(step, function, operands)
+        arrays = jax.tree.leaves(operands)
+        widths.require_traceable(node, arrays, [self.nodes[t.node].type.dtype for t in node.inputs])
+        if widths.needs_64_bits(node, translation.may_overflow, arrays):
+            results, fits = widths.in_64_bits(function, operands)
+            self.require(fits, f"{node} does not fit 32 bits; {widths.TURN_ON}")
+        else:
+            results = function(*operands)
+        self.require_room(results)
+        if node.is_check:
+            self.marks += [y.astype(np.float32) for y in results if isinstance(y, Tracer)]
+        return jax.tree.map(_untraced_if_discrete, results)
+
+    def _fold(self, step: Step, function: Callable[..., list[Any]], operands: Any) -> list[Any]:
+        """Compute on concrete values. 64-bit results are exact, and stay on the host."""
+        arrays, structure = jax.tree.flatten(operands)
+        is_wide = any(map(widths.is_narrowed, [step.node.type.dtype, *(x.dtype for x in arrays)]))
+        with jax.enable_x64(is_wide or jax.enable_x64.value):
+            # What each result will take is asked first, so that no size in a file is trusted.
+            if (call := [structure, *map(_what_decides_sizes, arrays)]) != step.sized:
+                self.require_room(jax.eval_shape(lambda: function(*operands)))
+                step.sized[:] = call
+            with jax.ensure_compile_time_eval():
+                results = function(*operands)
+        return jax.tree.map(lambda y: np.asarray(y) if widths.is_narrowed(y.dtype) else y, results)
 
 
-def fitted(name: str, value: Any, declared: TensorType) -> Any:
-    """Return a fed value in the dtype that the file declares, if it has the declared shape."""
-    x = as_array(name, value)
-    x = x if is_jax_array(x) else np.asarray(x)
-    if declared.shape is not None:
-        sizes = zip(declared.shape, x.shape, strict=False)
-        if x.ndim != len(declared.shape) or any(n not in (None, own) for n, own in sizes):
-            raise ValueError(f"{name!r} is {describe(x)}, but the graph takes {declared}")
-    if declared.dtype is None:  # host floats then get JAX's own width, as in any other call
-        return x.astype(jax.dtypes.canonicalize_dtype(x.dtype)) if x.dtype.kind in "fc" else x
-    if is_jax_array(x):
-        _require_room(repr(name), declared.dtype)
-        dtype = jax.dtypes.canonicalize_dtype(declared.dtype)
-        return x if x.dtype == dtype else _converted(name, x, dtype)
-    return _converted(name, x, declared.dtype)
+class Body:
+    """A subgraph as a function of its arguments. It returns a list."""
+
+    def __init__(self, run: Run, plan: Plan, read: Mapping[Tensor, Any]) -> None:
+        self.run, self.sources, self._plan = run, plan.sources, plan
+        self._captured = {tensor: read[tensor] for tensor in plan.captured}
+
+    def __call__(self, *arguments: Any) -> list[Any]:
+        if len(arguments) != len(wanted := self._plan.arguments):
+            raise ValueError(f"its subgraph takes {len(wanted)} values, not {len(arguments)}")
+        values = self._captured | dict(zip(wanted, arguments, strict=True))
+        return self.run.evaluate(self._plan, values)
+
+    @property
+    def reads_traced_values(self) -> bool:
+        given = [self.run.given.get(tensor) for tensor in self._plan.readers]
+        return holds_tracer([given, *self._captured.values()])
 
 
-def _converted(name: str, x: Any, dtype: np.dtype[Any]) -> Any:
-    y = cast_to(dtype, repr(name), x)
-    if dtype.kind not in "biu" or np.can_cast(x.dtype, dtype):
-        return y
-    fits = survives(x, dtype)
-    if isinstance(x, Tracer):
-        return ensure(fits, y, message=f"{name!r} does not fit {dtype}")
-    if not np.all(fits):
-        raise ValueError(f"{name!r} holds values that {dtype} cannot")
-    return y
+def known(x: Any) -> Any:
+    """Return the value of `x`, which `jax.grad` outside `jit` has too, or else `None`."""
+    return x.to_concrete_value() if isinstance(x, Tracer) else x
 
 
-def _as_result(node: Node, y: Any) -> jax.Array:
-    _require_room(str(node), y.dtype)
-    return jnp.asarray(without_wrapping(str(node), y))
+def _untraced_if_discrete(y: Any) -> Any:
+    value = known(y) if y.dtype.kind in "biu" else None
+    return y if value is None else value
 
 
-def is_narrowed(dtype: Any) -> bool:
-    return (
-        dtype is not None
-        and jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True) != dtype
-    )
-
-
-def _require_room(what: str, dtype: Any) -> None:
-    if is_narrowed(dtype) and dtype.kind in "fc":
-        raise UnsupportedOpError(f"{what} holds {dtype}, which JAX would round; {_TURN_ON}")
-
-
-def _require_no_loss(node: Node, operands: list[Any], may_overflow: bool) -> None:
-    """Refuse to trace in 32 bits what the file computes in 64, unless the result is the same."""
-    if node.type.dtype is not None and node.type.dtype.kind == "f":
-        # The result would round a known number anyway.
-        operands = [x for x in operands if isinstance(x, Tracer) or x.ndim]
-    for dtype in node.type.dtype, *(x.dtype for x in operands):
-        _require_room(str(node), dtype)
-    if is_narrowed(dtype := node.type.dtype) and may_overflow:
-        narrow = jax.dtypes.canonicalize_dtype(dtype)
-        if not (node.op.lower() == "cast" and np.can_cast(operands[0].dtype, narrow)):
-            raise UnsupportedOpError(f"{node} is {dtype}, which JAX would wrap; {_TURN_ON}")
-
-
-def _call(node: Node, step: Translation, operands: list[Any], limit: int) -> list[Any]:
-    function: Any = step.run
-    try:
-        if not holds_tracer(operands):
-            return _fold(node, function, operands, limit)
-        _require_no_loss(node, operands, step.may_overflow)
-        return _within(limit, _as_list(function(*operands)))
-    except NotStaticError as error:
-        raise UnsupportedOpError(
-            f"{node} needs a shape, an axis or a count that depends on traced values. Call without"
-            f" jit, or close over the feeds that decide it. ({error})"
-        ) from error
-    except UnsupportedOpError:
-        raise
-    except NotImplementedError as error:
-        raise UnsupportedOpError(f"{node} needs what jaxops lacks: {error}") from error
-    except TypeError as error:
-        raise TypeError(f"{node}: {error}") from error
-    except (ValueError, LookupError, ArithmeticError, AttributeError) as error:
-        raise ValueError(f"{node}: {error}") from error  # a damaged attribute can be anything
-
-
-def _fold(node: Node, function: Callable[..., Any], operands: list[Any], limit: int) -> list[Any]:
-    """Compute on concrete values. 64-bit results are exact, and stay on the host."""
-    is_wide = any(map(is_narrowed, [node.type.dtype, *(x.dtype for x in operands)]))
-    with jax.enable_x64(is_wide or jax.enable_x64.value):
-        # What each result will take is asked first, so that no size in a file is trusted.
-        _within(limit, jax.eval_shape(lambda: _as_list(function(*operands))))
-        with jax.ensure_compile_time_eval():
-            results = _as_list(function(*operands))
-    return [np.asarray(y) if is_narrowed(y.dtype) else y for y in results]
+def _what_decides_sizes(x: Any) -> tuple[Any, ...]:
+    """Only integers and a few floats can ask for more room than the operands take."""
+    is_telling = x.dtype.kind in "iu" or x.size <= 8
+    return x.shape, x.dtype, hash(np.asarray(x).tobytes()) if is_telling else None
 
 
 def _as_list(results: Any) -> list[Any]:
     return list(results) if isinstance(results, list | tuple) else [results]
 
 
-def _within(limit: int, results: list[Any]) -> list[Any]:
-    for y in results:
-        if type(size := np.size(y)) is int and size * jnp.result_type(y).itemsize > limit:
-            raise ValueError(
-                f"the result, {describe(y)}, is past the limit of {limit} bytes; raise max_bytes"
-            )
-    return results
+@contextlib.contextmanager
+def _naming(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except NotStaticError as error:
+        raise UnsupportedOpError(
+            f"{node} needs a shape, an axis or a count that depends on traced values. Call without"
+            f" jit, or close over the feeds that decide it. ({error})"
+        ) from error
+    except UnsupportedOpError as error:
+        raise UnsupportedOpError(f"{node}: {error}") from error
+    except NotImplementedError as error:
+        raise UnsupportedOpError(f"{node} needs what jaxops lacks: {error}") from error
+    except TypeError as error:
+        raise TypeError(f"{node}: {error}") from error
+    except (ValueError, LookupError, ArithmeticError, AttributeError) as error:
+        raise ValueError(f"{node}: {error}") from error  # a damaged attribute can be anything

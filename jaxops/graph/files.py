@@ -1,10 +1,12 @@
-"""What the readers share: opening a file, naming it in errors, and limiting what it may claim."""
+"""What the readers share: opening a file, limiting what it may claim, and replacing it."""
 
 import contextlib
 import importlib
 import math
 import os
-from collections.abc import Iterator, Sequence
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -40,6 +42,24 @@ def reading(path: FilePath, expected: str) -> Iterator[bytes]:
             if data.startswith(magic):
                 raise ValueError(f"this is {kind}; expected {expected}")
         yield data
+
+
+def replace_with(contents: Mapping[Path, Iterable[Any]]) -> None:
+    """Write files in turn, each from its pieces. One that is there stays until the new is whole."""
+    for path, pieces in contents.items():
+        draft = path.with_name(f".{secrets.token_hex(8)}.part")
+        try:
+            with draft.open("xb") as stream:
+                stream.writelines(pieces)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, str(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def unreadable(read_as: str, expected: str) -> ValueError:

@@ -1,26 +1,40 @@
 """A loaded graph."""
 
 import collections
+import dataclasses
+import functools
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import jax.numpy as jnp
+import numpy as np
 
-from jaxops.core.errors import blaming
+from jaxops.core.errors import blaming, describe
 from jaxops.core.flags import usual_promotion
+from jaxops.core.parameters import as_array, holds_tracer
 from jaxops.core.registry import suggest
-from jaxops.graph import evaluation
-from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation, needed
+from jaxops.graph import files, widths
+from jaxops.graph.evaluation import Run
+from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
+from jaxops.graph.planning import Plan, Planner, Step
+from jaxops.graph.staging import MOST_STEPS
 from jaxops.graph.support import UnsupportedOpError, missing_from, translated
+
+# Takes the path and every stored array by name. Gives the bytes of each file, the model's last.
+Writer: TypeAlias = Callable[[Path, Mapping[str, np.ndarray]], Mapping[Path, Iterable[Any]]]
 
 
 class Graph:
-    """A model from `load_samediff` or `load_graphdef`. `function` makes it a JAX function.
+    """A model from `load_onnx`, `load_graphdef` or `load_samediff`.
+
+    `function` makes it a JAX function, and `save` writes it back with new weights.
 
     Attributes:
         inputs: The shape and dtype of each placeholder, by name.
         params: The trainable arrays, by name.
-        outputs: The likely outputs: results that no other op, apart from a loss, reads.
+        outputs: Those that the file names, or else the results that no op but a loss reads.
         losses: The names that the file marks as losses.
     """
 
@@ -31,69 +45,103 @@ class Graph:
         names: Mapping[str, Tensor],
         *,
         trainable: Iterable[str],
-        losses: Iterable[str],
+        writer: Writer,
         max_bytes: int,
-        holds_to_shapes: bool,
+        statistics: Iterable[str] = (),
+        outputs: Iterable[str] | None = None,
+        losses: Iterable[str] = (),
+        holds_to_shapes: bool = True,
     ) -> None:
-        self._source, self._nodes, self._names = source, nodes, dict(names)
+        self._source, self._nodes, self._names = source, list(nodes), dict(names)
         self._max_bytes, self._holds_to_shapes = max_bytes, holds_to_shapes
-        needed(nodes, map(Tensor, range(len(nodes))), ())  # refuses a cycle
+        self._writer, self._statistics = writer, set(statistics)
+        needed(nodes, map(Tensor, range(len(nodes))))  # refuses a cycle
         self.inputs: dict[str, TensorType] = {
-            node.name: node.type for node in nodes if not node.translate and node.op == INPUT
+            node.name: node.type
+            for node in nodes
+            if node.op == INPUT and not (node.translate or node.is_made)
         }
         self._trainable = {name: self._find(name) for name in trainable}
         self.params: dict[str, Any] = {name: self._stored(name) for name in self._trainable}
+        for i, _ in self._trainable.values():  # `params` has the only copy
+            self._nodes[i] = dataclasses.replace(nodes[i], value=None)
         self.losses = list(losses)
-        scoring = {self._find(name).node for name in self.losses}
-        read = {t.node for i, node in enumerate(nodes) if i not in scoring for t in node.inputs}
-        read |= scoring | {i for node in nodes for i in node.after}
-        self.outputs = [
-            name
-            for name, (i, _) in names.items()
-            if i not in read and nodes[i].inputs and not nodes[i].is_check
-        ]
+        self.outputs = self._unread() if outputs is None else list(outputs)
 
     @property
     def op_counts(self) -> dict[str, int]:
         """How many nodes there are of each op, the commonest first."""
-        return dict(collections.Counter(n.op for n in self._nodes if n.translate).most_common())
+        ops = (node.op for node in self._nodes if node.translate and not node.is_made)
+        return dict(collections.Counter(ops).most_common())
 
     @property
     def unsupported(self) -> list[str]:
         """All that the graph uses and jaxops lacks. Only what an output needs is an obstacle."""
-        return missing_from(self._nodes, map(translated, self._nodes))
+        nodes = [n for n in self._nodes if not (n.is_made and (n.is_inner or n.op == INPUT))]
+        return missing_from(nodes, map(translated, nodes))
 
     def function(
-        self, outputs: str | Iterable[str], *, feeds: Iterable[str] = ()
+        self,
+        outputs: str | Iterable[str],
+        *,
+        feeds: Iterable[str] = (),
+        max_steps: int | None = None,
     ) -> Callable[..., dict[str, Any]]:
         """Return the pure function `f(params, feeds, key=None)`, for a dict of the named outputs.
 
         Any named tensor can be fed, and only what the outputs need is run. If that includes
         something unsupported, `UnsupportedOpError` is raised here; name in `feeds` any tensors
         that you will feed to get around it. Random nodes draw from the JAX `key`.
+
+        A loop that stops on the data needs `max_steps` to have a gradient under `jit`. Running
+        past that bound is a bad value.
         """
         with blaming(self._source):
+            if max_steps is not None and not 0 <= operator.index(max_steps) <= MOST_STEPS:
+                raise ValueError(f"max_steps must be from 0 to {MOST_STEPS}, got {max_steps}")
             wanted = {
                 name: self._find(name)
                 for name in ([outputs] if isinstance(outputs, str) else outputs)
             }
-            self._plan(wanted.values(), {self._find(name) for name in feeds})
+            self._planned([*wanted.values()], frozenset(map(self._find, feeds)))
+
+        @functools.lru_cache(maxsize=8)
+        def plan_for(given: frozenset[Tensor]) -> Plan:
+            plan, steps = self._planned([*wanted.values()], given)
+            for name, tensor in self._trainable.items():
+                if tensor.node in steps:
+                    raise ValueError(f"params lacks {name!r}; start from graph.params")
+            nodes = (step.node for step in steps.values())
+            if unfed := [node for node in nodes if node.op == INPUT and not node.translate]:
+                raise ValueError(
+                    f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}"
+                )
+            return plan
 
         def graph_function(
             params: Mapping[str, Any], feeds: Mapping[str, Any], key: Any = None
         ) -> dict[str, Any]:
             with blaming(self._source), usual_promotion():
                 given = self._given(params, "params") | self._given(feeds, "feeds")
-                steps = self._plan(wanted.values(), given)
-                for name, tensor in self._trainable.items():
-                    if tensor.node in steps:
-                        raise ValueError(f"params lacks {name!r}; start from graph.params")
-                results = evaluation.run(
-                    self._nodes, steps, given, [*wanted.values()], self._max_bytes, key
-                )
-                return dict(zip(wanted, results, strict=True))
+                run = Run(self._nodes, given, self._max_bytes, max_steps, key)
+                return dict(zip(wanted, run.outputs(plan_for(frozenset(given))), strict=True))
 
         return graph_function
+
+    def save(self, path: files.FilePath, params: Mapping[str, Any]) -> None:
+        """Write the model in its own format, with `params` as its weights and all else as it was.
+
+        They must have the names, shapes and dtypes of `graph.params`. If anything fails, a file
+        that is already at `path` stays whole.
+        """
+        with blaming(str(path)):
+            _require_dict(params, "params")
+            for name in self._trainable.keys() - params.keys():
+                raise ValueError(f"params lacks {name!r}; start from graph.params")
+            arrays = {n.name: n.value for n in self._nodes if n.value is not None and not n.is_made}
+            for name, value in params.items():
+                node, arrays[node.name] = self._weight(name, value)
+            files.replace_with(self._writer(Path(path), arrays))
 
     def __repr__(self) -> str:
         def brief(names: Sequence[str]) -> str:
@@ -116,16 +164,35 @@ class Graph:
                 return tensor
         raise ValueError(f"no tensor is called {name!r}{suggest(str(name), self._names)}")
 
+    def _unread(self) -> list[str]:
+        scoring, nodes = {self._find(name).node for name in self.losses}, self._nodes
+        read = {t.node for i, node in enumerate(nodes) if i not in scoring for t in node.reads}
+        read |= scoring | {i for node in nodes for i in node.awaits}
+        return [
+            name
+            for name, (i, _) in self._names.items()
+            if i not in read and nodes[i].inputs and not (nodes[i].is_check or nodes[i].is_inner)
+        ]
+
     def _stored(self, name: str) -> Any:
         node = self._nodes[self._trainable[name].node]
         if node.value is None:
             raise ValueError(f"{node} stores no array, so it cannot be trained")
         # A 64-bit array stays on the host while JAX would narrow it.
-        return node.value if evaluation.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
+        return node.value if widths.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
+
+    def _weight(self, name: str, value: Any) -> tuple[Node, np.ndarray]:
+        if name not in self._trainable and name not in self._statistics:
+            raise ValueError(f"{name!r} is not in graph.params{suggest(str(name), self.params)}")
+        if holds_tracer(value):
+            raise TypeError(f"{name!r} is traced; save outside jit and grad")
+        node, x = self._nodes[self._find(name).node], np.asarray(as_array(name, value))
+        if (x.shape, x.dtype) != node.type:
+            raise ValueError(f"{name!r} is {describe(x)}, but the model stores {node.type}")
+        return node, x
 
     def _given(self, arrays: Mapping[str, Any], role: str) -> dict[Tensor, Any]:
-        if not isinstance(arrays, Mapping):
-            raise TypeError(f"{role} must be a dict of arrays by name, got {type(arrays).__name__}")
+        _require_dict(arrays, role)
         given = {}
         for name, value in arrays.items():
             if (tensor := self._find(name)) in given:
@@ -133,18 +200,28 @@ class Graph:
             node = self._nodes[tensor.node]
             shape, dtype = TensorType(None, None) if tensor.position else node.type
             checked = self._holds_to_shapes or role == "params"
-            given[tensor] = evaluation.fitted(
+            given[tensor] = widths.fitted(
                 name, value, TensorType(shape if checked else None, dtype)
             )
         return given
 
-    def _plan(self, wanted: Iterable[Tensor], given: Any) -> dict[int, Translation]:
-        """Return the translation of each node that has to run, in order."""
-        order = needed(self._nodes, wanted, given)
-        nodes = [self._nodes[i] for i in order]
-        translations = [translated(node) for node in nodes]
-        if missing := missing_from(nodes, translations):
+    def _planned(
+        self, wanted: list[Tensor], given: frozenset[Tensor]
+    ) -> tuple[Plan, dict[int, Step]]:
+        planner = Planner(self._nodes, given)
+        plan, steps = planner.plan(wanted), planner.steps.values()
+        if missing := missing_from((s.node for s in steps), (s.translation for s in steps)):
             raise UnsupportedOpError(
                 "\n  ".join([f"{self._source} needs what jaxops lacks:", *missing])
             )
-        return dict(zip(order, translations, strict=True))
+        for step in (planner.steps[i] for i, _ in plan.readers.keys() - given):
+            if step.node.is_gate:
+                raise UnsupportedOpError(
+                    f"{self._source}: an output lies in a loop or a conditional, past {step.node}"
+                )
+        return plan, planner.steps
+
+
+def _require_dict(arrays: Any, role: str) -> None:
+    if not isinstance(arrays, Mapping):
+        raise TypeError(f"{role} must be a dict of arrays by name, got {type(arrays).__name__}")

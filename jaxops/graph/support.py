@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterable
 
-from jaxops.graph.nodes import Node, Translation
+from jaxops.graph.nodes import ARGUMENT, Node, Translation
 
 # Ops that people will meet most, and why they are missing.
 _KINDS = {
-    "control flow": r"(ref)?(switch|merge|enter|exit|next_?iteration)|loop_?cond"
-    r"|(stateless)?(if|while|case)",
-    "tensor arrays": r"tensor(array|list).*|.*_list",
-    "recurrent cells": r".*(lstm|gru|rnn).*",
-    "random numbers": r".*(random|dropout|multinomial|truncatednormal).*",
+    "random numbers": r".*(random|truncatednormal).*",
     "a variable; freeze the graph": r"var(iable(v2)?|handleop)|readvariableop",
 }
 
 
 class UnsupportedOpError(NotImplementedError):
     """A graph needs ops, attribute values or dtypes that jaxops lacks. All of them are listed."""
+
+
+def require_key(key: object) -> None:
+    if key is None:
+        raise UnsupportedOpError("it draws random numbers; pass key=jax.random.key(...)")
 
 
 def missing_from(nodes: Iterable[Node], translations: Iterable[Translation]) -> list[str]:
@@ -35,9 +36,8 @@ def missing_from(nodes: Iterable[Node], translations: Iterable[Translation]) -> 
 def translated(node: Node) -> Translation:
     if node.translate:
         return node.translate()
-    return Translation(
-        None, () if node.type.dtype else ("a dtype that JAX lacks, such as strings",)
-    )
+    is_typed = node.type.dtype or node.op == ARGUMENT
+    return Translation(None, () if is_typed else ("a dtype that JAX lacks, such as strings",))
 
 
 def missing_op(op: str, reason: str | None = None) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxops.core import registry
 from jaxops.core.op import Op
-from jaxops.graph.nodes import Translation
+from jaxops.graph.nodes import Subgraph, Translation
 from jaxops.graph.support import missing_op
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,6 +33,8 @@ class Translator:
         self.library: dict[str, Callable[..., Any]] = {}
         self.users: dict[str, Callable[..., Any]] = {}
         self.bounded: set[str] = set()  # entries whose integers are positions or counts
+        self.drawing: set[str] = set()  # entries that take a key first
+        self.wiring: dict[str, Any] = {}  # the part that a name plays in flat control flow
         self.refused: dict[str, str] = {}  # why, for the names that will never have an entry
 
     def entry(self, *names: str) -> Callable[[F], F]:
@@ -62,14 +64,16 @@ class Translator:
         is_ours = function is self.library.get(name)
         op = registry.library.named[self.framework].get(name) if is_ours else function
         is_bounded = (is_ours and name in self.bounded) or (isinstance(op, Op) and not op.overflows)
-        return Translation(function, may_overflow=not is_bounded)
+        return Translation(
+            function, may_overflow=not is_bounded, draws=is_ours and name in self.drawing
+        )
 
-    def bound(self, name: str, attributes: Mapping[str, Any]) -> Translation:
-        """The same, with the attributes given to the function's keyword-only parameters."""
+    def bound(self, name: str, attributes: Mapping[str, Any], **facts: Any) -> Translation:
+        """The same, with the attributes, and any `facts` that it asks for, as its keywords."""
         if not (function := (translation := self.unbound(name)).run):
             return translation
         taken = {} if isinstance(function, Op) else _keywords_of(function)
-        given, missing = {**attributes, "op": name}, []
+        given, missing = {**attributes, **facts, "op": name}, []
         for key, value in attributes.items():
             if key in taken:
                 if not _allows(taken[key].annotation, value):
@@ -79,7 +83,18 @@ class Translator:
         absent = [key for key, p in taken.items() if p.default is p.empty and key not in given]
         missing += [f"{name} without the attribute {key}" for key in absent]
         run = functools.partial(function, **{key: given[key] for key in taken if key in given})
-        return translation._replace(run=run, missing=tuple(missing))
+        calls = [key for key in taken if isinstance(given.get(key), Subgraph)]
+        for key in taken:
+            if type(many := given.get(key)) is tuple and many and isinstance(many[0], Subgraph):
+                calls += (names := [f"{key} {k}" for k in range(len(many))])
+                run = functools.partial(_with_a_tuple, run, key, names)
+        return translation._replace(run=run, missing=tuple(missing), calls=tuple(calls))
+
+
+def _with_a_tuple(run: Any, key: str, names: list[str], /, *inputs: Any, **bodies: Any) -> Any:
+    """A node names each of its subgraphs, but an attribute can list several."""
+    many = tuple(map(bodies.pop, names))
+    return run(*inputs, **bodies, **{key: many})
 
 
 def _file(table: dict[str, Callable[..., Any]], names: tuple[str, ...], function: F) -> F:

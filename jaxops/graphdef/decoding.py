@@ -1,13 +1,14 @@
 """Decoding a GraphDef into plain Python and NumPy values."""
 
 import math
+import os
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.errors import blaming
-from jaxops.graph.files import Budget, optional, unreadable
+from jaxops.graph.files import Budget, FilePath, optional, reading, unreadable
 from jaxops.graphdef.schema import DATA_TYPES, graph_def
 
 EXPECTED = "a frozen GraphDef, binary or in a .pbtxt file"
@@ -28,19 +29,57 @@ class NodeDef(NamedTuple):
     attributes: dict[str, Any]
 
 
-def decode(data: bytes, is_text: bool, budget: Budget) -> list[NodeDef]:
-    graph, nodes = _parse(data, is_text), []
-    for node in graph.node:
-        with blaming(f"node {node.name!r} ({node.op})"):
-            # A leading underscore marks a hint to TensorFlow's runtime.
-            given = {a.key: _attribute(a.value, budget) for a in node.attr if a.key[:1] != "_"}
-            is_old_input = node.op == "Placeholder" and graph.versions.producer <= 21
-            if is_old_input and type(given.get("shape")) is tuple and not given["shape"]:
-                del given["shape"]  # these versions spell an unknown shape as a scalar's
-            nodes.append(NodeDef(node.name, node.op, list(node.input), given))
-    if not nodes:
-        raise unreadable(f"{_READ_AS[is_text]}, it holds no nodes", EXPECTED)
-    return nodes
+class FunctionName(str):
+    """An attribute that names a function of the file's library."""
+
+
+class FunctionDef(NamedTuple):
+    arguments: list[tuple[str, Any]]  # with their dtypes
+    nodes: list[NodeDef]
+    results: list[str]
+    checks: list[str]
+
+
+def is_text(path: FilePath) -> bool:
+    return os.fspath(path).lower().endswith(".pbtxt")
+
+
+def decode(path: FilePath, budget: Budget) -> tuple[list[NodeDef], dict[str, FunctionDef], bytes]:
+    """Return the nodes, the functions, and the graph in binary less its constants' contents."""
+    with reading(path, EXPECTED) as data:
+        graph = _parse(data, is_text(path))
+    del data  # the message has a copy, and the arrays will be another
+    with blaming(os.fspath(path)):
+        if not graph.node:
+            raise unreadable(f"{_READ_AS[is_text(path)]}, it holds no nodes", EXPECTED)
+        nodes = [_node(node, graph.versions.producer, budget) for node in graph.node]
+        functions = {f.signature.name: _function(f, graph, budget) for f in graph.library.function}
+    for node, record in zip(graph.node, nodes, strict=True):
+        if record.op == "Const" and isinstance(record.attributes.get("value"), np.ndarray):
+            for attribute in node.attr:
+                if attribute.key == "value" and attribute.value.tensor.tensor_content:
+                    attribute.value.tensor.ClearField("tensor_content")
+    return nodes, functions, graph.SerializeToString()
+
+
+def _node(node: Any, version: int, budget: Budget) -> NodeDef:
+    with blaming(f"node {node.name!r} ({node.op})"):
+        # A leading underscore marks a hint to TensorFlow's runtime.
+        given = {a.key: _attribute(a.value, budget) for a in node.attr if a.key[:1] != "_"}
+    is_old_input = node.op == "Placeholder" and version <= 21
+    if is_old_input and type(given.get("shape")) is tuple and not given["shape"]:
+        del given["shape"]  # these versions spell an unknown shape as a scalar's
+    return NodeDef(node.name, node.op, list(node.input), given)
+
+
+def _function(function: Any, graph: Any, budget: Budget) -> FunctionDef:
+    returned = {result.key: result.value for result in function.ret}
+    return FunctionDef(
+        [(argument.name, _dtype(argument.type)) for argument in function.signature.input_arg],
+        [_node(node, graph.versions.producer, budget) for node in function.node_def],
+        [returned.get(result.name, "") for result in function.signature.output_arg],
+        [check.value for check in function.control_ret],
+    )
 
 
 def _parse(data: bytes, is_text: bool) -> Any:
@@ -74,9 +113,9 @@ def _attribute(value: Any, budget: Budget) -> Any:
                 sizes = tuple(None if dim.size < 0 else dim.size for dim in content.dim)
                 return None if content.unknown_rank else sizes
             case "tensor":
-                return _tensor(content, budget)
+                return array_in(content, budget)
             case "func":
-                return "a function"
+                return FunctionName(content.name)
         return content
 
     if (kind := value.WhichOneof("value")) in (None, "list"):
@@ -89,7 +128,7 @@ def _dtype(number: int) -> Any:
     return jnp.dtype(ours[0]) if ours else ForeignType(name.lower())
 
 
-def _tensor(tensor: Any, budget: Budget) -> Any:
+def array_in(tensor: Any, budget: Budget) -> Any:
     if isinstance(dtype := _dtype(tensor.dtype), ForeignType):
         return dtype
     shape = [dim.size for dim in tensor.tensor_shape.dim]
@@ -98,11 +137,8 @@ def _tensor(tensor: Any, budget: Budget) -> Any:
     if content := tensor.tensor_content:
         if len(content) != size * dtype.itemsize:
             raise ValueError(f"{len(content)} bytes cannot fill {dtype}{shape}")
-        return (
-            np.frombuffer(content, "u1" if dtype.kind == "b" else dtype)
-            .astype(dtype)
-            .reshape(shape)
-        )
+        stored = np.frombuffer(content, "u1" if dtype.kind == "b" else dtype)
+        return stored.astype(dtype, copy=False).reshape(shape)
     listed = np.array(getattr(tensor, field), np.uint64 if dtype == np.uint64 else None)
     if field == "half_val":  # the bits
         values = listed.astype(np.uint16).view(dtype)

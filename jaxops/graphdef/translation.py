@@ -1,5 +1,6 @@
 """Matching a TensorFlow node with the function that runs it."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,15 +12,10 @@ from jaxops.graphdef.decoding import ForeignType, NodeDef
 
 # These repeat what the inputs show, or only tune a kernel.
 _IGNORED = {
-    "N",
-    "use_cudnn_on_gpu",
-    "use_locking",
-    "validate_indices",
-    "grad_a",
-    "grad_b",
-    "grad_x",
-    "grad_y",
-}
+    "N", "use_cudnn_on_gpu", "use_locking", "validate_indices", "grad_a", "grad_b", "grad_x",
+    "grad_y", "output_shapes", "parallel_iterations", "config", "config_proto", "executor_type",
+    "clear_after_read", "identical_element_shapes", "tensor_array_name",
+}  # fmt: skip
 
 
 def _is_moot(name: str, value: Any) -> bool:
@@ -46,7 +42,22 @@ def translates(*ops: str) -> Callable[[F], F]:
     return translator.users_entry(*ops)
 
 
-def translate(node: NodeDef) -> Translation:
+def translate(node: NodeDef, is_unordered: bool = False) -> Translation:
+    """`is_unordered` says that its results are read by names whose order is not known."""
     translation = translator.bound(node.op, node.attributes)
-    foreign = [f"the dtype {v}" for v in node.attributes.values() if isinstance(v, ForeignType)]
-    return translation._replace(missing=(*translation.missing, *foreign[:1]))
+    lists = ("variant", "resource") if node.op == "Identity" else ()
+    foreign = [v for v in node.attributes.values() if isinstance(v, ForeignType) and v not in lists]
+    if (
+        is_unordered
+        and translation.run
+        and translator.find(node.op) is not translator.library.get(node.op)
+    ):
+        translation = translation._replace(run=functools.partial(_one_result, translation.run))
+    missing = (*translation.missing, *(f"the dtype {name}" for name in foreign[:1]))
+    return translation._replace(missing=missing, is_seeded=translation.draws)
+
+
+def _one_result(run: Callable[..., Any], /, *inputs: Any, **subgraphs: Any) -> Any:
+    if isinstance(results := run(*inputs, **subgraphs), list | tuple) and len(results) > 1:
+        raise NotImplementedError("the order of its results, which a function reads by name")
+    return results

@@ -53,6 +53,16 @@ def assemble(
     ).copy()
 
 
+def as_buffer(x: np.ndarray, info: Sequence[int], size: int, big_endian: bool) -> np.ndarray:
+    """Return the `size` bytes that `assemble` makes `x` from."""
+    buffer, width = np.zeros(size, "u1"), x.dtype.itemsize
+    if x.size:
+        strides = [s * width * (n > 1) for s, n in zip(info[x.ndim + 1 :], x.shape, strict=False)]
+        words = np.ndarray(x.shape, f"{'>' if big_endian else '<'}u{width}", buffer, 0, strides)
+        words[...] = x.view(f"u{width}")
+    return buffer
+
+
 def _decode(buffer: bytes, dtype: np.dtype[Any], big_endian: bool) -> np.ndarray:
     words = np.frombuffer(buffer, f"{'>' if big_endian else '<'}u{dtype.itemsize}")
     return words != 0 if dtype == np.bool_ else words.astype(f"u{dtype.itemsize}").view(dtype)

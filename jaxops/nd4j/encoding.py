@@ -41,7 +41,7 @@ class Encoded(NamedTuple):
         for p in kinds["inputs"]:
             value = keywords.pop(p.name)
             given = value if p.kind is p.VAR_POSITIONAL else [value]
-            inputs += [x if x is None else _as_input(p.name, x) for x in given]
+            inputs += [x if x is None else as_input(p.name, x) for x in given]
         for p in kinds["call"]:
             keywords[p.name] = _from_the_call(call, p)
         return self.function(*inputs, **keywords)
@@ -116,7 +116,7 @@ def _bound(call: Call, kind: str, parameters: list[inspect.Parameter]) -> dict[s
     return dict(zip(names, call.take(kind, " ".join(names), *defaults), strict=True)) | rest
 
 
-def _as_input(name: str, value: Any) -> Any:
+def as_input(name: str, value: Any) -> Any:
     """Host integers keep their width, and host floats stay concrete under `jit`."""
     if is_jax_array(x := as_array(name, value)):
         return x

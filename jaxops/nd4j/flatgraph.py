@@ -23,12 +23,21 @@ _PROPERTIES = {
 }
 
 
+class Layout(NamedTuple):
+    """Where an array's bytes lie in the file, and how."""
+
+    span: range
+    info: list[int]
+    big_endian: bool
+
+
 class FlatVariable(NamedTuple):
     id: Id
     name: str
     dtype: int
     shape: list[int] | None
     value: np.ndarray | None
+    layout: Layout | None
     kind: int
     after: list[str]
 
@@ -74,6 +83,7 @@ def _variable(table: "_Table", budget: Budget) -> FlatVariable:
             dtype=table.number(2, "Int8"),
             shape=table.numbers(3, "<i8") if table.has(3) else None,
             value=_array(table.table(4), budget),
+            layout=_layout(array) if (array := table.table(4)) else None,
             kind=table.number(6, "Int8"),
             after=table.strings(7),
         )
@@ -112,8 +122,12 @@ def _array(table: "_Table | None", budget: Budget) -> np.ndarray | None:
     """Return `None` also for a dtype that JAX lacks, such as strings."""
     if table is None or (code := table.number(2, "Int8")) not in DTYPES:
         return None
-    info, big_endian = table.numbers(0, "<i8"), table.number(3, "Int8") == 1
+    _, info, big_endian = _layout(table)
     return assemble(info, table.bytes(1), jnp.dtype(DTYPES[code]), big_endian, budget)
+
+
+def _layout(table: "_Table") -> Layout:
+    return Layout(table.vector(1, 1), table.numbers(0, "<i8"), table.number(3, "Int8") == 1)
 
 
 class _File:
@@ -121,7 +135,7 @@ class _File:
 
     def __init__(self, data: bytes) -> None:
         self.library, self.data = optional("flatbuffers", "samediff"), data
-        self._left = 4 * len(data)  # offsets can point at the same bytes again and again
+        self._left = 6 * len(data)  # offsets can point at the same bytes again and again
 
     def read(self, function: Any, *args: Any) -> Any:
         try:
@@ -164,11 +178,11 @@ class _Table:
         self._file.claim(start, count * size)
         return range(start, start + count * size, size)
 
-    def _vector(self, slot: int, size: int) -> range:
+    def vector(self, slot: int, size: int) -> range:
         return self._places(self._offset(slot), size) if self.has(slot) else range(0)
 
     def bytes(self, slot: int, size: int = 1) -> bytes:
-        places = self._vector(slot, size)
+        places = self.vector(slot, size)
         return self._file.data[places.start : places.stop]
 
     def numbers(self, slot: int, dtype: str) -> list[Any]:
@@ -178,8 +192,8 @@ class _Table:
         return self.bytes(slot).decode(errors="replace")
 
     def tables(self, slot: int) -> list["_Table"]:
-        return [_Table(self._file, place) for place in self._vector(slot, 4)]
+        return [_Table(self._file, place) for place in self.vector(slot, 4)]
 
     def strings(self, slot: int) -> list[str]:
-        spans = [self._places(place - self._table.Pos, 1) for place in self._vector(slot, 4)]
+        spans = [self._places(place - self._table.Pos, 1) for place in self.vector(slot, 4)]
         return [self._file.data[span.start : span.stop].decode(errors="replace") for span in spans]

@@ -1,5 +1,6 @@
 """Turning SameDiff's variables and nodes into a graph."""
 
+import dataclasses
 import functools
 import os
 from typing import Any
@@ -7,12 +8,18 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from jaxops.core.errors import blaming
 from jaxops.graph.files import MAX_BYTES, Budget, FilePath, reading
+from jaxops.graph.frames import Role, structured
+from jaxops.graph.lists import TensorList
 from jaxops.graph.model import Graph
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
+from jaxops.graph.support import require_key
 from jaxops.nd4j.convention import DTYPES, SYNONYMS, call, translator
 from jaxops.nd4j.encoding import needs_a_key
+from jaxops.nd4j.families.control import ARRAYS_TAKEN, CHANGING
 from jaxops.nd4j.flatgraph import EXPECTED, FlatGraph, FlatNode, FlatVariable, decode
+from jaxops.nd4j.writing import Skeleton
 from jaxops.ops.math.casting import in_dtype
 
 _TRAINABLE, _CONSTANT, _RESULT, _PLACEHOLDER = range(4)
@@ -32,14 +39,32 @@ def load_samediff(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Graph:
         flat = decode(data, Budget(max_bytes))
         if not flat.variables:
             raise ValueError(f"the file holds no variables; expected {EXPECTED}")
+        nodes, names = _nodes_and_names(flat)
+        counters = {nodes[t.node].name for node in nodes if node.is_made for t in node.inputs}
+        trainable = [v for v in flat.variables if v.kind == _TRAINABLE and v.name not in counters]
+        skeleton = Skeleton.of(
+            data, {v.name: v.layout for v in trainable if v.layout and v.layout.span}
+        )
+    del data  # the arrays are a copy, and JAX will make another
+    with blaming(os.fspath(path)):
         return Graph(
             os.fspath(path),
-            *_nodes_and_names(flat),
-            trainable=[v.name for v in flat.variables if v.kind == _TRAINABLE],
-            losses=flat.losses,
+            structured(nodes, _roles(flat, nodes)),
+            names,
+            trainable=[variable.name for variable in trainable],
+            writer=skeleton.written,
             max_bytes=max_bytes,
+            losses=flat.losses,
             holds_to_shapes=False,  # nor does ND4J, and saved models rely on it
         )
+
+
+def _roles(flat: FlatGraph, nodes: list[Node]) -> dict[int, Role]:
+    return {
+        i: Role(translator.wiring[node.op], tuple(node.iargs[:1]))
+        for i, node in enumerate(flat.nodes, len(nodes) - len(flat.nodes))
+        if node.op in translator.wiring and not nodes[i].is_made
+    }
 
 
 def _nodes_and_names(flat: FlatGraph) -> tuple[list[Node], dict[str, Tensor]]:
@@ -74,11 +99,38 @@ def _nodes_and_names(flat: FlatGraph) -> tuple[list[Node], dict[str, Tensor]]:
             functools.partial(_translate, node, [v.dtype for v in results]),
             type=TensorType(None, _dtype(results[0].dtype) if results else None),
             is_check=node.op == "Assert",
-            closes_loop=node.op == "next_iteration",
+            passes_on=node.op == "identity",
         )
 
     stored = [_source(v, find(places, v.after, v.name)) for v in sources]
-    return stored + [operation(node) for node in flat.nodes], names
+    return _threaded(_without_counters([*stored, *map(operation, flat.nodes)])), names
+
+
+def _without_counters(nodes: list[Node]) -> list[Node]:
+    """`whileLoop` adds a counter that nothing needs, whose merge reads itself."""
+    unused = Translation(None, ("the counter of a whileLoop, which never advances",))
+    merges = {i for i, n in enumerate(nodes) if n.op == "merge" and n.inputs[1:] == (Tensor(i),)}
+    for i, node in enumerate(nodes):
+        if i in merges:
+            changes: Any = dict(inputs=node.inputs[:1], translate=lambda: unused, is_made=True)
+            nodes[i] = dataclasses.replace(node, is_inner=True, **changes)
+        elif merges.intersection(tensor.node for tensor in node.inputs):
+            nodes[i] = dataclasses.replace(node, is_inner=True)
+    return nodes
+
+
+def _threaded(nodes: list[Node]) -> list[Node]:
+    """A list's op that was given no flow but the handle sees the last change made before it."""
+    latest: dict[Tensor, Tensor] = {}
+    for i, node in enumerate(nodes):
+        if (name := SYNONYMS.get(node.op, node.op)) in ARRAYS_TAKEN and node.inputs:
+            handle, last = node.inputs[0], node.inputs[-1]
+            inputs = node.inputs[:-1] if last == handle and node.inputs[1:] else node.inputs
+            if handle in latest and len(inputs) == 1 + ARRAYS_TAKEN[name]:
+                nodes[i] = dataclasses.replace(node, inputs=(*inputs, latest[handle]))
+            if name in CHANGING:
+                latest[handle] = Tensor(i)
+    return nodes
 
 
 def _source(variable: FlatVariable, after: tuple[int, ...]) -> Node:
@@ -115,12 +167,14 @@ def _translate(node: FlatNode, result_types: list[int]) -> Translation:
 
     def run(*inputs: Any) -> list[Any]:
         key, inputs = (inputs[0], inputs[1:]) if draws else (None, inputs)
+        if draws:
+            require_key(key)
         results = call(name, inputs, iargs, targs, bargs, dargs=dargs, key=key)
         results = results if isinstance(results, list | tuple) else [results]
         # Operands can differ in dtype, and the file says what comes of it.
         codes = [0] if node.op == "Assert" else result_types
         return [
-            in_dtype(y, DTYPES[code]) if code else y
+            in_dtype(y, DTYPES[code]) if code and not isinstance(y, TensorList) else y
             for y, code in zip(results, codes, strict=False)
         ]
 

@@ -7,14 +7,19 @@ import pytest
 
 import jaxops as jo
 from tests.case import normal
+from tests.graph.test_control import PROGRAMS, counting_to
 from tests.graph.test_graphs import FLATTEN
 from tests.graph.writing import as_binary, const, node, placeholder, samediff_chain
+from tests.nd4j.test_recorded import GRAPHS
+from tests.onnx.test_structure import EXPORTS, MODELS
+from tests.sampling import thorough
 
 EXAMPLES = Path(__file__).parents[2] / "notebooks"
 FILES = {
     "model.fb": (jo.load_samediff, (EXAMPLES / "digits.fb").read_bytes()),
     "model.pb": (jo.load_graphdef, as_binary("".join(FLATTEN))),
     "model.pbtxt": (jo.load_graphdef, "".join(FLATTEN).encode()),
+    "model.onnx": (jo.load_onnx, EXPORTS["MobileNet scripted"]["model"].tobytes()),
     "array.bin": (jo.read_nd4j_array, (EXAMPLES / "digits.bin").read_bytes()),
 }
 
@@ -44,6 +49,20 @@ def test_a_saved_model_folder(tmp_path):
         jo.load_graphdef(tmp_path)
 
 
+def calling(name):
+    return [placeholder("x"), node("y", "PartitionedCall", "x", f=f'func {{ name: "{name}" }}')]
+
+
+def library(**callees):
+    def function(name, callee):
+        signature = f'name: "{name}" input_arg {{ name: "x" }} output_arg {{ name: "z" }}'
+        body = calling(callee)[1].replace("node", "node_def", 1)
+        body += 'ret { key: "z" value: "y:output:0" }'
+        return f"function {{ signature {{ {signature} }} {body} }}"
+
+    return f"library {{ {' '.join(map(function, callees, callees.values()))} }}"
+
+
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
@@ -52,6 +71,21 @@ def test_a_saved_model_folder(tmp_path):
         ([placeholder("a"), placeholder("a")], "two nodes are called 'a'"),
         ([const("a", [1, 2], shape=[1])], r"node 'a' \(Const\): 2 values do not fit"),
         ([const("a", 1, shape=[2**20, 2**20])], "node 'a' .* declares 4398046511104 bytes"),
+        ([placeholder("x"), node("a", "Exit", "x")], "node 'a' .* leaves a loop that it is not in"),
+        ([node("a", "Merge", "b", "b"), node("b", "NextIteration", "a")], "'a' .* no enter opens"),
+        (
+            [n.replace('"loop"', '"other"') if '"y_in"' in n else n for n in counting_to(3)],
+            "node 'y.*frame",
+        ),
+        (
+            [*calling("f0"), library(f0="f1", f1="f0")],
+            "node 'f1/y' .* function 'f0', which it lies in",
+        ),
+        (
+            [*calling("f0"), library(**{f"f{i}": f"f{i + 1}" for i in range(99)})],
+            "node 'f15/y' .* 16 levels",
+        ),
+        (calling("gone"), "node 'y' .* function 'gone', which does not exist"),
         ([const("a", 1).replace("float_val", "flaot_val")], "flaot_val"),
     ],
 )
@@ -85,9 +119,23 @@ def test_a_computed_tensor_is_limited_too(load):
         load(*nodes).function("y")({}, {})
 
 
-@pytest.mark.parametrize("name", FILES)
+STRUCTURED = {
+    "frames.pb": (jo.load_graphdef, as_binary("".join(counting_to(3)))),
+    "lists.pb": (jo.load_graphdef, PROGRAMS["branch_in_a_loop"]["lowered"].tobytes()),
+    "functions.pb": (jo.load_graphdef, PROGRAMS["branch_in_a_loop"]["functional"].tobytes()),
+    "loop.fb": (jo.load_samediff, GRAPHS["whileLoop counted"]["model"].tobytes()),
+    "list.fb": (jo.load_samediff, GRAPHS["tensorArray scatter"]["model"].tobytes()),
+    **{f"{name}.onnx": (jo.load_onnx, model.SerializeToString()) for name, model in MODELS.items()},
+}
+SHAPES = {"model.fb": (1, 64), "model.onnx": (1, 3, 12, 12), "frames.pb": ()}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [thorough(name, unless=name in FILES and "onnx" not in name) for name in FILES | STRUCTURED],
+)
 def test_mutated_files_load_or_give_a_clear_error(name, tmp_path):
-    (read, data), random, refused = FILES[name], np.random.default_rng(0), 0
+    (read, data), random, refused = (FILES | STRUCTURED)[name], np.random.default_rng(0), 0
     for _ in range(150):
         mutated = np.frombuffer(data, np.uint8).copy()
         places = random.integers(0, 120 if name == "array.bin" else len(data), 2)
@@ -96,7 +144,8 @@ def test_mutated_files_load_or_give_a_clear_error(name, tmp_path):
         try:
             graph = read(tmp_path / name, max_bytes=2**20)
             if isinstance(graph, jo.Graph):
-                feeds = {"in": normal(1, 64)} if name == "model.fb" else {"x": normal(1, 2, 2)}
+                x = np.float32(normal(*SHAPES.get(name, (1, 2, 2) if name in FILES else (4, 3))))
+                feeds = dict.fromkeys(graph.inputs.keys() & {"in", "x"}, x)
                 jax.eval_shape(graph.function(graph.outputs), graph.params, feeds)
         except (TypeError, ValueError, jo.UnsupportedOpError) as error:
             assert name in str(error)
@@ -106,7 +155,11 @@ def test_mutated_files_load_or_give_a_clear_error(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
-    [("model.fb", "flatbuffers", "samediff"), ("model.pb", "google.protobuf.message", "graphdef")],
+    [
+        ("model.onnx", "onnx", "onnx"),
+        ("model.fb", "flatbuffers", "samediff"),
+        ("model.pb", "google.protobuf.message", "graphdef"),
+    ],
 )
 def test_a_missing_extra_is_named(name, module, extra, tmp_path, monkeypatch):
     read, data = FILES[name]
@@ -114,3 +167,9 @@ def test_a_missing_extra_is_named(name, module, extra, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=rf"\[{extra}\]"):
         read(tmp_path / name)
+
+
+def test_a_huge_list_is_refused(load):
+    nodes = const("n", 2**30, "INT32"), node("y", "TensorArrayV3", "n", dtype="type: DT_FLOAT")
+    with pytest.raises(ValueError, match=r"node 'y' .* cannot have 1073741824 items"):
+        load(*nodes).function("y")({}, {})

@@ -27,7 +27,11 @@ MODELS = "MLPMoonSD MLPMnistSD LenetMnistSD Cnn3dSynthetic RnnCsvSequenceClassif
 SMALL = (
     "assert_type_rank2_int64 avg_pooling3d channels_last_b1_k2_s1_d1_SAME_crelu identity_n_2"
     " non2d_0A non2d_1 pad_1D reduce_all_rank2_d0_keep scatter_nd_update assertsomething"
-    " scalar_float32"
+    " scalar_float32 simpleif_0_alt simplewhile_1 simplewhile_nested while_iter3"
+    " tensor_array_close_sz1_float32_nodynamic_noname_noshape"
+    " tensor_array_split_sz1_float32_nodynamic_noname_noshape"
+    " tensor_array_stack_sz3-1_int32_dynamic_name_shape"
+    " tensor_array_unstack_sz1_int64_nodynamic_noname_shape2-3"
 )
 TOLERANCES = dict(
     float64=(1e-6, 1e-7), float32=(1e-4, 1e-5), float16=(1e-2, 1e-3), bfloat16=(2e-2, 1e-2)
@@ -47,7 +51,7 @@ def test_samediff_predictions_and_gradients(name):
     for check in json.loads((folder / "case.json").read_text())["checks"]:
         feeds, expected = (arrays(folder, check[part]) for part in ("feeds", "expected"))
         if check["kind"] == "forward":
-            with jax.enable_x64(name == "assert_type_rank2_int64"):
+            with jax.enable_x64("int64" in name):
                 f = graph.function(expected)
                 # Integer feeds decide a shape here, so they are closed over.
                 fixed = {k: v for k, v in feeds.items() if v.dtype.kind == "i"}
@@ -67,26 +71,19 @@ def test_samediff_predictions_and_gradients(name):
                 assert abs(actual[key] - y).max() <= check["tol"] * abs(y).max(), key
 
 
-def test_the_other_samediff_graphs_are_refused_by_name():
-    others = [
-        p
-        for p in DATA.glob("samediff/*/model.fb")
-        if p.parent.name not in f"{MODELS} {SMALL}".split()
-    ]
-    assert len(others) == 9
-    for path in others:
-        (check, *_) = json.loads(path.with_name("case.json").read_text())["checks"]
-        graph = jo.load_samediff(path)
-        assert graph.unsupported
-        with pytest.raises(jo.UnsupportedOpError, match=r"control flow|tensor arrays"):
-            graph.function(check["expected"])
+def test_a_file_too_old_to_tell_its_branches_apart_is_refused():
+    names = {path.parent.name for path in DATA.glob("samediff/*/model.fb")}
+    assert names - set(f"{MODELS} {SMALL}".split()) == {"cond_true"}
+    with pytest.raises(jo.UnsupportedOpError, match="not the sides of one switch"):
+        jo.load_samediff(DATA / "samediff/cond_true/model.fb").function("cond/Merge")
 
 
 def test_every_name_in_nd4js_catalogue_runs_or_says_why_not():
     listed = json.loads((DATA.parent / "nd4j/catalogue.json").read_text())["ops"]
     wanted = {op["name"] for op in listed if op["status"] in ("covered", "missing")}
-    wanted -= {op["name"] for op in listed if op.get("family") in ("control_flow", "lists")}
-    assert wanted - translator.library.keys() == translator.refused.keys()
+    assert (
+        wanted - translator.library.keys() - translator.wiring.keys() == translator.refused.keys()
+    )
     assert len(translator.refused) <= 10
 
 

@@ -72,23 +72,21 @@ def test_all_that_is_unsupported_is_listed_at_once(load):
     graph = load(
         placeholder("x", 1),
         node("a", "Dawsn", "x"),
-        node("b", "RandomUniform", "a"),
+        node("b", "StatelessRandomBinomial", "a"),
         node("c", "BiasAdd", "b", "x", data_format='s: "NCHW_VECT_C"'),
         node("d", "Neg", "c", novel="i: 1"),
         node("e", "Identity", "d", T="type: DT_STRING"),
-        node("merge", "Merge", "e", "again"),
-        node("again", "NextIteration", "merge"),
+        node("merge", "Merge", "e", "x"),
     )
     with pytest.raises(jo.UnsupportedOpError) as refusal:
         graph.function(["merge"])
     assert str(refusal.value).split("\n  ")[1:] == [
         "BiasAdd with data_format='NCHW_VECT_C', in node 'c'",
         "Neg with the attribute novel, in node 'd'",
+        "a merge whose inputs are not the sides of one switch, in node 'merge'",
         "the dtype string, in node 'e'",
         "the op Dawsn, in node 'a'",
-        "the op Merge (control flow), in node 'merge'",
-        "the op NextIteration (control flow), in node 'again'",
-        "the op RandomUniform (random numbers), in node 'b'",
+        "the op StatelessRandomBinomial (random numbers), in node 'b'",
     ]
 
 
@@ -164,21 +162,22 @@ def test_64_bit_types_never_lose_digits(load):
         return wrap(graph.function([name]))({}, {"n": 2**20})[name]
 
     assert (run("rounded"), run("small"), run("same", jax.jit)) == (np.float32(0.1), 1, 2**20)
-    for args in ["tenth"], ["big"], ["square"], ["square", jax.jit], ["small", jax.jit]:
+    for args in ["tenth"], ["big"], ["square"]:
         with pytest.raises((ValueError, jo.UnsupportedOpError), match="jax_enable_x64"):
             run(*args)
+    with pytest.raises(ValueError, match="jax_enable_x64"):
+        graph.function("square")({}, {"n": jnp.array(2**20)})
+    assert (run("small", jax.jit), run("square", jax.jit)) == (1, -(2**31))  # the mark
+    with pytest.raises(ValueError, match=r"node 'square' .* jax_enable_x64"), jo.checked():
+        run("square", jax.jit)
     with jax.enable_x64(True):
         assert (float(run("tenth")), int(run("square", jax.jit))) == (0.1, 2**40)
 
 
 def test_a_traced_cast_to_int64_must_be_exact(load):
-    def cast(dtype):
-        graph = load(placeholder("n", dtype=dtype), node("y", "Cast", "n", DstT=INT64))
-        return jax.jit(graph.function("y"))({}, {"n": ints([7])})["y"]
-
-    assert cast("INT32").tolist() == [7]
-    with pytest.raises(jo.UnsupportedOpError, match="would wrap"):
-        cast("UINT32")
+    graph = load(placeholder("n", dtype="UINT32"), node("y", "Cast", "n", DstT=INT64))
+    f = jax.jit(graph.function("y"))
+    assert [f({}, {"n": np.uint32(n)})["y"] for n in (7, 2**31 + 7)] == [7, -(2**31)]
 
 
 def test_integer_feeds_must_fit(load):

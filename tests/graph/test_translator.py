@@ -5,6 +5,7 @@ import jaxops as jo
 from jaxops.core import registry
 from jaxops.graphdef import translation
 from jaxops.nd4j import convention
+from jaxops.onnx.translation import translator as onnx
 from tests.graph.writing import const, node, placeholder
 
 
@@ -41,18 +42,16 @@ def test_a_name_on_one_of_the_librarys_ops_is_only_a_label(load, monkeypatch):
         result(load, "Labelled")
 
 
-@pytest.mark.parametrize("translator", [convention.translator, translation.translator])
+@pytest.mark.parametrize("translator", [convention.translator, translation.translator, onnx])
 def test_every_label_has_an_entry(translator):
-    assert registry.library.named[translator.framework].keys() - translator.library.keys() == set()
+    assert (
+        registry.library.named[translator.framework].keys() - translator.library.keys()
+        <= translator.refused.keys()
+    )
 
 
 @pytest.mark.parametrize("overflows", [False, True])
 def test_an_op_says_whether_its_64_bit_node_may_run_in_32(load, overflows):
-    jo.op(overflows=overflows, tensorflow="Mine")(lambda x: x)
+    jo.op(overflows=overflows, tensorflow="Mine")(lambda x: x * 0 + x.dtype.itemsize)
     nodes = placeholder("x", dtype="INT64"), node("y", "Mine", "x", T="type: DT_INT64")
-    f = jax.jit(load(*nodes).function("y"))
-    if overflows:
-        with pytest.raises(jo.UnsupportedOpError, match="which JAX would wrap"):
-            f({}, {"x": 3})
-    else:
-        assert f({}, {"x": 3})["y"] == 3
+    assert jax.jit(load(*nodes).function("y"))({}, {"x": 3})["y"] == (8 if overflows else 4)

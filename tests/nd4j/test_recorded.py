@@ -107,7 +107,7 @@ def test_both_refuse(name):
 def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
     record = GRAPHS[name]
     graph = jo.load_samediff(loaded(record["model"], tmp_path))
-    f = graph.function(record["outputs"])
+    f = graph.function(record["outputs"], max_steps=8)
 
     def loss(params):
         ys = [f(params, {})[output] for output in record["outputs"]]
@@ -119,6 +119,9 @@ def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
         return
     gradients, values = jax.jit(jax.grad(loss, has_aux=True))(graph.params)
     assert agree(values, record["values"])
+    if name.startswith(("whileLoop", "ifCond", "tensorArray")):  # ND4J has no gradient for these
+        differences = central_differences(jax.jit(lambda p: loss(p)[0]), graph.params)
+        assert agree(jax.tree.leaves(gradients), differences, 0.05)
     if "gradients" in record:
         ours = jax.tree.leaves(gradients)
         assert agree(ours, record["gradients"]) == (name not in OTHER_GRADIENTS)

@@ -16,7 +16,7 @@ from benchmarks.peers import jvm
 from benchmarks.peers.jvm import java, nd4j, to_nd4j, to_numpy
 from tests.case import normal
 from tests.helpers import counting
-from tests.recording import nd4j_calls, samediff_graphs, samediff_methods
+from tests.recording import nd4j_calls, samediff_control, samediff_graphs, samediff_methods
 from tests.recording.store import RECORDED, save
 
 EXAMPLE = Path(__file__).parents[2] / "notebooks/digits.fb"
@@ -185,7 +185,10 @@ def train_on_digits():
 
 
 TABLES = dict(
-    graphs=(record_graph, samediff_graphs.GRAPHS | samediff_methods.GRAPHS),
+    graphs=(
+        record_graph,
+        samediff_graphs.GRAPHS | samediff_methods.GRAPHS | samediff_control.GRAPHS,
+    ),
     calls=(record_call, nd4j_calls.ALL),
 )
 

@@ -3,12 +3,15 @@
 import numpy as np
 
 from jaxops.nd4j.convention import SYNONYMS
-from tests.case import floats, ints
+from tests.case import floats, ints, normal
 from tests.nd4j.test_catalogue import CALLS, cube, image, x
 from tests.recording.nd4j_catalogue import CATALOGUE
 
 inf, nan, empty = np.inf, np.nan, np.zeros((2, 0), np.float32)
 awkward = floats([[1, nan, 3], [-inf, -inf, -inf], [0, -0.0, inf]])
+
+
+wide, SPARSE = normal(1, 2, 8, 12), [1, 2, 4, 6, 0, 0, 1, 1, 1]  # SAME, with negative padding
 
 
 def call(name, *inputs, iargs=(), targs=(), bargs=()):
@@ -70,6 +73,32 @@ AWKWARD = {
     "reverse_sequence too long": call("reverse_sequence", x, ints([4, 1]), iargs=[1, 0]),
     "maxpool2d dilated": call("maxpool2d", image, iargs=[2, 2, 1, 1, 0, 0, 1, 2, 1, 0, 0]),
     "avgpool2d dilated": call("avgpool2d", image, iargs=[2, 2, 1, 1, 0, 1, 1, 2, 0, 0, 0]),
+    "floordiv of floats": call("floordiv", floats([1, 3, -1, 7]), floats([0.1, 0.1, 0.1, 2])),
+    "im2col under SAME": call("im2col", wide, iargs=[3, 3, 1, 2, 0, 2, 1, 1, 1]),
+    "range downwards": call("range", iargs=[5, 0, -2]),
+    **{
+        f"{name} with strides past its window": call(name, *inputs, iargs=iargs)
+        for name, (inputs, iargs) in dict(
+            maxpool2d=([wide], [*SPARSE, 0, 0]),
+            avgpool2d=([wide], [*SPARSE, 0, 0]),
+            pnormpool2d=([wide], [*SPARSE, 2, 0]),
+            conv2d=([wide, normal(1, 2, 2, 1)], [*SPARSE, 0]),
+            depthwise_conv2d=([wide, normal(1, 2, 2, 1)], [*SPARSE, 0]),
+            sconv2d=([wide, normal(1, 2, 2, 1)], [*SPARSE, 0]),
+            im2col=([wide], SPARSE),
+            deconv2d=([wide[..., :2, :2], normal(1, 2, 1, 2)], [*SPARSE, 0]),
+            deconv2d_tf=(
+                [ints([1, 1, 8, 12]), normal(1, 2, 1, 2), wide[..., :2, :2]],
+                [*SPARSE, 0],
+            ),
+            conv1d=([wide[:, :, 0], normal(1, 2, 1)], [1, 6, 0, 1, 1]),
+            maxpool3dnew=([wide[None]], [1, 1, 2, 1, 4, 6, 0, 0, 0, 1, 1, 1, 1, 0, 0]),
+            conv3dnew=(
+                [wide[None], normal(1, 1, 2, 1, 1)],
+                [1, 1, 2, 1, 4, 6, 0, 0, 0, 1, 1, 1, 1, 0],
+            ),
+        ).items()
+    },
 }
 ORDINARY = {
     f"{name} with {[list(x.shape) for x in inputs]} {[n for kind in arguments for n in kind]}": (

@@ -4,23 +4,41 @@ import functools
 import math
 from typing import Any, Literal
 
+import numpy as np
 from jax import Array
 
+from jaxops.graph.recipes.math import floored_quotient
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import where
-from jaxops.ops.math.arithmetic import add, divide_as_in_c, divide_or_zero
+from jaxops.ops.math.arithmetic import (
+    add,
+    divide_as_in_c,
+    divide_or_zero,
+    squared_difference,
+)
 from jaxops.ops.math.casting import bitcast, in_dtype
-from jaxops.ops.math.identities import ensure, identity
+from jaxops.ops.math.identities import ensure
 from jaxops.ops.math.logic import isfinite
 from jaxops.ops.math.special import polygamma
 
 translator.entry("Div", "RealDiv")(divide_as_in_c)
+translator.entry("FloorDiv")(floored_quotient)
 translator.entry("DivNoNan")(divide_or_zero)
 
 
 @translator.entry("Reciprocal", "Inv")
 def _reciprocal(x: Array) -> Array:
     return divide_as_in_c(1, x) if x.dtype.kind in "iu" else translator.op("Reciprocal")(x)
+
+
+@translator.entry("SquaredDifference")
+def _squared_difference(x: Array, y: Array) -> Array:
+    """For complex numbers, the squared modulus."""
+    if x.dtype.kind != "c":
+        return squared_difference(x, y)
+    return in_dtype(
+        squared_difference(x.real, y.real) + squared_difference(x.imag, y.imag), x.dtype
+    )
 
 
 @translator.entry("AddN", "AccumulateNV2")
@@ -35,9 +53,11 @@ def _shift(x: Array, y: Array, *, op: str) -> Array:
 
 
 @translator.entry("Equal", "NotEqual")
-def _equality(
-    x: Array, y: Array, *, op: str, incompatible_shape_error: Literal[True] = True
-) -> Array:
+def _equality(x: Array, y: Array, *, op: str, incompatible_shape_error: bool = True) -> Any:
+    """Shapes that do not broadcast can be asked to give one boolean."""
+    sizes = zip(x.shape[::-1], y.shape[::-1], strict=False)
+    if not incompatible_shape_error and any(m != n and 1 not in (m, n) for m, n in sizes):
+        return np.asarray(op == "NotEqual")
     return translator.op(op)(x, y)
 
 
@@ -74,10 +94,13 @@ def _no_op() -> list[Array]:
     return []
 
 
-@translator.entry("IdentityN", "DeepCopy")
-def _identities(*inputs: Array) -> list[Array]:
-    """Its inputs."""
-    return [identity(x) for x in inputs]
+@translator.entry("Identity", "IdentityN", "DeepCopy")
+def _identities(*inputs: Any) -> list[Any]:
+    """Its inputs, which can be lists."""
+    return list(inputs)
+
+
+translator.bounded |= {"IdentityN", "DeepCopy"}
 
 
 translator.directly(
@@ -85,8 +108,8 @@ translator.directly(
     "Expm1", "Floor", "Ceil", "Round", "Rint", "Sign", "Mod", "TruncateMod", "IsNan", "IsInf",
     "Lgamma", "Digamma", "Igamma", "Igammac", "Betainc", "Zeta", "ClipByValue",
     "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Invert",
-    "Abs", "Add", "AddV2", "Erf", "Erfc", "Exp", "FloorDiv", "Greater", "GreaterEqual", "Identity",
+    "Abs", "Add", "AddV2", "Erf", "Erfc", "Exp", "Greater", "GreaterEqual",
     "Snapshot", "IsFinite", "Less", "LessEqual", "Log", "Log1p", "LogicalAnd", "LogicalNot",
     "LogicalOr", "Maximum", "Minimum", "FloorMod", "Mul", "Neg", "Pow", "Rsqrt", "Sqrt", "Square",
-    "SquaredDifference", "StopGradient", "Sub", "TruncateDiv",
+    "StopGradient", "Sub", "TruncateDiv",
 )  # fmt: skip

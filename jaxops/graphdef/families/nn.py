@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.attributes import countable
 from jaxops.core.parameters import constant
+from jaxops.graph.recipes import cells
 from jaxops.graph.recipes import nn as recipes
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import where
@@ -103,7 +104,10 @@ def _convolve(
     placing = _placing(strides, padding, explicit_paddings, data_format, dilations)
     if "Backprop" in op:
         shape, kernel, x = inputs
-        return conv_transpose(x, kernel, shape, **placing)
+        if len(sizes := constant("input_sizes", shape)) == x.ndim - 2:  # only the spatial ones
+            is_first, channels = data_format[1] == "C", kernel.shape[-2]
+            sizes = (len(x), channels, *sizes) if is_first else (len(x), *sizes, channels)
+        return conv_transpose(x, kernel, sizes, **placing)
     x, kernel = inputs
     channels = x.shape[1 if data_format[1] == "C" else -1]
     if op.startswith("Conv") and 0 < kernel.shape[-2] < channels:
@@ -203,3 +207,46 @@ def _fake_quantize(
 
 
 translator.bounded.add("MaxPoolWithArgmax")
+
+
+@translator.entry("LSTMBlockCell")
+def _lstm_cell(
+    x: Array,
+    c: Array,
+    h: Array,
+    w: Array,
+    *peepholes_and_bias: Array,
+    forget_bias: float = 1,
+    cell_clip: float = 3,
+    use_peephole: bool = False,
+) -> cells.Gates:
+    """One step of an LSTM, with all its gates."""
+    *peepholes, b = peepholes_and_bias
+    return cells.lstm_block(
+        x, c, h, w, b, peepholes if use_peephole else None, cell_clip, forget_bias
+    )
+
+
+@translator.entry("BlockLSTM")
+def _lstm(
+    length: Array,
+    x: Array,
+    c: Array,
+    h: Array,
+    *weights: Array,
+    forget_bias: float = 1,
+    cell_clip: float = 3,
+    use_peephole: bool = False,
+) -> list[Array]:
+    """`LSTMBlockCell` for each step, and zeros from the given length on."""
+    options: Any = dict(forget_bias=forget_bias, cell_clip=cell_clip, use_peephole=use_peephole)
+
+    def step(state: Any, x: Array) -> tuple[Any, cells.Gates]:
+        found = _lstm_cell(x, *state, *weights, **options)
+        return (found.c, found.h), found
+
+    is_live = (jnp.arange(len(x)) < length.reshape(()))[:, None, None]
+    return [where(is_live, y, 0) for y in lax.scan(step, (c, h), where(is_live, x, 0))[1]]
+
+
+translator.entry("GRUBlockCell")(cells.gru_block)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -33,10 +34,10 @@ def _mean(x: Array, axes: Array, *, keep_dims: bool = False) -> Array:
     named = axis_set(constant("axes", axes), x.ndim)
     if x.dtype.kind not in "iu":
         return reductions.mean(x, named, keepdims=keep_dims)
-    total = reductions.sum(in_dtype(x, _INT64), named, keepdims=keep_dims)
-    return in_dtype(
-        truncate_divide(total, math.prod(x.shape[axis] for axis in named) or 1), x.dtype
-    )
+    with jax.enable_x64(True):  # the sum can pass what the dtype holds
+        total = reductions.sum(in_dtype(x, f"{x.dtype.kind}8"), named, keepdims=keep_dims)
+        count = math.prod(x.shape[axis] for axis in named)
+        return in_dtype(truncate_divide(total, count or 1), x.dtype)
 
 
 @translator.entry("ArgMax", "ArgMin")

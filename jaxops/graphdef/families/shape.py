@@ -1,5 +1,6 @@
 """TensorFlow's shape ops."""
 
+import math
 from typing import Any, Literal
 
 import jax
@@ -8,15 +9,17 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.parameters import constant, holds_tracer, scalar
+from jaxops.graph.nodes import TensorType
 from jaxops.graphdef.translation import translator
+from jaxops.ops.index.gathering import gather
 from jaxops.ops.math.identities import identity
 from jaxops.ops.shape import queries as shape_queries
 from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import reverse
 from jaxops.ops.shape.repeating import tile
-from jaxops.ops.shape.reshaping import expand_dims, squeeze
+from jaxops.ops.shape.reshaping import expand_dims, reshape, squeeze
 from jaxops.ops.shape.slicing import index_from_masks, strided_slice
 
 _INT32 = np.dtype(np.int32)
@@ -25,10 +28,7 @@ _INT32 = np.dtype(np.int32)
 @translator.entry("PlaceholderWithDefault", "EnsureShape")
 def _with_a_shape(x: Array, *, shape: Any = None) -> Array:
     """Its input, which must have the shape."""
-    if shape is not None and (
-        len(shape) != x.ndim
-        or any(n not in (None, own) for n, own in zip(shape, x.shape, strict=True))
-    ):
+    if not TensorType(shape, None).allows(x.shape):
         raise ValueError(f"the shape is {list(x.shape)}, not {list(shape)}")
     return identity(x)
 
@@ -49,6 +49,15 @@ def _sizes(sizes: Any, dtype: Any) -> Any:
     if np.greater(sizes, np.iinfo(dtype).max).any():
         raise ValueError(f"{dtype} cannot hold {sizes}")
     return np.asarray(sizes, dtype)
+
+
+@translator.entry("Reshape")
+def _reshape(x: Array, shape: Array) -> Array:
+    """Beside a size of 0, a -1 is worked out from the other sizes."""
+    if -1 in (sizes := constant("shape", shape)) and 0 in sizes and not x.size:
+        rest = math.prod(filter(None, x.shape)) // abs(math.prod(filter(None, sizes)))
+        sizes = tuple(rest if n == -1 else n for n in sizes)
+    return reshape(x, sizes)
 
 
 @translator.entry("ExpandDims")
@@ -121,6 +130,16 @@ def _strided_slice(
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
 ) -> Array:
+    if holds_tracer(bounds[:2]) and not ellipsis_mask | new_axis_mask:
+        begin, steps = bounds[0], constant("strides", bounds[2])
+        is_picked = [shrink_axis_mask >> i & 1 for i in range(len(steps))]
+        is_whole = [(begin_mask & end_mask) >> i & (step == 1) for i, step in enumerate(steps)]
+        if all(map(max, is_picked, is_whole)):  # as in `x[:, i]`, with a loop's counter
+            for axis in reversed(np.flatnonzero(is_picked).tolist()):
+                x = gather(
+                    x, jnp.where(begin[axis] < 0, begin[axis] + x.shape[axis], begin[axis]), axis
+                )
+            return x
     index = index_from_masks(
         *(constant("the bounds", each) for each in bounds),
         open_begin=begin_mask,
@@ -155,6 +174,6 @@ def _between_space_and_batch(x: Array, margins: Array, *, op: str, block_size: i
 
 
 translator.directly(
-    "BatchToSpaceND", "BroadcastTo", "Reshape", "ReverseV2", "Roll", "Slice", "SpaceToBatchND",
+    "BatchToSpaceND", "BroadcastTo", "ReverseV2", "Roll", "Slice", "SpaceToBatchND",
     "Transpose",
 )  # fmt: skip

@@ -33,6 +33,9 @@ def _astype_backward(g: Array) -> Array:
 def in_dtype(x: Any, dtype: Any) -> Any:
     """Give a translated op's result the dtype that its framework would, as far as JAX has it."""
     if isinstance(x, np.ndarray | np.generic):  # answered at trace time, and staying so
+        if jnp.issubdtype(x.dtype, jnp.floating) and jnp.issubdtype(dtype, jnp.integer):
+            with jax.enable_x64(True), jax.ensure_compile_time_eval():  # NumPy would not saturate
+                return np.asarray(astype(x, dtype))
         return np.asarray(x).astype(dtype)
     dtype = jax.dtypes.canonicalize_dtype(dtype)
     return x if jnp.result_type(x) == dtype else astype(x, dtype)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.precision import is_inexact
+from jaxops.graph.recipes.math import floored_quotient
 from jaxops.nd4j.convention import FORMS, Call, as_if, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
 from jaxops.ops.index.gathering import where
@@ -154,11 +155,12 @@ def _assign(call: Call) -> Array:
     return in_dtype(broadcast_to(new, shape), jnp.result_type(old))
 
 
+encoded("floordiv")(floored_quotient)
 translator.directly(
     "sin", "cos", "tan", "asin", "acos", "atan", "tf_atan2", "sinh", "cosh", "asinh", "acosh",
     "atanh", "expm1", "floor", "ceil", "rint", "fmod", "isnan", "isinf",
     "lgamma", "polygamma", "igamma", "igammac", "betainc", "zeta",
-    "abs", "add", "realdiv", "equals", "erf", "erfc", "exp", "floordiv", "greater",
+    "abs", "add", "realdiv", "equals", "erf", "erfc", "exp", "greater",
     "greater_equal", "identity", "isfinite", "less", "less_equal", "log", "log1p", "boolean_and",
     "boolean_not", "boolean_or", "maximum", "minimum", "floormod", "multiply", "neg", "not_equals",
     "Pow", "Reciprocal", "rsqrt", "sqrt", "square", "squaredsubtract", "stop_gradient", "subtract",

@@ -1,61 +1,23 @@
 """ND4J's six forms of the LSTM."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops.graph.recipes.cells import USUAL, Activation, clipped, gates, lstm_block
 from jaxops.nd4j.convention import Call, as_if, translator
 from jaxops.nd4j.encoding import encoded, one_of
 from jaxops.nd4j.families.nn.stepping import ended, unrolled, zeros_for
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.casting import in_dtype
-from jaxops.ops.math.clipping import clip
 from jaxops.ops.nn.activations import sigmoid, soft_sign, softplus, tanh
 from jaxops.ops.nn.rectifiers import elu, leaky_relu, relu
 from jaxops.ops.nn.recurrent import lstm
-from jaxops.ops.shape.joining import concatenate
-
-Activation = Callable[[Array], Array]
-_USUAL = sigmoid, tanh, tanh
-
-
-class _Gates(NamedTuple):
-    """What a step finds, in the order that the block cells return it."""
-
-    i: Array
-    c: Array
-    f: Array
-    o: Array
-    g: Array
-    squashed: Array
-    h: Array
-
-
-def _gates(
-    z: Sequence[Array],
-    c: Array,
-    peepholes: Any,
-    limit: float,
-    forget_bias: float = 0,
-    activations: Sequence[Activation] = _USUAL,
-) -> _Gates:
-    """Take the gates' inputs in the order i, f, g, o, and the peepholes in the order i, f, o."""
-    (i, f, g, o), (gate, cell, out) = z, activations
-    if peepholes is not None:
-        i, f = i + c * peepholes[0], f + c * peepholes[1]
-    i, f, g = gate(i), gate(f + forget_bias), cell(g)
-    c = _clipped(f * c + i * g, limit)
-    o = gate(o if peepholes is None else o + c * peepholes[2])
-    return _Gates(i, c, f, o, g, out(c), o * out(c))
-
-
-def _clipped(x: Array, limit: float) -> Array:
-    return clip(x, -limit, limit) if limit > 0 else x
 
 
 @encoded("lstmCell", "lstm")
@@ -80,10 +42,8 @@ def _with_a_projection(
 
     def cell(state: tuple[Array, Array], x: Array) -> tuple[Any, Any]:
         z = jnp.split(matmul(x, wx) + matmul(state[0], wh) + b, 4, -1)
-        found = _gates(
-            z, state[1], wc.reshape(3, -1) if peephole else None, cell_limit, forget_bias
-        )
-        h = _clipped(matmul(found.h, wp), limit) if projection else found.h
+        found = gates(z, state[1], wc.reshape(3, -1) if peephole else None, cell_limit, forget_bias)
+        h = clipped(matmul(found.h, wp), limit) if projection else found.h
         return (h, found.c), [h, found.c]
 
     return cell((h, c), x)[1] if op == "lstmCell" else unrolled(cell, (h, c), x)[0]
@@ -105,8 +65,9 @@ def _block_cell(
     limit: float,
 ) -> list[Array]:
     """The gates run i, g, f, o. It gives i, c, f, o, g, `tanh(c)` and h."""
-    i, g, f, o = jnp.split(matmul(concatenate([x, h], -1), w) + b, 4, -1)
-    return list(_gates((i, f, g, o), c, (wci, wcf, wco) if peephole else None, limit, forget_bias))
+    return list(
+        lstm_block(x, c, h, w, b, (wci, wcf, wco) if peephole else None, limit, forget_bias)
+    )
 
 
 @encoded("lstmBlock")
@@ -170,9 +131,7 @@ def _flagged(call: Call, first: int, flags: Sequence[bool]) -> list[Any]:
 def _layer_cell(wx: Array, wr: Array, b: Any, wp: Any, limit: float, activations: Any) -> Any:
     def cell(state: tuple[Array, Array], x: Array) -> tuple[Any, Array]:
         z = jnp.split(matmul(x, wx) + matmul(state[1], wr) + (0 if b is None else b), 4, -1)
-        found = _gates(
-            z, state[0], None if wp is None else wp.reshape(3, -1), limit, 0, activations
-        )
+        found = gates(z, state[0], None if wp is None else wp.reshape(3, -1), limit, 0, activations)
         return (found.c, found.h), found.h
 
     return cell
@@ -203,7 +162,7 @@ def _layer(call: Call) -> Any:
         x: Array, reverse: bool, wx: Array, wr: Array, b: Any, h: Any, c: Any, wp: Any
     ) -> Any:
         state = tuple(zeros_for(x, len(wr)) if y is None else y for y in (c, h))
-        if limit > 0 or wp is not None or activations != _USUAL:
+        if limit > 0 or wp is not None or activations != USUAL:
             return unrolled(
                 _layer_cell(wx, wr, b, wp, limit, activations), state, x, lengths, reverse
             )

@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jaxops.graph.recipes.cells import gru_block
 from jaxops.nd4j.encoding import encoded
 from jaxops.nd4j.families.nn.stepping import unrolled, zeros_for
 from jaxops.ops.linalg.multiplying import matmul
@@ -13,15 +14,7 @@ from jaxops.ops.nn.activations import sigmoid, tanh
 from jaxops.ops.nn.recurrent import gru
 from jaxops.ops.shape.joining import concatenate
 
-
-@encoded("gruCell")
-def _gru_cell(
-    x: Array, h: Array, w_gates: Array, w_new: Array, b_gates: Array, b_new: Array
-) -> list[Array]:
-    """The reset, the update, the candidate and `h`. The reset precedes the recurrent product."""
-    reset, update = jnp.split(sigmoid(matmul(concatenate([x, h], -1), w_gates) + b_gates), 2, -1)
-    new = tanh(matmul(concatenate([x, reset * h], -1), w_new) + b_new)
-    return [reset, update, new, update * h + (1 - update) * new]
+encoded("gruCell")(gru_block)
 
 
 @encoded("gru")

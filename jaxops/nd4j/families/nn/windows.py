@@ -19,9 +19,11 @@ from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.nn.pooling import avg_pool, max_pool
 from jaxops.ops.reduce.norms import vector_norm
+from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import transpose
 from jaxops.ops.shape.repeating import repeat
 from jaxops.ops.shape.reshaping import reshape
+from jaxops.ops.shape.slicing import strided_slice
 
 
 def _geometry(call: Call, flags: str, *defaults: int) -> tuple[Any, dict[str, Any], list[int]]:
@@ -33,8 +35,31 @@ def _geometry(call: Call, flags: str, *defaults: int) -> tuple[Any, dict[str, An
     is_same, *rest = iargs[4 * rank :]
     if is_same not in (0, 1):
         raise ValueError(f"the padding mode must be 0 (explicit) or 1 (SAME), got {is_same}")
-    padding = "SAME" if is_same else [(pad, pad) for pad in pads]
+    padding = "SAME" if is_same else [(n, n) for n in pads]
     return window, dict(strides=strides, padding=padding, dilation=dilation), rest
+
+
+def _skips(shape: Sequence[Any], window: Sequence[int], options: dict[str, Any]) -> list[Any]:
+    """ND4J's SAME padding is negative if a stride passes the window. Give what each axis loses."""
+    skips, first = [0] * len(shape), 2 if options["layout"][1] == "C" else 1
+    if options["padding"] == "SAME" and len(shape) == len(window) + 2:
+        for i, (k, s, d) in enumerate(
+            zip(window, options["strides"], options["dilation"], strict=True), first
+        ):
+            if s > (reach := (k - 1) * d + 1) > 0:
+                skips[i] = max((shape[i] - 1) % s + 1 - reach, 0) // 2
+    return skips
+
+
+def _cropped(x: Any, window: Sequence[int], options: dict[str, Any]) -> Any:
+    skips = _skips(np.shape(x), window, options)
+    return strided_slice(x, tuple(slice(n, None) for n in skips)) if any(skips) else x
+
+
+def _transposed(x: Any, kernel: Any, shape: Sequence[int], options: dict[str, Any]) -> Array:
+    skips = _skips(shape, np.shape(kernel)[:-2], options)
+    y = conv_transpose(x, kernel, [n - k for n, k in zip(shape, skips, strict=True)], **options)
+    return pad(y, [(n, 0) for n in skips]) if any(skips) else y
 
 
 @translator.entry("maxpool2d", "maxpool3dnew", "avgpool2d", "avgpool3dnew")
@@ -42,6 +67,7 @@ def _pool(call: Call) -> Array:
     (x,) = call.take("inputs", "x")
     window, options, (counts_padding, is_nhwc) = _geometry(call, "counts_padding is_nhwc", 0, 0)
     options["layout"] = "NHWC" if is_nhwc else "NCHW"
+    x = _cropped(x, window, options)
     if call.name.startswith("max"):
         return max_pool(x, window, **options)
     return avg_pool(x, window, count_padding=bool(counts_padding), **options)
@@ -67,7 +93,7 @@ def _kernel(weights: Any, window: Sequence[int], order: int) -> Any:
 def _convolve(call: Call) -> Array:
     x, weights, bias = call.take("inputs", "x weights bias", None)
     kernel, options = _kernel_and_options(call, weights)
-    y = translator.op(call.name)(x, kernel, **options)
+    y = translator.op(call.name)(_cropped(x, np.shape(kernel)[:-2], options), kernel, **options)
     return _biased(y, bias, options["layout"])
 
 
@@ -80,7 +106,7 @@ def _deconvolve_to_a_shape(call: Call) -> Array:
     """`conv_transpose`, with the shape as its first input."""
     shape, weights, x = call.take("inputs", "shape weights x")
     kernel, options = _kernel_and_options(call, weights)
-    return conv_transpose(x, kernel, constant("shape", shape), **options)
+    return _transposed(x, kernel, constant("shape", shape), options)
 
 
 @translator.entry("deconv2d", "deconv3d")
@@ -101,7 +127,7 @@ def _deconvolve(call: Call) -> Array:
         for i, (n, s, d) in axes
     ]
     shape = (len(x), kernel.shape[-2], *sizes) if first else (len(x), *sizes, kernel.shape[-2])
-    return _biased(conv_transpose(x, kernel, shape, **options), bias, options["layout"])
+    return _biased(_transposed(x, kernel, shape, options), bias, options["layout"])
 
 
 @translator.entry("sconv2d")
@@ -110,6 +136,7 @@ def _separable(call: Call) -> Array:
     if by_pixel is not None and np.ndim(by_pixel) != 4:
         by_pixel, bias = None, by_pixel
     kernel, options = _kernel_and_options(call, by_channel)
+    x = _cropped(x, np.shape(kernel)[:-2], options)
     y, layout = depthwise_conv(x, kernel, **options), options["layout"]
     if by_pixel is not None:
         y = conv(y, _kernel(by_pixel, (1, 1), (*call.iargs, 0, 0)[10]), layout=layout)
@@ -141,9 +168,8 @@ def _conv1d(
     """Mode 0 pads both ends by `pad`, 1 is SAME, and 2 is causal."""
     kernel, layout = _kernel(weights, [size], format), cast(Any, "NWC" if is_nwc else "NCW")
     padding = one_of("mode", mode, [(pad, pad)], "SAME", [((len(kernel) - 1) * dilation, 0)])
-    return _biased(
-        conv(x, kernel, stride, padding=padding, dilation=dilation, layout=layout), bias, layout
-    )
+    options: Any = dict(strides=[stride], padding=padding, dilation=[dilation], layout=layout)
+    return _biased(conv(_cropped(x, [len(kernel)], options), kernel, **options), bias, layout)
 
 
 @encoded("dilation2d")
@@ -161,10 +187,30 @@ def _dilate(x: Array, kernel: Array, *given: Array, is_same: int, rates_and_stri
 def _im2col(call: Call) -> Array:
     (x,), (fill,) = call.arrays("x"), call.take("targs", "fill", 0)
     window, options, _ = _geometry(call, "unused", 0)
-    patches = im2col(x, window, layout="NCHW", **options)
+    if options["padding"] == "SAME":  # it decides only how many patches there are
+        axes = zip(
+            x.shape[2:],
+            window,
+            options["strides"],
+            call.iargs[4:6],
+            options["dilation"],
+            strict=True,
+        )
+        options["padding"] = [
+            (p, max((n - 1) // s * s + (k - 1) * d + 1 - n - p, 0)) for n, k, s, p, d in axes
+        ]
+    counts = [
+        -(-n // s) if call.iargs[8] else None
+        for n, s in zip(x.shape[2:], options["strides"], strict=True)
+    ]
+
+    def patches_of(x: Array) -> Array:
+        return im2col(x, window, layout="NCHW", **options)[..., : counts[0], : counts[1]]
+
+    patches = patches_of(x)
     if not fill:
         return patches
-    is_inside = im2col(jnp.ones((1, 1, *x.shape[2:]), bool), window, layout="NCHW", **options)
+    is_inside = patches_of(jnp.ones((1, 1, *x.shape[2:]), bool))
     return where(is_inside, patches, number_for(x, fill))
 
 
@@ -195,7 +241,8 @@ def _col2im(
 @translator.entry("pnormpool2d")
 def _pool_by_norm(call: Call) -> Array:
     (x,), (window, options, (order, is_nhwc)) = call.arrays("x"), _geometry(call, "p is_nhwc", 0)
-    patches = im2col(x, window, layout="NHWC" if is_nhwc else "NCHW", **options)
+    options["layout"] = "NHWC" if is_nhwc else "NCHW"
+    patches = im2col(_cropped(x, window, options), window, **options)
     return vector_norm(patches, axis=(3, 4) if is_nhwc else (2, 3), ord=order)
 
 
@@ -206,6 +253,8 @@ def _max_pool_with_argmax(call: Call) -> list[Array]:
         call.arrays("x"),
         _geometry(call, "unused is_nhwc", 0, 0),
     )
+    if any(_skips(x.shape, window, options | dict(layout="NHWC" if is_nhwc else "NCHW"))):
+        raise NotImplementedError("positions under SAME padding, with a stride past the window")
     if is_nhwc:
         return list(recipes.max_pool_with_positions(x, window, **options))
     y, places = recipes.max_pool_with_positions(jnp.moveaxis(x, 1, -1), window, **options)

@@ -1,0 +1,116 @@
+"""Decoding the `onnx` package's messages into plain Python and NumPy values."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops.core.errors import blaming
+from jaxops.graph.files import Budget, FilePath, optional, reading, unreadable
+from jaxops.graph.nodes import TensorType
+from jaxops.onnx.translation import DTYPES
+
+EXPECTED = "an ONNX model"
+
+
+def onnx_module(name: str = "") -> Any:
+    return optional(f"onnx.{name}".rstrip("."), "onnx")
+
+
+def parse(path: FilePath) -> Any:
+    onnx, message = onnx_module(), optional("google.protobuf.message", "onnx")
+    with reading(path, EXPECTED) as data:
+        try:
+            model = onnx.ModelProto.FromString(data)
+        except (message.DecodeError, RecursionError, UnicodeDecodeError):
+            raise unreadable("binary, it does not parse", EXPECTED) from None
+        if not model.graph.output:
+            raise unreadable("binary, it has no outputs", EXPECTED)
+        return model
+
+
+def qualified(domain: str, name: str) -> str:
+    return name if domain in ("", "ai.onnx") else f"{domain}.{name}"
+
+
+def dtype_or_none(code: Any) -> np.dtype[Any] | None:
+    return jnp.dtype(DTYPES[code]) if type(code) is int and code in DTYPES else None
+
+
+def declared_type(value: Any) -> TensorType:
+    tensor = value.type.tensor_type
+    # Some exporters write a free size as -1.
+    sizes = (d.dim_value if d.HasField("dim_value") else -1 for d in tensor.shape.dim)
+    shape = tuple(None if n < 0 else n for n in sizes) if tensor.HasField("shape") else None
+    return TensorType(shape, dtype_or_none(tensor.elem_type))
+
+
+class Tensors:
+    """Reads the tensors of the model at `path`."""
+
+    def __init__(self, path: Path, budget: Budget) -> None:
+        self._folder, self._budget = path.parent, budget
+        # A download cache links both the model and its data into one other folder.
+        self._homes = path.parent.resolve(), path.resolve().parent
+
+    def attribute(self, attribute: Any) -> Any:
+        def plain(x: Any) -> Any:
+            if isinstance(x, bytes):
+                return x.decode(errors="replace")
+            if isinstance(x, onnx_module().TensorProto):
+                return self.array(x)
+            return x if isinstance(x, int | float) else "a message"
+
+        value = onnx_module("helper").get_attribute_value(attribute)
+        return tuple(map(plain, value)) if isinstance(value, list) else plain(value)
+
+    def array(self, tensor: Any, detach: bool = False) -> np.ndarray | None:
+        """Return `None` for a dtype that JAX lacks.
+
+        With `detach`, an array's values leave the message. Otherwise all of them end up in it.
+        """
+        with blaming(f"tensor {tensor.name!r}"):
+            dtype, shape = dtype_or_none(tensor.data_type), list(tensor.dims)
+            if dtype is not None:
+                self._budget.spend(shape, dtype)
+            size = None if dtype is None else math.prod(shape) * dtype.itemsize
+            if tensor.data_location == tensor.EXTERNAL:
+                content = self._external({e.key: e.value for e in tensor.external_data}, size)
+                tensor.ClearField("data_location")
+                tensor.ClearField("external_data")
+                if dtype is None or not detach:
+                    tensor.raw_data = content
+            elif dtype is None or tensor.HasField("raw_data"):
+                content = tensor.raw_data
+            else:
+                content = onnx_module("numpy_helper").to_array(tensor).tobytes()
+            if dtype is None:
+                return None
+            if len(content) != size:
+                raise ValueError(f"{len(content)} bytes cannot fill {dtype}{shape}")
+            for field, _ in tensor.ListFields() if detach else ():
+                if field.name.endswith("_data"):
+                    tensor.ClearField(field.name)
+            if dtype.kind == "b":
+                return np.frombuffer(content, "u1").astype(bool).reshape(shape)
+            return np.frombuffer(content, dtype).reshape(shape)
+
+    def _external(self, place: dict[str, str], size: int | None) -> bytes:
+        location = Path(place.get("location", ""))
+        file = (self._folder / location).resolve()
+        is_below = not location.is_absolute() and ".." not in location.parts
+        if not is_below or not any(map(file.is_relative_to, self._homes)):
+            raise ValueError(f"its data is in {str(location)!r}, outside the model's folder")
+        if not file.is_file():
+            raise ValueError(f"its data is in {str(location)!r}, which is not beside the model")
+        start, available = int(place.get("offset") or 0), file.stat().st_size
+        length = int(place.get("length") or (available - start if size is None else size))
+        if min(start, length) < 0 or start + length > available or size not in (None, length):
+            raise ValueError(f"{length} bytes from {start} in {str(location)!r} cannot hold it")
+        if size is None:
+            self._budget.spend([length], np.dtype("u1"))
+        with file.open("rb") as stream:
+            stream.seek(start)
+            return stream.read(length)

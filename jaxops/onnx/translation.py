@@ -1,0 +1,97 @@
+"""Matching an ONNX node with the function that runs it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops.graph.evaluation import Body
+from jaxops.graph.nodes import Subgraph, Translation
+from jaxops.graph.translator import F, Translator
+
+NEWEST_OPSET = 29
+
+DTYPES = {
+    1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 9: "bool",
+    10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64", 15: "complex128",
+    16: "bfloat16",
+}  # fmt: skip
+DTYPE_ATTRIBUTES = "to", "dtype", "output_dtype", "output_datatype", "output_type"
+
+translator = Translator("onnx")
+DEFINED: set[str] = set()
+
+
+class Operator(NamedTuple):
+    """A node, less its wiring.
+
+    Attributes:
+        present: For each place among its inputs, whether the node fills it.
+        definition: The function that spells the op out, in the file or in ONNX itself.
+        faults: What was found to be unsupported while it was read.
+    """
+
+    op: str
+    opset: int
+    attributes: Mapping[str, Any]
+    present: tuple[bool, ...]
+    results: int
+    definition: Subgraph | None
+    faults: tuple[str, ...]
+
+
+def translates(*ops: str) -> Callable[[F], F]:
+    """Register a function that runs the ONNX `ops`, in place of the library's if it has one.
+
+    It takes the node's inputs by position, with `None` for an absent one, and its attributes as
+    keyword-only parameters, with lists as tuples. It returns an array or a list of them. A node
+    with an attribute that the function does not take, or with a value outside a `Literal`
+    annotation, is unsupported. Keyword-only parameters called `op`, `opset` and `results` get the
+    op's name, its domain's version and the node's number of outputs.
+
+    Outside the default domain, a name starts with the domain:
+
+    >>> @jo.onnx.translates("com.microsoft.QuickGelu")
+    ... def quick_gelu(x, *, alpha=1.702):
+    ...     return x * jo.sigmoid(alpha * x)
+    """
+    return translator.users_entry(*ops)
+
+
+def dtype_of(code: int) -> np.dtype[Any]:
+    if code not in DTYPES:
+        raise NotImplementedError(f"ONNX's dtype number {code}")
+    return jnp.dtype(DTYPES[code])
+
+
+def defined(*ops: str) -> None:
+    """Enter ops that run as the `onnx` package spells them out, in simpler ones."""
+    DEFINED.update(ops)
+    translator.entry(*ops)(by_definition)
+
+
+def by_definition(*inputs: Any, definition: Body) -> list[Any]:
+    """The simpler ops that ONNX defines it by."""
+    return definition(*inputs)
+
+
+def translate(node: Operator) -> Translation:
+    entry = translator.find(node.op)
+    is_ours = entry is translator.library.get(node.op)
+    if is_ours and node.definition:
+        return Translation(by_definition, node.faults, calls=("definition",))
+    if entry is by_definition:
+        return Translation(None, node.faults or (f"{node.op} in a form that ONNX does not define",))
+    facts = dict(opset=node.opset, results=node.results)
+    translation = translator.bound(node.op, node.attributes, **facts)
+    if not (function := translation.run):
+        return translation
+    places = (True,) * translation.draws + node.present
+
+    def run(*inputs: Any, **subgraphs: Body) -> Any:
+        left = iter(inputs)
+        return function(*(next(left) if is_filled else None for is_filled in places), **subgraphs)
+
+    faults = node.faults if is_ours else ()
+    return translation._replace(run=run, missing=(*translation.missing, *faults))
