@@ -12,11 +12,14 @@ from benchmarks.models import training
 from benchmarks.peers import work
 from benchmarks.report import Result, report
 from benchmarks.rows import Mode
+from benchmarks.saved import loading, running
 from benchmarks.unchanged import gradients
 
 SECTIONS = {
     "Unchanged models, with `accelerate`": gradients.ROWS,
     "Whole models": training.ROWS,
+    "Saved models": running.ROWS,
+    "Loading a file": loading.ROWS,
     "The five core ops": core_ops.ROWS,
     "Layers": layers.ROWS,
     "Layers at a tenth and at ten times the size": layers.RESIZED,
@@ -25,7 +28,13 @@ SECTIONS = {
     **{f"Family `{name}`": family.ROWS for name, family in FAMILIES.items()},
     "Beside other libraries": work.ROWS,
 }
-MEASURES = {Mode.STEP: training.measure, Mode.GRADIENT: gradients.measure}
+MEASURES = {
+    Mode.STEP: training.measure,
+    Mode.GRADIENT: gradients.measure,
+    Mode.LOADED: running.measure,
+    Mode.INFERENCE: running.measure,
+    Mode.LOADING: loading.measure,
+}
 
 
 def main(argv: list[str] | None = None) -> None:

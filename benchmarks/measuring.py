@@ -3,6 +3,8 @@
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import Any
 
 import jax
@@ -54,6 +56,11 @@ def take_turns(contenders: Sequence[Any], rounds: int, settle: bool) -> None:
         for contender in filter(None, contenders):
             time.sleep(SETTLING_SECONDS * settle)
             _time_a_burst(contender)
+
+
+def in_a_process(function: Any, *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        return worker.submit(function, *arguments).result()
 
 
 def _prepare_peer(rival: Rival, inputs: Sequence[Any], result: Any) -> tuple[Any, Any]:

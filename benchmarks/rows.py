@@ -19,6 +19,9 @@ class Mode(enum.Enum):
     IN_PLACE = "in place"
     STEP = "training step"
     GRADIENT = "gradient step"
+    LOADED = "gradient of a file"
+    INFERENCE = "inference"
+    LOADING = "loading"
     NUMPY = "NumPy"
     PEER = "another library"
 

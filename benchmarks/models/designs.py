@@ -128,3 +128,11 @@ def bilstm(batch: int = 32, frames: int = 100) -> list[Any]:
     lengths, letters = frames - integers(frames // 4, batch), frames // 5
     labels = 1 + integers(LETTERS - 1, batch, letters), letters - integers(letters // 2, batch)
     return [weights.layers, normal(batch, frames, FEATURES), lengths, *labels]
+
+
+def lstm(batch: int = 32, frames: int = 100) -> list[Any]:
+    weights = Weights()
+    weights.dense("lstm", FEATURES, 4 * HIDDEN)
+    weights.layers["lstm"]["recurrent_kernel"] = weights.drawn(HIDDEN, 4 * HIDDEN)
+    weights.dense("head", HIDDEN, LETTERS)
+    return [weights.layers, normal(batch, frames, FEATURES), integers(LETTERS, batch, frames)]

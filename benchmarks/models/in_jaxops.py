@@ -14,9 +14,11 @@ from benchmarks.models import designs
 class Context:
     statistics: dict[str, Any]
     key: Array
-    rate: float
+    rate: float | None  # of dropout; `None` in inference, where norms use their statistics
 
     def dropout(self, x: Array) -> Array:
+        if self.rate is None:
+            return x
         self.key, key = jax.random.split(self.key)
         return jo.dropout(key, x, self.rate)
 
@@ -25,6 +27,9 @@ def _conv_and_norm(w: Any, context: Context, name: str, x: Array, stride: int = 
     kernel, norm = w[name]["kernel"], f"{name}_norm"
     groups = x.shape[-1] // kernel.shape[-2]
     x = jo.conv(x, kernel, stride, padding=len(kernel) // 2, groups=groups)
+    if context.rate is None:
+        seen = context.statistics[norm]
+        return jo.normalize(x, seen["mean"], seen["var"], **w[norm])
     x, mean, variance = jo.batch_norm(x, **w[norm])
     context.statistics[norm] = jax.tree.map(
         lambda old, new: designs.MOMENTUM * old + (1 - designs.MOMENTUM) * new,
@@ -81,10 +86,14 @@ def bilstm(w: Any, _: Context, x: Array, lengths: Array, labels: Array, letters:
     return jo.mean(jo.ctc_loss(logits, labels, lengths, letters))
 
 
+def lstm(w: Any, _: Context, x: Array, labels: Array) -> Array:
+    return _classified(w, jo.lstm(x, **w["lstm"])[0], labels)
+
+
 def arranged(weights: Any) -> Any:
     return weights
 
 
-def loss(model: str, weights: Any, statistics: Any, key: Array, rate: float, *batch: Array) -> Any:
+def loss(model: str, weights: Any, statistics: Any, key: Array, rate: Any, *batch: Array) -> Any:
     context = Context(dict(statistics), key, rate)
     return globals()[model](weights, context, *batch), context.statistics

@@ -28,7 +28,7 @@ def written(
 
 def _fill(tensor: Any, value: np.ndarray) -> None:
     """Values that the file lists, or leaves to be zeros, stay so unless they have changed."""
-    field, is_filled = DATA_TYPES[tensor.dtype % 100][2], value.size > 1 and not any(value.strides)
+    field, is_filled = DATA_TYPES[tensor.dtype % 100][2], value.size < 2 or not any(value.strides)
     if getattr(tensor, field) or is_filled:
         stored, bits = array_in(tensor, Budget(value.nbytes)), f"V{value.itemsize}"
         if np.array_equal(stored.view(bits), value.view(bits)):

@@ -1,0 +1,1 @@
+"""Models that are loaded from files: beside the same in jaxops, and beside their owners."""
