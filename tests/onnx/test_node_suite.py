@@ -20,6 +20,11 @@ _LEFT_OUT = re.compile(
     # It counts what `ceil_mode` adds as padding. onnxruntime does not, and jaxops follows it.
     r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 )
+# What these expect changed between onnx 1.20 and 1.24, and jaxops gives the later answer.
+_CORRECTED = re.compile(
+    r"l2normalization_axis_0|resize_downsample_scales_.*_align_corners|qlinearmatmul_.D_int8"
+    r"|maxunpool_export_with_output_shape"
+)
 # These expect NumPy's own rounding errors, which onnxruntime does not repeat either.
 _ROUNDED = re.compile(r"test_(dft_(axis|inverse)|attention_4d_causal_fp16)(_opset19|_expanded)?")
 
@@ -68,6 +73,8 @@ def _stored(path, declared):
 
 
 def _is_in_scope(case, model, inputs, outputs):
+    if onnx.defs.onnx_opset_version() < 29 and _CORRECTED.search(case.name):
+        return False
     declared = [*model.graph.input, *model.graph.output]
     are_tensors = all(value.type.HasField("tensor_type") for value in declared)
     return (
