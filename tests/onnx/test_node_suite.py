@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.conformance, pytest.mark.thorough]
 
 _LEFT_OUT = re.compile(
     # ONNX's own evaluator fails these too: spelled out, the op rounds its result to 0.
-    r"logsoftmax_small_log_probability_.*_expanded"
+    r"logsoftmax_small_log_probability_.*_expanded(_ver18)?$"
     # It counts what `ceil_mode` adds as padding. onnxruntime does not, and jaxops follows it.
     r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 )
