@@ -8,6 +8,7 @@ import jaxops as jo
 from jaxops.cli import images, main, names
 from jaxops.nd4j.methods import METHODS
 from tests.graph.writing import node, placeholder
+from tests.onnx.building import Node
 
 
 def run(capsys, *argv):
@@ -137,6 +138,22 @@ def test_run_reads_either_kind_of_array(tmp_path, monkeypatch):
         assert main(["run", str(MODEL), "--feed", f"in={file}", "--output", "out"]) == 0
         with np.load("outputs.npz") as saved:
             np.testing.assert_allclose(saved["out"], expected, 1e-5)
+
+
+def test_an_onnx_model_is_inspected_and_run_from_a_seed(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    draw = Node("RandomUniformLike", 13, np.zeros(50, np.float32), low=2.0, high=3.0)
+    Path("m.onnx").write_bytes(draw.model().SerializeToString())
+    np.save("x.npy", draw.feeds["x0"])
+    assert "x0: float32[50]" in run(capsys, "inspect", "m.onnx")[1]
+    command = "run", "m.onnx", "--feed", "x0=x.npy"
+    assert "--seed" in run(capsys, *command)[2]
+    draws = []
+    for seed in 1, 1, 2:
+        assert run(capsys, *command, "--seed", seed)[0] == 0
+        with np.load("outputs.npz") as saved:
+            draws.append(saved["y0"].tolist())
+    assert draws[0] == draws[1] != draws[2] and 2 <= min(draws[0]) < max(draws[0]) < 3
 
 
 @pytest.mark.parametrize(

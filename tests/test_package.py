@@ -116,6 +116,7 @@ def test_every_package_that_is_imported_is_declared():
     declared = {re.match(r"[\w-]+", line)[0] for group in groups for line in group}
     distributions = dict(
         google="protobuf",
+        huggingface_hub="huggingface-hub",
         jpype="jpype1",
         skimage="scikit-image",
         sklearn="scikit-learn",

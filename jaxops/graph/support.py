@@ -5,11 +5,7 @@ from collections.abc import Iterable
 
 from jaxops.graph.nodes import ARGUMENT, Node, Translation
 
-# Ops that people will meet most, and why they are missing.
-_KINDS = {
-    "random numbers": r".*(random|truncatednormal).*",
-    "a variable; freeze the graph": r"var(iable(v2)?|handleop)|readvariableop",
-}
+_VARIABLES = re.compile(r"var(iable(v2)?|handleop)|readvariableop", re.IGNORECASE)
 
 
 class UnsupportedOpError(NotImplementedError):
@@ -18,7 +14,9 @@ class UnsupportedOpError(NotImplementedError):
 
 def require_key(key: object) -> None:
     if key is None:
-        raise UnsupportedOpError("it draws random numbers; pass key=jax.random.key(...)")
+        raise UnsupportedOpError(
+            "it draws random numbers; pass key=jax.random.key(...), or --seed to `jaxops run`"
+        )
 
 
 def missing_from(nodes: Iterable[Node], translations: Iterable[Translation]) -> list[str]:
@@ -41,5 +39,6 @@ def translated(node: Node) -> Translation:
 
 
 def missing_op(op: str, reason: str | None = None) -> str:
-    kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, op.lower()))
-    return f"the op {op} ({kind})" if (kind := reason or next(kinds, None)) else f"the op {op}"
+    if _VARIABLES.fullmatch(op):
+        reason = "a variable; freeze the graph"
+    return f"the op {op} ({reason})" if reason else f"the op {op}"

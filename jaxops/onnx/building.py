@@ -20,7 +20,7 @@ from jaxops.graph.nodes import (
     require_within_limits,
     subgraph,
 )
-from jaxops.onnx import schemas
+from jaxops.onnx import layouts, schemas
 from jaxops.onnx.decoding import Tensors, declared_type, qualified
 from jaxops.onnx.translation import DEFINED, DTYPE_ATTRIBUTES, DTYPES, Operator, translate
 
@@ -43,6 +43,7 @@ class Builder:
     def __init__(self, model: Any, tensors: Tensors) -> None:
         self._tensors, self._dtypes = tensors, dict[Tensor, Any]()
         self._functions = {_key(f.domain, f.name, f): f for f in model.functions}
+        self._images: set[Tensor] = set()
         self._sizes: dict[Any, int] = {}
         self.nodes: list[Node] = []
         self.names: dict[str, Tensor] = {}
@@ -158,6 +159,8 @@ class Builder:
         ]
         faults += [f"{op} of opset {opset}"] * (not domain and schemas.is_too_new(schema, opset))
         present = tuple(tensor is not None for tensor in inputs)
+        if is_image := layouts.gives_images(op, not self._images.isdisjoint(inputs)):
+            self._images.add(Tensor(len(self.nodes)))
         operator = Operator(
             op,
             opset,
@@ -166,6 +169,7 @@ class Builder:
             len(proto.output),
             subgraphs.get("definition"),
             (*faults,),
+            is_image,
         )
         node = Node(
             _name(proto),

@@ -16,8 +16,9 @@ from jaxops.onnx.writing import written
 
 # From which input on an op's floats are settings or statistics, which no gradient step may move.
 _SETTINGS_FROM = dict(
-    BatchNormalization=3, Resize=1, Upsample=1, Range=0, Dropout=1, NonMaxSuppression=2
-)
+    BatchNormalization=3, Resize=1, Upsample=1, Range=0, Dropout=1, NonMaxSuppression=2, OneHot=1,
+    Clip=1, QuantizeLinear=1, DequantizeLinear=1,
+)  # fmt: skip
 
 
 def load_onnx(

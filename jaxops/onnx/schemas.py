@@ -34,13 +34,14 @@ def result_dtypes(schema: Any, attributes: Mapping[str, Any], dtypes: Sequence[A
     if not schema:
         return []
     known = {formal.type_str: d for formal, d in zip(schema.inputs, dtypes, strict=False) if d}
+    allowed = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
     named = [dtype_or_none(attributes[name]) for name in DTYPE_ATTRIBUTES if name in attributes]
     if isinstance(value := attributes.get("value"), np.ndarray):
         named.append(value.dtype)
 
     def dtype(formal: Any) -> Any:
-        if len(formal.types) == 1:
-            name = next(iter(formal.types)).removeprefix("tensor(").removesuffix(")").upper()
+        if len(types := allowed.get(formal.type_str, [formal.type_str])) == 1:
+            name = types[0].removeprefix("tensor(").removesuffix(")").upper()
             return dtype_or_none(getattr(onnx_module().TensorProto, name, None))
         return known.get(formal.type_str) or next(iter(named), None)
 

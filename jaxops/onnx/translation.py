@@ -9,6 +9,7 @@ import numpy as np
 from jaxops.graph.evaluation import Body
 from jaxops.graph.nodes import Subgraph, Translation
 from jaxops.graph.translator import F, Translator
+from jaxops.onnx.layouts import channels_last
 
 NEWEST_OPSET = 29
 
@@ -30,6 +31,7 @@ class Operator(NamedTuple):
         present: For each place among its inputs, whether the node fills it.
         definition: The function that spells the op out, in the file or in ONNX itself.
         faults: What was found to be unsupported while it was read.
+        gives_images: It is a convolution or a pool, or works on what one gave.
     """
 
     op: str
@@ -39,6 +41,7 @@ class Operator(NamedTuple):
     results: int
     definition: Subgraph | None
     faults: tuple[str, ...]
+    gives_images: bool
 
 
 def translates(*ops: str) -> Callable[[F], F]:
@@ -93,5 +96,7 @@ def translate(node: Operator) -> Translation:
         left = iter(inputs)
         return function(*(next(left) if is_filled else None for is_filled in places), **subgraphs)
 
-    faults = node.faults if is_ours else ()
-    return translation._replace(run=run, missing=(*translation.missing, *faults))
+    if not is_ours:
+        return translation._replace(run=run)
+    quick = channels_last(node.op, node.attributes, run) if node.gives_images else run
+    return translation._replace(run=quick, missing=(*translation.missing, *node.faults))

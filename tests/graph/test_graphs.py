@@ -86,7 +86,7 @@ def test_all_that_is_unsupported_is_listed_at_once(load):
         "a merge whose inputs are not the sides of one switch, in node 'merge'",
         "the dtype string, in node 'e'",
         "the op Dawsn, in node 'a'",
-        "the op StatelessRandomBinomial (random numbers), in node 'b'",
+        "the op StatelessRandomBinomial, in node 'b'",
     ]
 
 

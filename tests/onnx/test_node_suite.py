@@ -14,19 +14,15 @@ from tests.sampling import is_sampled
 
 pytestmark = [pytest.mark.conformance, pytest.mark.thorough]
 
-_LEFT_OUT = re.compile(
-    # ONNX's own evaluator fails these too: spelled out, the op rounds its result to 0.
-    r"logsoftmax_small_log_probability_.*_expanded(_ver18)?$"
-    # It counts what `ceil_mode` adds as padding. onnxruntime does not, and jaxops follows it.
-    r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-)
+# ONNX's own evaluator fails these too: spelled out, the op rounds its result to 0.
+_LEFT_OUT = re.compile(r"logsoftmax_small_log_probability_.*_expanded(_ver18)?$")
 # What these expect changed between onnx 1.20 and 1.24, and jaxops gives the later answer.
 _CORRECTED = re.compile(
     r"l2normalization_axis_0|resize_downsample_scales_.*_align_corners|qlinearmatmul_.D_int8"
     r"|maxunpool_export_with_output_shape"
 )
 # These expect NumPy's own rounding errors, which onnxruntime does not repeat either.
-_ROUNDED = re.compile(r"test_(dft_(axis|inverse)|attention_4d_causal_fp16)(_opset19|_expanded)?")
+_ROUNDED = re.compile(r"test_(dft(_axis|_inverse)?|attention_4d_causal_fp16)(_opset19|_expanded)?")
 
 
 def _as_array(value):

@@ -172,3 +172,16 @@ def test_a_shape_that_depends_on_traced_values_is_refused(node, tmp_path):
 def test_a_bad_node_says_what_is_wrong(node, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         node.function(tmp_path)({})
+
+
+def test_a_constant_frame_has_a_phase_in_each_bin_as_in_onnxruntime(tmp_path):
+    window = np.hanning(21)[:-1].astype(np.float32)
+    node = Node("STFT", 17, np.full((1, 30, 1), -0.0561, np.float32), 5, window)
+    for (spectrum,) in node.in_onnxruntime(), node.under_jit(tmp_path):
+        assert np.any(spectrum, -1).all()
+
+
+def test_a_pool_that_onnx_and_onnxruntime_disagree_on_is_refused(tmp_path):
+    how = dict(kernel_shape=[5], strides=[3], dilations=[2], count_include_pad=1, ceil_mode=1)
+    with pytest.raises(jo.UnsupportedOpError, match="disagree"):
+        Node("AveragePool", 19, x(1, 1, 32), **how).under_jit(tmp_path)

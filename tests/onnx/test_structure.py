@@ -69,7 +69,8 @@ MODELS = dict(
         """two = Constant<value_int=2>() end = Constant<value_int=-1>()
         parts = SplitToSequence<axis=1>(x, two) a = SequenceAt(parts, end)
         b = SequenceInsert(parts, x, end)
-        c = SequenceErase(b) y = ConcatFromSequence<axis=1>(c) n = SequenceLength(b) z = Exp(a)""",
+        c = SequenceErase(b) d = Identity(c) y = ConcatFromSequence<axis=1>(d)
+        n = SequenceLength(b) z = Exp(a)""",
         "float y, float z, int64 n",
     ),
     functions=parsed(

@@ -22,6 +22,12 @@ _NO_LIMIT = 2**31 - 1
 translator.entry("If")(branches.either)
 
 
+@translator.entry("Identity")
+def _identity(x: Any) -> Any:
+    """Its input, which can be a sequence."""
+    return x
+
+
 @translator.entry("Loop")
 def _loop(most: Any = None, condition: Any = None, *carried: Any, body: Body) -> list[Any]:
     """The last values of its variables, and each step's further results, stacked."""

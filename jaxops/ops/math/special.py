@@ -214,4 +214,4 @@ def _xlogy_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _alike(**arrays: Any) -> list[Any]:
-    return jnp.broadcast_arrays(*real_floats(**arrays))
+    return [*jnp.broadcast_arrays(*real_floats(**arrays))]

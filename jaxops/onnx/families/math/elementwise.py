@@ -20,8 +20,8 @@ from jaxops.ops.math.elementary import erf, expm1, log1p, square
 from jaxops.ops.math.logic import greater, isinf
 
 translator.directly(
-    "Abs", "Add", "Ceil", "Exp", "Floor", "Identity", "Log", "Mul", "Neg", "Reciprocal", "Round",
-    "Sign", "Sqrt", "Sub",
+    "Abs", "Add", "Ceil", "Exp", "Floor", "Log", "Mul", "Neg", "Reciprocal", "Round", "Sign",
+    "Sqrt", "Sub",
     "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh",
     "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsNaN", "And", "Or", "Xor", "Not",
     "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot",
@@ -96,8 +96,6 @@ def _shift(x: Array, y: Array, *, direction: Literal["LEFT", "RIGHT"]) -> Array:
 
 
 def _converted(x: Any, dtype: Any) -> Any:
-    if is_inexact(x) and np.dtype(dtype).kind in "iu":
-        x = jnp.asarray(x)  # which saturates, where NumPy's answer depends on the processor
     with np.errstate(over="ignore"):
         return in_dtype(x, dtype)
 

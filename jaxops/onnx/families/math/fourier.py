@@ -12,6 +12,8 @@ from jaxops.onnx.translation import defined, dtype_of, translator
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.math.casting import in_dtype
 
+_SHORT_FRAME = 64
+
 defined("BlackmanWindow", "HammingWindow", "HannWindow")
 
 
@@ -72,7 +74,14 @@ def _stft(
         raise ValueError(f"cannot cut frames of {n}, {hop} apart, from {describe(x)}")
     starts = jnp.arange(0, signal.shape[1] - n + 1, hop)
     frames = gather(signal, starts[:, None] + jnp.arange(n), 1, out_of_range="clip")
-    return _as_parts(_spectrum(frames if window is None else frames * window, n, 2, onesided), x)
+    frames = frames if window is None else frames * window
+    if n > _SHORT_FRAME:
+        return _as_parts(_spectrum(frames, n, 2, onesided), x)
+    # On a constant frame an FFT cancels to exactly 0, and onnxruntime's does not. Vocoders count on
+    # that: they take a phase as atan(imaginary / real).
+    turns = np.outer(range(n), range(n // 2 + 1 if onesided else n)) / n
+    basis = np.exp(-2j * np.pi * turns).astype(np.result_type(frames.dtype, np.complex64))
+    return _as_parts(jnp.matmul(frames.astype(basis.dtype), basis, precision="highest"), x)
 
 
 @translator.entry("MelWeightMatrix")

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.errors import describe
@@ -33,7 +34,8 @@ def _window_first(kernel: Array) -> Array:
 
 
 def with_bias(y: Array, bias: Array | None) -> Array:
-    return y if bias is None else bias_add(y, bias, layout="NCHW")
+    """The channels go last, as the convolution had them."""
+    return y if bias is None else jnp.moveaxis(bias_add(jnp.moveaxis(y, 1, -1), bias), -1, 1)
 
 
 @translator.entry("Conv")

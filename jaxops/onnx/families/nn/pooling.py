@@ -97,11 +97,15 @@ def _average_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Array:
-    """What `ceil_mode` adds to the padding is never counted, as in onnxruntime."""
+    """What `ceil_mode` adds to the padding is never counted, as in PyTorch and onnxruntime."""
     placing = placed(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     rounded = _rounded(x, kernel_shape, placing, ceil_mode)
     if not count_include_pad or rounded == placing:
         return avg_pool(x, kernel_shape, count_padding=bool(count_include_pad), **rounded)
+    if max(dilations, default=1) > 1:
+        raise NotImplementedError(
+            "a dilated window past the counted padding, on which ONNX and onnxruntime disagree"
+        )
     beyond = [(0, more) for more in _overhangs(x.shape[2:], kernel_shape, placing)]
     padded = pad(x, [(0, 0), (0, 0), *placing["padding"]])
     placing["padding"] = beyond
