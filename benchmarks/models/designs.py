@@ -65,6 +65,18 @@ def statistics(weights: Any) -> dict[str, Any]:
     }
 
 
+def trained_statistics(weights: Any) -> dict[str, Any]:
+    """The same, as a saved model has them. XLA would fold zeros and ones away."""
+
+    def ramp(x: np.ndarray) -> np.ndarray:
+        return x + np.linspace(0, 0.1, len(x), dtype=x.dtype)
+
+    return {
+        name: {part: ramp(x) for part, x in parts.items()}
+        for name, parts in statistics(weights).items()
+    }
+
+
 def _images(batch: int) -> list[np.ndarray]:
     return [normal(batch, 96, 96, 3), integers(CLASSES, batch)]
 

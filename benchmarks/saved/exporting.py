@@ -26,7 +26,7 @@ def from_pytorch(model: str, weights: Any, batch: list[np.ndarray], path: Path, 
             self.layers = torch.nn.ModuleDict(layers)
             self.seen = {
                 name: {part: tensor(x) for part, x in parts.items()}
-                for name, parts in designs.statistics(weights).items()
+                for name, parts in designs.trained_statistics(weights).items()
             }
 
         def forward(self, *batch: Any) -> Any:
@@ -48,7 +48,7 @@ def from_keras(model: str, weights: Any, batch: list[np.ndarray], path: Path) ->
 
     def applied(layer: Any, x: Any, *arrays: np.ndarray) -> Any:
         y = layer(x)
-        layer.set_weights([*arrays, *layer.get_weights()[len(arrays) :]])
+        layer.set_weights(arrays)
         return y
 
     def conv_and_norm(name: str, x: Any, stride: int = 1) -> Any:
@@ -60,7 +60,9 @@ def from_keras(model: str, weights: Any, batch: list[np.ndarray], path: Path) ->
         else:
             layer = keras.layers.Conv2D(kernel.shape[3], len(kernel), stride, use_bias=False)
         normalization = keras.layers.BatchNormalization(epsilon=1e-5)
-        return applied(normalization, applied(layer, x, kernel), norm["scale"], norm["bias"])
+        seen = designs.trained_statistics(weights)[f"{name}_norm"]
+        own = norm["scale"], norm["bias"], seen["mean"], seen["var"]
+        return applied(normalization, applied(layer, x, kernel), *own)
 
     def mobilenet(x: Any) -> Any:
         x = keras.ops.relu6(conv_and_norm("stem", x, 2))

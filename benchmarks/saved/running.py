@@ -39,7 +39,7 @@ def _written_in_jaxops(model: str, weights: Any, batch: Any, path: Path) -> Cont
     def loss(own: Any, statistics: Any, batch: Any) -> Any:
         return in_jaxops.loss(model, own, statistics, jax.random.key(0), None, *batch)[0]
 
-    return _compiled(jax.value_and_grad(loss), weights, designs.statistics(weights), batch)
+    return _compiled(jax.value_and_grad(loss), weights, designs.trained_statistics(weights), batch)
 
 
 def _in_its_owner(model: str, weights: Any, batch: Any, path: Path) -> Contender:

@@ -5,7 +5,7 @@ transposes that meet, but leaves those with an activation between them. So each 
 transposed too.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -24,22 +24,14 @@ def gives_images(op: str, takes_images: bool) -> bool:
     return op in _WINDOWED or (takes_images and op in {*_ELEMENTWISE, "BatchNormalization"})
 
 
-def channels_last(op: str, attributes: Any, run: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `run` for a node that `gives_images`."""
+def channels_last(op: str, run: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `run` for a node that `gives_images`. All but the elementwise ones see to it."""
 
     def elementwise(*inputs: Any) -> Any:
         if (rank := max(x.ndim for x in inputs)) < 3 or not holds_tracer(inputs):
             return run(*inputs)
         return jnp.moveaxis(run(*(_last(x, rank) if x.ndim else x for x in inputs)), -1, 1)
 
-    def by_channel(x: Any, *others: Any) -> Sequence[Any]:
-        if x.ndim < 3 or not holds_tracer(x) or not x.size:
-            return run(x, *others)
-        y, *statistics = run((moved := _last(x, x.ndim)).reshape(-1, x.shape[1]), *others)
-        return [jnp.moveaxis(y.reshape(moved.shape), -1, 1), *statistics]
-
-    if op == "BatchNormalization" and attributes.get("spatial", 1):
-        return by_channel
     return elementwise if op in _ELEMENTWISE else run
 
 

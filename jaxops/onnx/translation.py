@@ -86,7 +86,7 @@ def translate(node: Operator) -> Translation:
         return Translation(by_definition, node.faults, calls=("definition",))
     if entry is by_definition:
         return Translation(None, node.faults or (f"{node.op} in a form that ONNX does not define",))
-    facts = dict(opset=node.opset, results=node.results)
+    facts = dict(opset=node.opset, results=node.results, gives_images=node.gives_images)
     translation = translator.bound(node.op, node.attributes, **facts)
     if not (function := translation.run):
         return translation
@@ -98,5 +98,5 @@ def translate(node: Operator) -> Translation:
 
     if not is_ours:
         return translation._replace(run=run)
-    quick = channels_last(node.op, node.attributes, run) if node.gives_images else run
+    quick = channels_last(node.op, run) if node.gives_images else run
     return translation._replace(run=quick, missing=(*translation.missing, *node.faults))

@@ -62,6 +62,7 @@ MATH = [
     Node("Clip", 9, f16(x(5)), min=0.0),
     Node("Clip", 11, x(5), None, 0.1),
     Node("Clip", 13, x(5), 1.0, -1.0),
+    Node("Clip", 13, [-1.0, 3.0, 7.0], Known(0.0), Known(6.0)),
     Node("Clip", 13, Traced([-3, 5]), 0, END),
     Node("Cast", 9, [-1.9, 0.0, 2.9], to=onnx.TensorProto.INT32),
     Node("Cast", 9, [-0.1, 0.0, NAN], to=onnx.TensorProto.BOOL),
@@ -241,6 +242,8 @@ NN = [
     Node("Conv", 11, x(1, 3, 5, 5), x(6, 1, 3, 3), x(6), group=3, pads=[1] * 4),
     Node("Conv", 9, x(2, 3, 9), x(4, 3, 3), x(4), dilations=[2], pads=[2, 2]),
     Node("Conv", 11, x(1, 2, 3, 4, 3), x(2, 2, 2, 2, 2), auto_pad="VALID"),
+    Node("Conv", 11, x(2, 3, 4, 5), x(12, 3, 3, 2), x(12), pads=[1, 0, 2, 1], strides=[2, 1]),
+    Node("Conv", 11, x(1, 2, 5), x(4, 2, 2), dilations=[2]),
     Node("Conv", 11, x(0, 2, 4, 4), x(3, 2, 3, 3), x(3)),
     *(
         node

@@ -65,6 +65,13 @@ MODELS = dict(
             body = b (float h, float[] column) => (float new, float[] row) {
                 row = Add(column, h) m = ReduceMean<keepdims=0>(row) new = Tanh(m) }>"""
     ),
+    between_convolutions=parsed(
+        """shape = Constant<value_ints=[1, 2, 2, 3]>() image = Reshape(x, shape)
+        k = Constant<value=float[2, 2, 1, 2]{1, 2, -1, 0.5, 3, -2, 1, 1}>() a = Conv(image, k)
+        two = Constant<value_floats=[0.5, 2.0]>() b = BatchNormalization(a, two, two, two, two)
+        by_column = Mul(b, two) up = Constant<value=float[2, 1, 1]{-1, 4}>() c = Add(up, by_column)
+        d = Tanh(c) y = AveragePool<kernel_shape=[2, 1]>(d)"""
+    ),
     sequences=parsed(
         """two = Constant<value_int=2>() end = Constant<value_int=-1>()
         parts = SplitToSequence<axis=1>(x, two) a = SequenceAt(parts, end)

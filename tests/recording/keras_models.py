@@ -1,7 +1,6 @@
 """Freeze small Keras models, and record what they give.
 
-Each model with a loop is frozen twice: with its
-loops lowered to frames, and as functions.
+Each model with a loop is frozen twice: with its loops lowered to frames, and as functions.
 """
 
 import keras

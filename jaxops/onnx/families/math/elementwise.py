@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.compat import Tracer
+from jaxops.core.parameters import holds_tracer
 from jaxops.core.precision import is_inexact
 from jaxops.graph.recipes.index import at_once
 from jaxops.onnx.translation import dtype_of, translator
@@ -18,6 +19,7 @@ from jaxops.ops.math.casting import bitcast, in_dtype
 from jaxops.ops.math.clipping import clip
 from jaxops.ops.math.elementary import erf, expm1, log1p, square
 from jaxops.ops.math.logic import greater, isinf
+from jaxops.ops.nn.rectifiers import relu6
 
 translator.directly(
     "Abs", "Add", "Ceil", "Exp", "Floor", "Log", "Mul", "Neg", "Reciprocal", "Round", "Sign",
@@ -80,7 +82,10 @@ def _clip(
 ) -> Array:
     if isinstance(x, Tracer) and isinstance(high, np.ndarray) and not is_inexact(x):
         high = np.minimum(high, np.iinfo(x.dtype).max)  # the largest int64 stands for no bound
-    return clip(x, min if low is None else low, max if high is None else high)
+    low, high = min if low is None else low, max if high is None else high
+    is_known = not holds_tracer([low, high]) and np.ndim(low) == np.ndim(high) == 0
+    is_relu6 = is_known and is_inexact(x) and (np.asarray(low), np.asarray(high)) == (0, 6)
+    return relu6(x) if is_relu6 else clip(x, low, high)
 
 
 @translator.entry("IsInf")

@@ -1,22 +1,25 @@
 """ONNX's convolutions, whose kernels are `[out, in / group, *window]`."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant
+from jaxops.core.parameters import constant, holds_tracer
 from jaxops.core.precision import widened
 from jaxops.onnx.families.nn.placing import AutoPad, extents, halves, per_axis, placed
 from jaxops.onnx.families.shape import Ints
 from jaxops.onnx.translation import translator
+from jaxops.ops.common.platforms import by_platform
+from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.activations import silu
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
-from jaxops.ops.nn.patches import col2im
+from jaxops.ops.nn.dense import PIXELS_FOR_EACH_OUTPUT
+from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.shape.joining import concatenate
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import transpose
@@ -56,7 +59,30 @@ def convolve(
     if 1 < group == x.shape[1] and kernel.shape[1] == 1:
         by_channel = reshape(_window_first(kernel), (*window, group, -1))
         return with_bias(depthwise_conv(x, by_channel, **placing), bias)
-    return with_bias(conv(x, _window_first(kernel), groups=group, **placing), bias)
+
+    def usual() -> Array:
+        return conv(x, _window_first(kernel), groups=group, **placing)
+
+    if group == 1 and holds_tracer(kernel) and _outweighs(kernel, x, placing["strides"]):
+        y = by_platform(kernel, one_cpu=lambda: _by_patches(x, kernel, placing), default=usual)
+        return with_bias(y, bias)
+    return with_bias(usual(), bias)
+
+
+def _outweighs(kernel: Array, x: Array, strides: Ints) -> bool:
+    if type(x.size) is not int or not x.size or x.shape[1] != kernel.shape[1]:
+        return False
+    pixels = x.size // x.shape[1] // math.prod(strides)
+    return math.prod(kernel.shape[2:]) > 1 and pixels <= PIXELS_FOR_EACH_OUTPUT * len(kernel)
+
+
+def _by_patches(x: Array, kernel: Array, placing: dict[str, Any]) -> Array:
+    """Putting small images in the kernel's order costs less than transposing it on each step."""
+    placing = placing | dict(layout="NHWC")
+    patches = im2col(jnp.moveaxis(x, 1, -1), kernel.shape[2:], **placing)
+    rows = jnp.moveaxis(patches, -1, x.ndim - 1).reshape(-1, math.prod(kernel.shape[1:]))
+    y = matmul(rows, kernel.reshape(len(kernel), -1), transpose_b=True)
+    return jnp.moveaxis(y.reshape(*patches.shape[: x.ndim - 1], -1), -1, 1)
 
 
 @translator.entry("CausalConvWithState")

@@ -71,22 +71,25 @@ def _batch_norm(
     *,
     opset: int,
     results: int,
+    gives_images: bool,
     epsilon: float = 1e-5,
     momentum: float = 0.9,
     spatial: int = 1,
     training_mode: int = 0,
 ) -> list[Array]:
     """Before opset 14, a node that lists more than one result is training."""
-    axis = 1 if spatial else tuple(range(1, x.ndim))
-    if not (training_mode if opset >= 14 else results > 1):
-        y = normalize(x, mean, variance, scale, bias, axis=axis, epsilon=epsilon)
-        return [in_dtype(y, x.dtype)]
-    y, *found = batch_norm(x, scale, bias, axis=axis, epsilon=epsilon)
-    running = [
-        in_dtype(multiply(old, momentum) + new * (1 - momentum), old.dtype)
-        for old, new in zip((mean, variance), found, strict=True)
-    ]
-    return [in_dtype(y, x.dtype), *running]
+    moves = gives_images and spatial and x.ndim > 2
+    moved, running = jnp.moveaxis(x, 1, -1) if moves else x, []
+    axis = -1 if moves else 1 if spatial else tuple(range(1, x.ndim))
+    if training_mode if opset >= 14 else results > 1:
+        y, *found = batch_norm(moved, scale, bias, axis=axis, epsilon=epsilon)
+        running = [
+            in_dtype(multiply(old, momentum) + new * (1 - momentum), old.dtype)
+            for old, new in zip((mean, variance), found, strict=True)
+        ]
+    else:
+        y = normalize(moved, mean, variance, scale, bias, axis=axis, epsilon=epsilon)
+    return [in_dtype(jnp.moveaxis(y, -1, 1) if moves else y, x.dtype), *running]
 
 
 @translator.entry("InstanceNormalization")

@@ -48,6 +48,12 @@ def _rounded(x: Array, window: Ints, placing: dict[str, Any], ceil_mode: int) ->
     return placing | dict(padding=_longer(placing["padding"], overhangs))
 
 
+def _pooled(pool: Any, x: Array, window: Ints, **options: Any) -> Array:
+    """The channels go last, as the convolutions around it have them."""
+    y = pool(jnp.moveaxis(x, 1, -1), window, **options | dict(layout="NHWC"))
+    return jnp.moveaxis(y, -1, 1)
+
+
 @translator.entry("MaxPool")
 def _max_pool(
     x: Array,
@@ -63,7 +69,7 @@ def _max_pool(
 ) -> list[Array]:
     placing = placed(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     placing = _rounded(x, kernel_shape, placing, ceil_mode)
-    y = max_pool(x, kernel_shape, **placing)
+    y = _pooled(max_pool, x, kernel_shape, **placing)
     return [y] if results == 1 else [y, _winners(x, kernel_shape, placing, storage_order)]
 
 
@@ -101,7 +107,7 @@ def _average_pool(
     placing = placed(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     rounded = _rounded(x, kernel_shape, placing, ceil_mode)
     if not count_include_pad or rounded == placing:
-        return avg_pool(x, kernel_shape, count_padding=bool(count_include_pad), **rounded)
+        return _pooled(avg_pool, x, kernel_shape, count_padding=bool(count_include_pad), **rounded)
     if max(dilations, default=1) > 1:
         raise NotImplementedError(
             "a dilated window past the counted padding, on which ONNX and onnxruntime disagree"
@@ -109,7 +115,7 @@ def _average_pool(
     beyond = [(0, more) for more in _overhangs(x.shape[2:], kernel_shape, placing)]
     padded = pad(x, [(0, 0), (0, 0), *placing["padding"]])
     placing["padding"] = beyond
-    return avg_pool(padded, kernel_shape, **placing)
+    return _pooled(avg_pool, padded, kernel_shape, **placing)
 
 
 @translator.entry("LpPool")
