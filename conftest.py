@@ -10,6 +10,7 @@ import jaxops as jo
 from jaxops.core import registry
 from jaxops.graphdef import translation
 from jaxops.nd4j import convention
+from jaxops.onnx import translation as onnx_translation
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # GPUs default to fewer bits
@@ -37,7 +38,7 @@ def _names_for_docstring_examples(doctest_namespace):
 def _a_registry_of_its_own(monkeypatch):
     """Forget the ops and translations that a test or an example declares."""
     monkeypatch.setattr(registry, "users", registry.Catalogue())
-    for format in translation, convention:
+    for format in translation, convention, onnx_translation:
         monkeypatch.setattr(format.translator, "users", {})
 
 
