@@ -35,7 +35,7 @@ def test_every_op_has_a_case():
     assert {op.name for op in OPS} - {case.op.name for case in CASES} == set()
 
 
-@pytest.mark.parametrize("case", sampled(CASES, 10, CORE))
+@pytest.mark.parametrize("case", sampled(CASES, 20, CORE))
 def test_op_keeps_the_contract(case):
     order = min(case.derivatives, 1)
     jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference, order=order)

@@ -21,7 +21,6 @@ QUICK = {
     ("branch_in_a_loop", "lowered"),
     ("scans_and_maps", "functional"),
     ("cases", "functional"),
-    ("seeded", "lowered"),
 }
 
 

@@ -62,7 +62,7 @@ def loaded(data, folder):
 
 @pytest.mark.parametrize(
     "name",
-    [thorough(name, unless=is_sampled(name, 12)) for name in CALLS if "values" in CALLS[name]],
+    [thorough(name, unless=is_sampled(name, 24)) for name in CALLS if "values" in CALLS[name]],
 )
 def test_values(name):
     record = CALLS[name]

@@ -89,7 +89,7 @@ IN_JAX = {
 }
 
 
-@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 3)) for name in CALLS])
+@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 6)) for name in CALLS])
 def test_values_and_gradients(name):
     function, arrays = CALLS[name].split()
     ours = jax.jit(partial(results_and_gradients, function))(arrays)

@@ -59,6 +59,7 @@ def test_keys_are_independent(keys):
         assert correlations.std() == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.thorough
 def test_the_same_mask_under_every_transform():
     x, keys = normal(4, 2**14), jax.random.split(KEY, 3)
     mask = kept(KEY, x.shape)
