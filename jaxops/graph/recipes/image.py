@@ -63,6 +63,8 @@ def resized(x: Array, size: Any, method: str, align_corners: bool, half_pixel: b
 
 def with_contrast(x: Array, factor: Any, axes: Shape = (-3, -2)) -> Array:
     mean = reductions.mean(x, axes, keepdims=True)
+    # A second pass, since TensorFlow sums in pairs and XLA's order depends on the processor.
+    mean += lax.stop_gradient(reductions.mean(x - mean, axes, keepdims=True))
     return in_dtype((x - mean) * factor + mean, mean.dtype)
 
 
