@@ -42,7 +42,7 @@ def test_op_keeps_the_contract(case):
 
 
 @pytest.mark.parametrize(
-    "case", sampled([case for case in CASES if case.derivatives == 2], in_ci=3)
+    "case", sampled([case for case in CASES if case.derivatives == 2], in_ci=6)
 )
 def test_op_keeps_the_contract_to_second_order(case):
     jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference)

@@ -98,7 +98,7 @@ def transfers_of_xlas_convolution(arrays):
         return transfers(value_and_gradient(plain).lower(sharded(arrays, mesh)).compile())
 
 
-@each(in_ci=4, turn="sharding")
+@each(in_ci=8, turn="sharding")
 def test_automatic_and_explicit_sharding(call):
     function, arrays = call.split()
     expected = value_and_gradient(function)(arrays)
@@ -112,7 +112,7 @@ def test_automatic_and_explicit_sharding(call):
             assert transfers(compiled) == unavoidable
 
 
-@each(in_ci=4, turn="shard_map")
+@each(in_ci=8, turn="shard_map")
 def test_shard_map(call):
     """Each device has its own copy of the first array, and the others are replicated."""
     if call.op is jo.random.binomial:

@@ -214,7 +214,7 @@ def test_at_the_edges_of_float32(case):
     [
         pytest.param(*each.values, dtype, id=f"{each.id}-{dtype.__name__}", marks=each.marks)
         for dtype in (np.float16, jnp.bfloat16, jnp.float8_e4m3fn)
-        for each in sampled([*filter(takes_floats, FIRST_CASES)], in_ci=5, turn=dtype.__name__)
+        for each in sampled([*filter(takes_floats, FIRST_CASES)], in_ci=10, turn=dtype.__name__)
     ],
 )
 def test_at_the_edges_of_a_narrow_float(case, dtype):
@@ -222,7 +222,7 @@ def test_at_the_edges_of_a_narrow_float(case, dtype):
 
 
 @pytest.mark.parametrize(
-    "case", sampled([*filter(takes_floats, FIRST_CASES)], in_ci=3, turn="tuned")
+    "case", sampled([*filter(takes_floats, FIRST_CASES)], in_ci=6, turn="tuned")
 )
 def test_at_the_edges_at_a_tuned_size(case):
     check_edges(case, np.float32, draws=3, size=TUNED_FROM)
