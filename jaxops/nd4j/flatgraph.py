@@ -77,13 +77,14 @@ def decode(data: bytes, budget: Budget) -> FlatGraph:
 def _variable(table: "_Table", budget: Budget) -> FlatVariable:
     name = table.string(1)
     with blaming(f"variable {name!r}"):
+        value, layout = _array(table.table(4), budget)
         return FlatVariable(
             id=_id(table.table(0)),
             name=name,
             dtype=table.number(2, "Int8"),
             shape=table.numbers(3, "<i8") if table.has(3) else None,
-            value=_array(table.table(4), budget),
-            layout=_layout(array) if (array := table.table(4)) else None,
+            value=value,
+            layout=layout,
             kind=table.number(6, "Int8"),
             after=table.strings(7),
         )
@@ -103,7 +104,7 @@ def _node(table: "_Table", budget: Budget) -> FlatNode:
             iargs=table.numbers(9, "<i8"),
             bargs=table.numbers(10, "?"),
             axes=table.numbers(11, "<i4"),
-            scalar=_array(table.table(18), budget),
+            scalar=_array(table.table(18), budget)[0],
             dtypes=table.numbers(22, "i1"),
             properties={
                 key: p.strings(6) if key == "dataType" else p.numbers(*_PROPERTIES[key])
@@ -118,16 +119,14 @@ def _id(pair: "_Table | None") -> Id:
     return (pair.number(0, "Int32"), pair.number(1, "Int32")) if pair else (0, 0)
 
 
-def _array(table: "_Table | None", budget: Budget) -> np.ndarray | None:
-    """Return `None` also for a dtype that JAX lacks, such as strings."""
+def _array(table: "_Table | None", budget: Budget) -> tuple[np.ndarray | None, Layout | None]:
+    """Return neither for a dtype that JAX lacks, such as strings."""
     if table is None or (code := table.number(2, "Int8")) not in DTYPES:
-        return None
-    _, info, big_endian = _layout(table)
-    return assemble(info, table.bytes(1), jnp.dtype(DTYPES[code]), big_endian, budget)
-
-
-def _layout(table: "_Table") -> Layout:
-    return Layout(table.vector(1, 1), table.numbers(0, "<i8"), table.number(3, "Int8") == 1)
+        return None, None
+    span, info = table.vector(1, 1), table.numbers(0, "<i8")
+    big_endian = table.number(3, "Int8") == 1
+    value = assemble(info, table.at(span), jnp.dtype(DTYPES[code]), big_endian, budget)
+    return value, Layout(span, info, big_endian)
 
 
 class _File:
@@ -135,7 +134,7 @@ class _File:
 
     def __init__(self, data: bytes) -> None:
         self.library, self.data = optional("flatbuffers", "samediff"), data
-        self._left = 6 * len(data)  # offsets can point at the same bytes again and again
+        self._left = 4 * len(data)  # offsets can point at the same bytes again and again
 
     def read(self, function: Any, *args: Any) -> Any:
         try:
@@ -181,9 +180,11 @@ class _Table:
     def vector(self, slot: int, size: int) -> range:
         return self._places(self._offset(slot), size) if self.has(slot) else range(0)
 
+    def at(self, span: range) -> bytes:
+        return self._file.data[span.start : span.stop]
+
     def bytes(self, slot: int, size: int = 1) -> bytes:
-        places = self.vector(slot, size)
-        return self._file.data[places.start : places.stop]
+        return self.at(self.vector(slot, size))
 
     def numbers(self, slot: int, dtype: str) -> list[Any]:
         return np.frombuffer(self.bytes(slot, np.dtype(dtype).itemsize), dtype).tolist()
@@ -196,4 +197,4 @@ class _Table:
 
     def strings(self, slot: int) -> list[str]:
         spans = [self._places(place - self._table.Pos, 1) for place in self.vector(slot, 4)]
-        return [self._file.data[span.start : span.stop].decode(errors="replace") for span in spans]
+        return [self.at(span).decode(errors="replace") for span in spans]
