@@ -24,7 +24,12 @@ def gives_images(op: str, takes_images: bool) -> bool:
     return op in _WINDOWED or (takes_images and op in {*_ELEMENTWISE, "BatchNormalization"})
 
 
-def channels_last(op: str, run: Callable[..., Any]) -> Callable[..., Any]:
+def with_channels_last(function: Callable[..., Any], x: Any, *others: Any, **options: Any) -> Any:
+    """Call a function of images whose channels are last, on ones whose channels are first."""
+    return jnp.moveaxis(function(jnp.moveaxis(x, 1, -1), *others, **options), -1, 1)
+
+
+def between_convolutions(op: str, run: Callable[..., Any]) -> Callable[..., Any]:
     """Return `run` for a node that `gives_images`. All but the elementwise ones see to it."""
 
     def elementwise(*inputs: Any) -> Any:

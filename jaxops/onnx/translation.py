@@ -9,7 +9,7 @@ import numpy as np
 from jaxops.graph.evaluation import Body
 from jaxops.graph.nodes import Subgraph, Translation
 from jaxops.graph.translator import F, Translator
-from jaxops.onnx.layouts import channels_last
+from jaxops.onnx.layouts import between_convolutions
 
 NEWEST_OPSET = 29
 
@@ -98,5 +98,5 @@ def translate(node: Operator) -> Translation:
 
     if not is_ours:
         return translation._replace(run=run)
-    quick = channels_last(node.op, run) if node.gives_images else run
+    quick = between_convolutions(node.op, run) if node.gives_images else run
     return translation._replace(run=quick, missing=(*translation.missing, *node.faults))

@@ -11,6 +11,7 @@ from jaxops.core.parameters import constant, holds_tracer
 from jaxops.core.precision import widened
 from jaxops.onnx.families.nn.placing import AutoPad, extents, halves, per_axis, placed
 from jaxops.onnx.families.shape import Ints
+from jaxops.onnx.layouts import with_channels_last
 from jaxops.onnx.translation import translator
 from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.linalg.multiplying import matmul
@@ -37,8 +38,7 @@ def _window_first(kernel: Array) -> Array:
 
 
 def with_bias(y: Array, bias: Array | None) -> Array:
-    """The channels go last, as the convolution had them."""
-    return y if bias is None else jnp.moveaxis(bias_add(jnp.moveaxis(y, 1, -1), bias), -1, 1)
+    return y if bias is None else with_channels_last(bias_add, y, bias)
 
 
 @translator.entry("Conv")
@@ -63,9 +63,11 @@ def convolve(
     def usual() -> Array:
         return conv(x, _window_first(kernel), groups=group, **placing)
 
+    def by_patches() -> Array:
+        return with_channels_last(_by_patches, x, kernel, **placing | dict(layout="NHWC"))
+
     if group == 1 and holds_tracer(kernel) and _outweighs(kernel, x, placing["strides"]):
-        y = by_platform(kernel, one_cpu=lambda: _by_patches(x, kernel, placing), default=usual)
-        return with_bias(y, bias)
+        return with_bias(by_platform(kernel, one_cpu=by_patches, default=usual), bias)
     return with_bias(usual(), bias)
 
 
@@ -76,13 +78,12 @@ def _outweighs(kernel: Array, x: Array, strides: Ints) -> bool:
     return math.prod(kernel.shape[2:]) > 1 and pixels <= PIXELS_FOR_EACH_OUTPUT * len(kernel)
 
 
-def _by_patches(x: Array, kernel: Array, placing: dict[str, Any]) -> Array:
+def _by_patches(x: Array, kernel: Array, **placing: Any) -> Array:
     """Putting small images in the kernel's order costs less than transposing it on each step."""
-    placing = placing | dict(layout="NHWC")
-    patches = im2col(jnp.moveaxis(x, 1, -1), kernel.shape[2:], **placing)
+    patches = im2col(x, kernel.shape[2:], **placing)
     rows = jnp.moveaxis(patches, -1, x.ndim - 1).reshape(-1, math.prod(kernel.shape[1:]))
     y = matmul(rows, kernel.reshape(len(kernel), -1), transpose_b=True)
-    return jnp.moveaxis(y.reshape(*patches.shape[: x.ndim - 1], -1), -1, 1)
+    return y.reshape(*patches.shape[: x.ndim - 1], -1)
 
 
 @translator.entry("CausalConvWithState")

@@ -11,6 +11,7 @@ from jaxops.core.attributes import countable
 from jaxops.core.precision import widened
 from jaxops.onnx.families.nn.placing import AutoPad, Pairs, extents, paired, per_axis, placed
 from jaxops.onnx.families.shape import Ints, listed
+from jaxops.onnx.layouts import with_channels_last
 from jaxops.onnx.translation import translator
 from jaxops.ops.common import extremes
 from jaxops.ops.index.scattering import scatter_update
@@ -49,9 +50,7 @@ def _rounded(x: Array, window: Ints, placing: dict[str, Any], ceil_mode: int) ->
 
 
 def _pooled(pool: Any, x: Array, window: Ints, **options: Any) -> Array:
-    """The channels go last, as the convolutions around it have them."""
-    y = pool(jnp.moveaxis(x, 1, -1), window, **options | dict(layout="NHWC"))
-    return jnp.moveaxis(y, -1, 1)
+    return with_channels_last(pool, x, window, **options | dict(layout="NHWC"))
 
 
 @translator.entry("MaxPool")
