@@ -11,9 +11,9 @@ from jaxops.core.attributes import count, countable, integers
 from jaxops.core.checks import poison
 from jaxops.core.errors import blaming
 from jaxops.core.flags import as_one_step, usual_promotion
-from jaxops.core.parameters import as_array, as_indices, freeze
 from jaxops.core.precision import widened
 from jaxops.core.types import ArrayLike, Axis
+from jaxops.core.values import as_array, as_indices, freeze
 from jaxops.ops.index.gathering import gather, where
 from jaxops.ops.index.grouping import ranks_in_group
 from jaxops.ops.index.scattering import scatter_update
@@ -109,10 +109,8 @@ def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -
             if jnp.shape(weights := as_array("weights", weights)) != plan.slots.shape:
                 raise ValueError(f"weights must have the ids' shape, {list(plan.slots.shape)}")
             weights = where(plan.kept, weights, 0).reshape(plan.slots.shape + (1,) * len(row))
-            dtype, items = (
-                jnp.result_type(items, weights),
-                multiply(widened(items), widened(weights)),
-            )
+            dtype = jnp.result_type(items, weights)
+            items = multiply(widened(items), widened(weights))
         return _if_valid(plan, (items.sum(1) if plan.slots.ndim == 2 else items).astype(dtype))
 
 

@@ -76,10 +76,8 @@ def run(options: argparse.Namespace) -> int:
             print(f"step {number:2}  loss {value:.3e}")
 
     print(f"\n{'scrambled':34}recovered")
-    before, after = (
-        images.sketch(np.asarray(seen).transpose(1, 2, 0)),
-        images.sketch(np.asarray(guess)),
-    )
+    before = images.sketch(np.asarray(seen).transpose(1, 2, 0))
+    after = images.sketch(np.asarray(guess))
     print("\n".join(f"{left}  {right}" for left, right in zip(before, after, strict=True)))
     pixel_error = float(abs(guess - image).max())
     error = gradient_error(2 * white, light, destinations, seen)

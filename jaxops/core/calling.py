@@ -14,16 +14,10 @@ from jaxops.core.compat import Tracer
 from jaxops.core.definition import Definition
 from jaxops.core.errors import blame
 from jaxops.core.flags import promotion_is_restricted, usual_promotion
-from jaxops.core.parameters import (
-    Form,
-    holds_tracer,
-    is_jax_array,
-    read_form,
-    spell,
-    without_wrapping,
-)
+from jaxops.core.parameters import Form, read_form, spell
 from jaxops.core.staging import Guard, Program
 from jaxops.core.types import Arguments
+from jaxops.core.values import holds_tracer, is_jax_array, without_wrapping
 
 # Below this many values, NumPy checks them in less time than it takes to read back a flag.
 CHECK_ON_DEVICE_FROM = 2048

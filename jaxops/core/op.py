@@ -15,8 +15,8 @@ from jaxops.core.calling import Reuse, call
 from jaxops.core.definition import Definition, Hook, known_framework
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.gradients import RESIDUALS, RESULT
-from jaxops.core.parameters import as_array
 from jaxops.core.types import Arguments, Shape
+from jaxops.core.values import as_array
 
 P = ParamSpec("P")
 R = TypeVar("R")

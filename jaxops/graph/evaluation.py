@@ -16,7 +16,7 @@ import numpy as np
 
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe
-from jaxops.core.parameters import holds_tracer
+from jaxops.core.values import holds_tracer
 from jaxops.graph import widths
 from jaxops.graph.nodes import Node, Tensor
 from jaxops.graph.planning import Plan, Step

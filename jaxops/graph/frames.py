@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.core.parameters import holds_tracer
+from jaxops.core.values import holds_tracer
 from jaxops.graph import branches, loops
 from jaxops.graph.nodes import (
     DEEPEST,

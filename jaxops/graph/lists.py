@@ -10,12 +10,13 @@ import numpy as np
 from jax import lax
 
 from jaxops.core.errors import NotStaticError
-from jaxops.core.parameters import constant, holds_tracer, scalar
+from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph.nodes import TensorType
+from jaxops.graph.recipes.shape import cuts_for
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.index.scattering import scatter_update
 from jaxops.ops.math.identities import ensure
-from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack
+from jaxops.ops.shape.joining import concatenate, split, stack
 
 LONGEST = 2**20
 

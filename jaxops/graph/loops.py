@@ -12,8 +12,8 @@ from jax import lax
 
 from jaxops.core.compat import Primitive, Tracer, ad, batching, mlir
 from jaxops.core.errors import NotStaticError
-from jaxops.core.parameters import holds_tracer
 from jaxops.core.precision import is_inexact
+from jaxops.core.values import holds_tracer
 from jaxops.graph import lists
 from jaxops.graph.branches import truth
 from jaxops.graph.evaluation import Body, Run
@@ -55,10 +55,8 @@ class Loop:
         for done in itertools.count():
             with self._at_step(done, 0):
                 goes_on = truth(self.goes_on(values))
-            is_known, is_traced = (
-                not isinstance(goes_on, Tracer),
-                reads_traced_values or holds_tracer(values),
-            )
+            is_known = not isinstance(goes_on, Tracer)
+            is_traced = reads_traced_values or holds_tracer(values)
             if is_known and not goes_on:
                 break
             if not is_known or (not was_staged and (is_traced or done >= patience)):

@@ -13,8 +13,8 @@ import numpy as np
 
 from jaxops.core.errors import blaming, describe
 from jaxops.core.flags import usual_promotion
-from jaxops.core.parameters import as_array, holds_tracer
 from jaxops.core.registry import suggest
+from jaxops.core.values import as_array, holds_tracer
 from jaxops.graph import files, widths
 from jaxops.graph.evaluation import Run
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jaxops.core.compat import eval_jaxpr
-from jaxops.core.parameters import holds_tracer
+from jaxops.core.values import holds_tracer
 from jaxops.graph.evaluation import Run
 from jaxops.graph.lists import TensorList
 from jaxops.graph.widths import for_jax

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import describe
-from jaxops.core.parameters import as_array, is_jax_array, without_wrapping
+from jaxops.core.values import as_array, is_jax_array, without_wrapping
 from jaxops.graph.nodes import Node, TensorType
 from jaxops.graph.support import UnsupportedOpError
 from jaxops.ops.common.fitting import cast_to, survives

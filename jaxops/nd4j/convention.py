@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jaxops.core.errors import NoOpNameFoundError, blaming
 from jaxops.core.flags import usual_promotion
 from jaxops.core.op import Op
-from jaxops.core.parameters import as_array, freeze
 from jaxops.core.registry import suggest
+from jaxops.core.values import as_array, freeze
 from jaxops.graph.translator import Translator
 from jaxops.ops.math.casting import in_dtype
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.parameters import as_array, constant, is_jax_array
+from jaxops.core.values import as_array, constant, is_jax_array
 from jaxops.graph.translator import F
 from jaxops.nd4j.convention import Call, translator
 
@@ -109,10 +109,8 @@ def _bound(call: Call, kind: str, parameters: list[inspect.Parameter]) -> dict[s
         given = getattr(call, kind)
         rest = {parameters[-1].name: given[len(single) :]}
         call = dataclasses.replace(call, **{kind: given[: len(single)]})
-    names, defaults = (
-        [p.name for p in single],
-        [p.default for p in single if p.default is not p.empty],
-    )
+    names = [p.name for p in single]
+    defaults = [p.default for p in single if p.default is not p.empty]
     return dict(zip(names, call.take(kind, " ".join(names), *defaults), strict=True)) | rest
 
 

@@ -184,10 +184,8 @@ class Builder:
 
     def _inner_graph(self, graph: Any, outer: Scope) -> Subgraph:
         names = collections.ChainMap[str, Any]({}, outer.names)
-        scope, first = (
-            dataclasses.replace(outer, names=names, depth=outer.depth + 1),
-            len(self.nodes),
-        )
+        scope = dataclasses.replace(outer, names=names, depth=outer.depth + 1)
+        first = len(self.nodes)
         for value in graph.input:
             self._add(Node(value.name, ARGUMENT, type=declared_type(value)), [value.name], scope)
         arguments = [*map(Tensor, range(first, len(self.nodes)))]

@@ -10,7 +10,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jaxops.core.parameters import holds_tracer
+from jaxops.core.values import holds_tracer
 
 _WINDOWED = {"Conv", "ConvTranspose", "MaxPool", "AveragePool"}
 _ELEMENTWISE = {

@@ -58,12 +58,12 @@ def _read(path: FilePath, max_bytes: int) -> tuple[list[Node], dict[str, Tensor]
 
 
 def _settings(nodes: Sequence[Node]) -> set[str]:
-    fixed: dict[int, None] = {}
-    for node in reversed(nodes):  # a function's nodes come before its call
-        start = _SETTINGS_FROM.get(node.op, len(node.inputs))
-        fixed |= dict.fromkeys(origin(nodes, tensor).node for tensor in node.inputs[start:])
+    fixed: set[int] = set()
     for node in nodes:
+        start = _SETTINGS_FROM.get(node.op, len(node.inputs))
+        fixed |= {origin(nodes, tensor).node for tensor in node.inputs[start:]}
+    for node in nodes:  # a function's nodes come before its call
         if called := node.subgraphs.get("definition"):
             pairs = zip(called.arguments, node.inputs, strict=True)
-            fixed |= {origin(nodes, given).node: None for own, given in pairs if own.node in fixed}
+            fixed |= {origin(nodes, given).node for own, given in pairs if own.node in fixed}
     return {nodes[i].name for i in fixed if not nodes[i].is_made}

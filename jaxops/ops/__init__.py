@@ -1,1 +1,1 @@
-"""The ops, one module for each family."""
+"""The ops, a package for each family."""

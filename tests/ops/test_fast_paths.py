@@ -13,7 +13,7 @@ from jax import lax
 import jaxops as jo
 from jaxops.ops.common import extremes, platforms, running
 from jaxops.ops.nn import dense, windows
-from jaxops.ops.reduce import ordering, products
+from jaxops.ops.reduce import ordering, products, selection
 from tests.case import floats, normal
 from tests.cases.nn import windows as plain_windows
 from tests.cases.reduce import reductions
@@ -93,10 +93,10 @@ def test_nan_survives_a_fused_network_layer():
 @pytest.mark.parametrize(
     ("k", "n", "dtype"),
     [
-        (extremes.REPEAT_UP_TO, 4, jnp.bfloat16),
-        (extremes.REPEAT_UP_TO + 1, 4, np.float16),
-        (2, extremes.SHORT_ROW, np.float32),
-        (2, extremes.SHORT_ROW + 1, np.float32),
+        (selection.REPEAT_UP_TO, 4, jnp.bfloat16),
+        (selection.REPEAT_UP_TO + 1, 4, np.float16),
+        (2, selection.SHORT_ROW, np.float32),
+        (2, selection.SHORT_ROW + 1, np.float32),
     ],
 )
 def test_top_k_at_ties_and_nan(k, n, dtype):

@@ -129,7 +129,8 @@ def test_a_confident_class_keeps_its_digits():
         assert_near(loss(logits), small)
         assert_near(grad(loss)(logits), [-small, small])
     assert_near(grad(lambda x: jo.softmax(x)[0])(logits), [small, -small])
-    assert_near(jax.jvp(jo.softmax, (logits,), (floats([1.3, 0.3]),))[1], [small, -small])
+    for softmax in jo.softmax, partial(jo.segment_softmax, ids=[0, 0], num_segments=1):
+        assert_near(jax.jvp(softmax, (logits,), (floats([1.3, 0.3]),))[1], [small, -small])
     assert_near(jax.jvp(jo.log_softmax, (logits,), (floats([1.3, 0.3]),))[1], [small, -1])
 
 

@@ -7,17 +7,17 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant
 from jaxops.core.precision import widened
 from jaxops.core.types import Shape
+from jaxops.core.values import constant
 from jaxops.graph.recipes.index import at_once
+from jaxops.graph.recipes.math import divide_or_zero
 from jaxops.ops.common.bounds import concrete
 from jaxops.ops.common.floats import real_float
 from jaxops.ops.image.colours import hsv_to_rgb, rgb_to_hsv
-from jaxops.ops.image.filters import Taps
+from jaxops.ops.image.filters import Taps, keys_cubic
 from jaxops.ops.image.resizing import resize
 from jaxops.ops.image.suppressing import non_max_suppression
-from jaxops.ops.math.arithmetic import divide_or_zero
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.clipping import clip
 from jaxops.ops.reduce import reductions
@@ -44,7 +44,7 @@ class _InFloat32(NamedTuple):
         before, offsets = np.floor(at - half), np.arange(-1, 3)
         d = abs(np.rint((at - half - before) * CUBIC_STEPS) / CUBIC_STEPS - offsets)
         sources, a = before.astype(int) + offsets, -0.5 if half else -0.75
-        weights = np.where(d < 1, ((a + 2) * d - a - 3) * d * d + 1, a * (d - 1) * (d - 2) ** 2)
+        weights = keys_cubic(d, a)
         if half:
             weights *= (sources >= 0) & (sources < old)
         return sources.clip(0, old - 1), weights / weights.sum(1, keepdims=True)

@@ -12,6 +12,7 @@ from jax import Array
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
 from jaxops.ops.common.bounds import concrete
+from jaxops.ops.index.gathering import where
 from jaxops.ops.index.segments import segment_max, segment_min, segment_sum
 from jaxops.ops.index.sets import compress, isin, nonzero, unique
 from jaxops.ops.math.casting import in_dtype
@@ -19,6 +20,7 @@ from jaxops.ops.math.identities import ensure
 from jaxops.ops.math.logic import logical_not
 from jaxops.ops.reduce.counting import bincount
 from jaxops.ops.reduce.sorting import sort
+from jaxops.ops.shape.reshaping import reshape
 
 # Inside it, what is computed from concrete values stays concrete, and so can decide a shape.
 at_once: Callable[[], contextlib.AbstractContextManager[Any]] = jax.ensure_compile_time_eval
@@ -80,3 +82,14 @@ def clamped_histogram(x: Array, low: Array, high: Array, bins: int) -> Array:
     counts = bincount(places, length=bins)
     is_sound = (low < high) & ~jnp.isnan(x).any()
     return ensure(is_sound, counts, message="the range must rise, and no value be NaN")
+
+
+def select(condition: Any, x: Any, y: Any) -> Array:
+    """`where` as ND4J and TensorFlow 1 have it: no broadcasting, but a vector picks whole rows."""
+    flags, shape = np.shape(condition), np.shape(x)
+    if np.shape(y) != shape or flags not in (shape, shape[:1], ()):
+        raise ValueError(
+            "x and y must share a shape, and the condition have that shape or one flag for each"
+            f" row; got {list(flags)}, {list(shape)}, {list(np.shape(y))}"
+        )
+    return where(reshape(condition, flags + (1,) * (len(shape) - len(flags))), x, y)

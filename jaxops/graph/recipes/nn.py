@@ -38,13 +38,16 @@ def _seen(x: Array, window: Any, **placing: Any) -> tuple[Array, Array]:
 def max_pool_with_positions(x: Array, window: Any, **placing: Any) -> tuple[Array, Array]:
     """A position counts through one channels-last image."""
     patches, pixels = _seen(x, window, **placing)
-    largest = max_pool(x, window, **placing)
-    winners = reductions.argmax(
-        jnp.where(pixels < 0, extremes.lowest(x.dtype), patches), 3, keepdims=True
-    )
-    winners = jnp.maximum(winners, (pixels >= 0).argmax(3, keepdims=True))  # padding never wins
-    pixel = jnp.take_along_axis(pixels, winners, 3)[:, :, :, 0]
-    return largest, pixel * x.shape[3] + jnp.arange(x.shape[3])
+    positions = winning_pixels(patches, pixels, 3) * x.shape[3] + jnp.arange(x.shape[3])
+    return max_pool(x, window, **placing), positions
+
+
+def winning_pixels(patches: Array, pixels: Array, axis: int) -> Array:
+    """Return the pixel of each window's maximum. Along `axis` lie the taps, with -1 for padding."""
+    seen = jnp.where(pixels < 0, extremes.lowest(patches.dtype), patches)
+    taps = reductions.argmax(seen, axis, keepdims=True)
+    taps = jnp.maximum(taps, (pixels >= 0).argmax(axis, keepdims=True))  # padding never wins
+    return jnp.take_along_axis(pixels, taps, axis).squeeze(axis)
 
 
 def grey_dilation(x: Array, kernel: Array, **placing: Any) -> Array:

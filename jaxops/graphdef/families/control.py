@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jaxops.core.parameters import constant, holds_tracer, scalar
+from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph import lists, loops
 from jaxops.graph.branches import either, one_of
 from jaxops.graph.evaluation import Body

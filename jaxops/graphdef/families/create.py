@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import number_of_results
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.graphdef.translation import translator
 from jaxops.ops.create.ranges import arange, linspace
 from jaxops.ops.shape.joining import concatenate

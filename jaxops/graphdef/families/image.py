@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import image as recipes
 from jaxops.graph.recipes.index import at_once
 from jaxops.graphdef.translation import translator
@@ -85,10 +85,8 @@ def _suppress_and_count(
     pad_to_max_output_size: bool = False,
 ) -> list[Array]:
     """With a `sigma` above 0, a box that overlaps keeps its place and loses some of its score."""
-    size, spread = (
-        scalar("max_output_size", most),
-        0 if sigma is None else scalar("soft_nms_sigma", sigma),
-    )
+    size = scalar("max_output_size", most)
+    spread = 0 if sigma is None else scalar("soft_nms_sigma", sigma)
     with at_once():
         size = size if pad_to_max_output_size else min(size, scores.size)
         places = non_max_suppression(

@@ -7,10 +7,11 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import index as recipes
+from jaxops.graph.recipes.index import select
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot, select
+from jaxops.ops.index.gathering import gather, gather_nd, one_hot
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add
 from jaxops.ops.index.sequences import reverse_sequence

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.parameters import scalar
+from jaxops.core.values import scalar
 from jaxops.graph.recipes import linalg as recipes
 from jaxops.graphdef.translation import translator
 from jaxops.ops.linalg.contracting import einsum

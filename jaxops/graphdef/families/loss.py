@@ -3,13 +3,12 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxops.graph.recipes.math import l2_loss
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import one_hot
 from jaxops.ops.loss.cross_entropy import softmax_cross_entropy, sparse_softmax_cross_entropy
 from jaxops.ops.math.arithmetic import subtract
-from jaxops.ops.math.elementary import square
 from jaxops.ops.nn.softmaxes import softmax
-from jaxops.ops.reduce import reductions
 from jaxops.ops.shape.reshaping import broadcast_to
 
 
@@ -26,7 +25,4 @@ def _sparse_cross_entropy(logits: Array, labels: Array) -> list[Array]:
     return [sparse_softmax_cross_entropy(logits, labels), subtract(softmax(logits), hot)]
 
 
-@translator.entry("L2Loss")
-def _l2_loss(x: Array) -> Array:
-    """Half the sum of squares."""
-    return reductions.sum(square(x)) / 2
+translator.entry("L2Loss")(l2_loss)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import countable
-from jaxops.core.parameters import constant
+from jaxops.core.values import constant
 from jaxops.graph.recipes import cells
 from jaxops.graph.recipes import nn as recipes
 from jaxops.graphdef.translation import translator

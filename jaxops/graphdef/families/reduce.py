@@ -1,6 +1,5 @@
 """TensorFlow's reductions."""
 
-import math
 from typing import Any
 
 import jax
@@ -9,9 +8,10 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import index as recipes
 from jaxops.graphdef.translation import translator
+from jaxops.ops.common.reducing import number_along
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.math.arithmetic import minimum, truncate_divide
 from jaxops.ops.math.casting import in_dtype
@@ -36,7 +36,7 @@ def _mean(x: Array, axes: Array, *, keep_dims: bool = False) -> Array:
         return reductions.mean(x, named, keepdims=keep_dims)
     with jax.enable_x64(True):  # the sum can pass what the dtype holds
         total = reductions.sum(in_dtype(x, f"{x.dtype.kind}8"), named, keepdims=keep_dims)
-        count = math.prod(x.shape[axis] for axis in named)
+        count = number_along(x, named)
         return in_dtype(truncate_divide(total, count or 1), x.dtype)
 
 

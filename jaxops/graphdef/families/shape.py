@@ -9,18 +9,19 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.parameters import constant, holds_tracer, scalar
+from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph.nodes import TensorType
+from jaxops.graph.recipes.shape import cuts_for, index_from_masks
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.math.identities import identity
 from jaxops.ops.shape import queries as shape_queries
-from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
+from jaxops.ops.shape.joining import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import reverse
 from jaxops.ops.shape.repeating import tile
 from jaxops.ops.shape.reshaping import expand_dims, reshape, squeeze
-from jaxops.ops.shape.slicing import index_from_masks, strided_slice
+from jaxops.ops.shape.slicing import strided_slice
 
 _INT32 = np.dtype(np.int32)
 

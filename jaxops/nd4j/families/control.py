@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.core.parameters import constant, holds_tracer, scalar
+from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph import lists
 from jaxops.graph.lists import TensorList
 from jaxops.graph.nodes import TensorType

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.parameters import as_array, constant, scalar
+from jaxops.core.values import as_array, constant, scalar
 from jaxops.nd4j.convention import Call, as_if, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded
 from jaxops.ops.common.extremes import highest, lowest
@@ -37,10 +37,8 @@ def _lin_space(call: Call) -> Array:
 def _linspace_random(call: Call) -> Array:
     # ND4J fills an output array, and so takes no length; here the length is the integer argument.
     call.take("inputs", "")
-    (start, stop, step), (num,) = (
-        call.take("targs", "start stop step", 0),
-        call.take("iargs", "num"),
-    )
+    start, stop, step = call.take("targs", "start stop step", 0)
+    (num,) = call.take("iargs", "num")
     return linspace(start, None if step else stop, num, step=step or None, dtype=call.dtype(None))
 
 

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import image as recipes
 from jaxops.graph.recipes.index import at_once
 from jaxops.graph.recipes.nn import flat_patches

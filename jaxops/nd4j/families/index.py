@@ -8,12 +8,13 @@ from jax import Array
 
 from jaxops.core.attributes import distinct_axes
 from jaxops.core.compat import Tracer
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import index as recipes
+from jaxops.graph.recipes.index import select
 from jaxops.nd4j.convention import Call, as_if, dtype_of, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of
 from jaxops.ops.create.fills import full
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot, select, where
+from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.scattering import scatter_update
 from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_update
@@ -31,16 +32,12 @@ from jaxops.ops.shape.slicing import strided_slice
 @translator.entry("sequence_mask")
 def _sequence_mask(call: Call) -> Array:
     if len(call.inputs) == 2:
-        lengths, width, code = (
-            call.inputs[0],
-            scalar("width", call.inputs[1]),
-            call.iarg("dtype", 1),
-        )
+        lengths = call.inputs[0]
+        width = scalar("width", call.inputs[1])
+        code = call.iarg("dtype", 1)
     else:
-        (lengths,), (width, code) = (
-            call.take("inputs", "lengths"),
-            call.take("iargs", "width dtype", None, 1),
-        )
+        (lengths,) = call.take("inputs", "lengths")
+        width, code = call.take("iargs", "width dtype", None, 1)
     if width is not None and not isinstance(lengths, Tracer):
         width = max(
             width, np.asarray(lengths).max(initial=0)
@@ -203,10 +200,8 @@ def _scatter_by_code(
 ) -> Array:
     """Codes 0 to 6 add, subtract, multiply, divide, do those two in reverse, and assign."""
     names = "add subtract multiply divide reversesubtract reversedivide assign"
-    name, axes = (
-        one_of("code", code, *names.split()),
-        distinct_axes(axes_and_indices[:rank], x.ndim),
-    )
+    name = one_of("code", code, *names.split())
+    axes = distinct_axes(axes_and_indices[:rank], x.ndim)
     count, *indices = axes_and_indices[rank:] or (0,)
     if count != len(indices) or len(set(indices)) != count:
         raise ValueError(f"takes a count and that many distinct indices, got {count} and {indices}")

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxops.core.attributes import distinct_axes
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant
+from jaxops.core.values import constant
 from jaxops.graph.recipes import linalg as recipes
 from jaxops.nd4j.convention import Call, dtype_of, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded
@@ -68,10 +68,8 @@ def _tensordot(
     count, *rest = counts_and_axes or (0, 0)
     if len(rest) != 2 * count + 1 or rest[count] != count:
         raise ValueError(f"takes as many axes for each operand, got {list(counts_and_axes)}")
-    of_a, of_b = (
-        distinct_axes(tuple(rest[:count]), a.ndim),
-        distinct_axes(tuple(rest[count + 1 :]), b.ndim),
-    )
+    of_a = distinct_axes(tuple(rest[:count]), a.ndim)
+    of_b = distinct_axes(tuple(rest[count + 1 :]), b.ndim)
     left, right = [*string.ascii_lowercase[: a.ndim]], [*string.ascii_uppercase[: b.ndim]]
     for i, j in zip(of_a, of_b, strict=True):
         if a.shape[i] != b.shape[j]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from jax import Array
 
+from jaxops.graph.recipes.math import l2_loss
 from jaxops.nd4j.convention import Call, translator
 from jaxops.nd4j.encoding import encoded, one_of
 from jaxops.ops.common.reducing import number_along
@@ -19,7 +20,6 @@ from jaxops.ops.loss.decoding import ctc_beam_search
 from jaxops.ops.loss.elementwise import hinge_loss, huber_loss, poisson_loss, sigmoid_cross_entropy
 from jaxops.ops.loss.weighting import reduce_loss
 from jaxops.ops.math.arithmetic import multiply, subtract
-from jaxops.ops.math.elementary import square
 from jaxops.ops.reduce import reductions
 from jaxops.ops.reduce.statistics import logsumexp, var
 
@@ -113,10 +113,7 @@ def _smoothed(
     return reduce_loss(losses[..., None], weights, reduction=_reduction(reduction))
 
 
-@encoded("l2_loss")
-def _l2(x: Array) -> Array:
-    """Half the sum of squares."""
-    return reductions.sum(square(x)) / 2
+encoded("l2_loss")(l2_loss)
 
 
 @encoded("ctc_loss")

@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxops.core.attributes import countable, one_axis
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
 from jaxops.nd4j.convention import dtype_of, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded
 from jaxops.ops.index.gathering import gather, where

@@ -9,18 +9,19 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.parameters import constant, scalar
+from jaxops.core.values import constant, scalar
+from jaxops.graph.recipes.shape import cuts_for, index_from_masks
 from jaxops.nd4j.convention import Call, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
 from jaxops.ops.common.reducing import number_along
 from jaxops.ops.math.identities import identity
-from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
+from jaxops.ops.shape.joining import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.queries import reduced_shape, shape_of, size_at
 from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose
 from jaxops.ops.shape.repeating import repeat, tile
 from jaxops.ops.shape.reshaping import expand_dims, reshape, squeeze
-from jaxops.ops.shape.slicing import index_from_masks, slice, strided_slice
+from jaxops.ops.shape.slicing import slice, strided_slice
 
 _ORDERS: dict[int, Literal["C", "F"]] = {ord("c"): "C", ord("f"): "F"}
 

@@ -7,14 +7,15 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.parameters import constant, holds_tracer, scalar
+from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph import branches
 from jaxops.graph.evaluation import Body
 from jaxops.graph.lists import TensorList, require_length
 from jaxops.graph.loops import Loop
+from jaxops.graph.recipes.shape import cuts_for
 from jaxops.onnx.translation import translator
 from jaxops.ops.math.arithmetic import add
-from jaxops.ops.shape.joining import concatenate, cuts_for, split, stack, unstack
+from jaxops.ops.shape.joining import concatenate, split, stack, unstack
 from jaxops.ops.shape.reordering import reverse
 
 _NO_LIMIT = 2**31 - 1

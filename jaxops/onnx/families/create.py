@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant, scalar
 from jaxops.core.precision import is_inexact
+from jaxops.core.values import constant, scalar
 from jaxops.onnx.translation import dtype_of, translator
 from jaxops.ops.create.fills import full
 from jaxops.ops.create.ranges import arange

@@ -9,10 +9,10 @@ from jax import Array
 from jaxops.core.attributes import one_axis
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import describe
-from jaxops.core.parameters import scalar
 from jaxops.core.precision import is_inexact, widened
+from jaxops.core.values import scalar
 from jaxops.graph.recipes.index import at_once
-from jaxops.onnx.families.shape import values_of
+from jaxops.onnx.operands import values_of
 from jaxops.onnx.translation import translator
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import tuple_sizes

@@ -5,7 +5,7 @@ from typing import Any
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.parameters import scalar
+from jaxops.core.values import scalar
 from jaxops.onnx.translation import defined, translator
 from jaxops.ops.linalg.contracting import einsum_list
 from jaxops.ops.linalg.multiplying import matmul

@@ -9,9 +9,9 @@ from jax import Array
 
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import describe
-from jaxops.core.parameters import scalar
+from jaxops.core.values import scalar
 from jaxops.graph.support import require_key
-from jaxops.onnx.families.shape import Ints
+from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import dtype_of, translator
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.dropping import dropout

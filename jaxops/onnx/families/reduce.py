@@ -1,6 +1,5 @@
 """ONNX's reductions, which keep the dtype and by default the axes."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +8,12 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set, one_axis
-from jaxops.core.parameters import scalar
 from jaxops.core.precision import is_inexact, widened
-from jaxops.onnx.families.shape import Ints, listed
+from jaxops.core.values import scalar
+from jaxops.onnx.operands import Ints, listed
 from jaxops.onnx.translation import defined, translator
 from jaxops.ops.common import extremes
+from jaxops.ops.common.reducing import number_along
 from jaxops.ops.math import elementary
 from jaxops.ops.math.bits import bitwise_not
 from jaxops.ops.math.casting import in_dtype
@@ -79,7 +79,7 @@ def _mean(x: Array, axes: Ints) -> Array:
     """The mean of integers is truncated."""
     if is_inexact(x):
         return reductions.mean(x, axes, keepdims=True)
-    n = math.prod(x.shape[axis] for axis in axes) or 1
+    n = number_along(x, axes) or 1
     rests = jnp.fmod(x, n)  # summed apart from the quotients, since the whole sum may not fit
     carried, rest = jnp.divmod(_sum(rests, axes), n)
     floor = _sum((x - rests) // n, axes) + carried

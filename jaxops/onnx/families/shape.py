@@ -8,34 +8,21 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import countable, distinct_axes, one_axis
-from jaxops.core.errors import NotStaticError, describe
-from jaxops.core.parameters import constant
-from jaxops.graph.evaluation import known
+from jaxops.core.errors import describe
+from jaxops.core.values import constant
+from jaxops.graph.recipes.shape import cuts_for
+from jaxops.onnx.operands import Ints, listed
 from jaxops.onnx.translation import defined, translator
 from jaxops.ops.index.gathering import gather
-from jaxops.ops.shape.joining import concatenate, cuts_for, split
+from jaxops.ops.shape.joining import concatenate, split
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import transpose
 from jaxops.ops.shape.repeating import tile
 from jaxops.ops.shape.reshaping import broadcast_to, expand_dims, reshape, squeeze
 from jaxops.ops.shape.slicing import strided_slice
 
-Ints = tuple[int, ...]
-
 defined("CenterCropPad")
 translator.refused["Repeat"] = "ONNX defines no such op; Tile repeats a whole array"
-
-
-def listed(name: str, operand: Any, attribute: Any = None) -> Any:
-    """Return the values of an input, or else of the attribute that it replaced."""
-    return attribute if operand is None else constant(name, operand)
-
-
-def values_of(name: str, x: Any) -> np.ndarray:
-    """Return an input whose values decide a shape. No gradient flows through them."""
-    if (values := known(x)) is None:
-        raise NotStaticError(f"the values of {name} are traced")
-    return np.asarray(values)
 
 
 def _sizes(sizes: Any) -> Any:

@@ -1,6 +1,5 @@
 """Integers and half types, in the floats that they are computed in."""
 
-import math
 import string
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from jax import Array, lax
 from jaxops.core.precision import is_narrow, widened
 from jaxops.core.types import Precision
 from jaxops.ops.common.platforms import by_platform
+from jaxops.ops.common.reducing import number_along
 
 UNROLL_UP_TO = 8
 
@@ -20,13 +20,18 @@ UNROLL_UP_TO = 8
 def sum_copies(x: Array, axes: Sequence[int]) -> Array:
     """Sum over axes that are usually short, where XLA's CPU reduction loses to adding slices."""
     x = widened(x)
-    copies = math.prod(x.shape[axis] for axis in axes)
+    copies = number_along(x, axes)
     if type(copies) is not int or not 0 < copies <= UNROLL_UP_TO:
         return x.sum(axes)
     for axis in sorted(axes, reverse=True):
         first, *rest = (lax.index_in_dim(x, i, axis, keepdims=False) for i in range(x.shape[axis]))
         x = sum(rest, first)
     return x
+
+
+def as_numbers(x: Array) -> Array:
+    """Return booleans as integers, whose sums count them."""
+    return x.astype(int) if x.dtype == bool else x
 
 
 def as_float(x: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,8 +13,10 @@ Alignment: TypeAlias = Literal["centers", "corners", "origins"]
 Taps: TypeAlias = tuple[np.ndarray, np.ndarray]  # sources and weights, a row for each new pixel
 
 
-def _keys_cubic(d: np.ndarray) -> np.ndarray:
-    return np.where(d < 1, (1.5 * d - 2.5) * d * d + 1, -0.5 * (d - 1) * (d - 2) ** 2)
+def keys_cubic(d: Any, a: float = -0.5, xp: Any = np) -> Any:
+    """Return the weights at the distances `d`. `a` is their slope at a distance of 1."""
+    near, far = ((a + 2) * d - a - 3) * d * d + 1, a * (d - 1) * (d - 2) ** 2
+    return xp.where(d < 1, near, xp.where(d < 2, far, 0))
 
 
 def _mitchell(d: np.ndarray) -> np.ndarray:
@@ -28,7 +30,7 @@ def _lanczos(radius: int, d: np.ndarray) -> np.ndarray:
 # The radius of each filter, and its weight at a distance inside that.
 FILTERS: dict[str, tuple[float, Callable[[np.ndarray], np.ndarray]]] = dict(
     linear=(1, lambda d: 1 - d),
-    cubic=(2, _keys_cubic),
+    cubic=(2, keys_cubic),
     lanczos3=(3, functools.partial(_lanczos, 3)),
     lanczos5=(5, functools.partial(_lanczos, 5)),
     gaussian=(1.5, lambda d: np.exp(-2 * d * d)),

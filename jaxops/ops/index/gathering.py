@@ -15,7 +15,6 @@ from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import OutOfRange, in_range, tuples_exist
 from jaxops.ops.common.fitting import both_fit, cast_to, representable
-from jaxops.ops.shape.reshaping import reshape
 
 
 @op(
@@ -129,17 +128,6 @@ def _where_backward(g: Array, condition: Array) -> tuple[Array, Array]:
 
 
 where.requires(both_fit)
-
-
-def select(condition: Any, x: Any, y: Any) -> Array:
-    """`where` as ND4J and TensorFlow 1 have it: no broadcasting, but a vector picks whole rows."""
-    flags, shape = np.shape(condition), np.shape(x)
-    if np.shape(y) != shape or flags not in (shape, shape[:1], ()):
-        raise ValueError(
-            "x and y must share a shape, and the condition have that shape or one flag for each"
-            f" row; got {list(flags)}, {list(shape)}, {list(np.shape(y))}"
-        )
-    return where(reshape(condition, flags + (1,) * (len(shape) - len(flags))), x, y)
 
 
 @op(

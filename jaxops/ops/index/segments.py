@@ -16,10 +16,11 @@ from jaxops.core.precision import is_inexact, widened
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import extremes, rows, scaled
 from jaxops.ops.common.bounds import OutOfRange, in_range
-from jaxops.ops.common.floats import as_float, real_float
+from jaxops.ops.common.floats import as_float, as_numbers, real_float
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.common.platforms import on_stored, with_shortcut
 from jaxops.ops.index.segment_products import products
+from jaxops.ops.nn.probabilities import through_probabilities
 
 
 @op(
@@ -41,7 +42,7 @@ def segment_sum(
     >>> jo.segment_sum([1, 2, 3], [2, 0, 2], 3)
     Array([2, 0, 4], dtype=int32)
     """
-    x = x.astype(int) if x.dtype == bool else x
+    x = as_numbers(x)
     return _sums(x, ids, num_segments, out_of_range).astype(x.dtype)
 
 
@@ -159,7 +160,7 @@ def segment_prod(
     >>> jo.segment_prod([0, 5, 3], [0, 0, 1], 3)
     Array([0, 3, 1], dtype=int32)
     """
-    x = x.astype(int) if x.dtype == bool else x
+    x = as_numbers(x)
     targets = rows.landing(ids, num_segments, out_of_range)
     if not is_inexact(x) or not x.size or not num_segments:
         return _products(x, targets, num_segments)
@@ -216,10 +217,9 @@ def _segment_softmax_backward(
     g: Array, ids: Array, out: Array, num_segments: int, out_of_range: str
 ) -> Array:
     targets = rows.landing(ids, num_segments, out_of_range)
-    g = _kept(g, targets, 0)
-    for _ in range(2):  # again, for the digits that the first loses at a probability near 1
-        g = g - _own_sums(g * out, targets, num_segments)
-    return out * g
+    return through_probabilities(
+        _kept(g, targets, 0), out, lambda y: _own_sums(y, targets, num_segments)
+    )
 
 
 def _segments_exist(
@@ -268,8 +268,7 @@ def _per_member(totals: Array, ids: Array, out_of_range: str) -> Array:
 
 
 def _extremes(how: str, x: Array, ids: Array, num_segments: Any, out_of_range: str) -> Array:
-    if jnp.iscomplexobj(x):
-        raise TypeError(f"{x.dtype} has no order")
+    extremes.require_order(x)
     nothing = (extremes.lowest if how == "max" else extremes.highest)(x.dtype)
     start = jnp.full(_result_shape(x, ids, num_segments), nothing)
     return rows.combine(how, start, ids, x, out_of_range).astype(x.dtype)

@@ -20,7 +20,7 @@ from jaxops.core.declaring import op
 from jaxops.core.errors import describe, first_element
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
-from jaxops.ops.common import rows
+from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.bounds import concrete
 from jaxops.ops.common.fitting import promotable
 from jaxops.ops.common.platforms import on_stored
@@ -219,8 +219,7 @@ def _both_fit(x: Array, candidates: Array) -> Requirement | None:
 
 def _comparable(x: Any, xp: Any) -> Any:
     """Let NumPy and XLA agree: host floats are narrowed, and a subnormal number is zero."""
-    if x.dtype.kind == "c":
-        raise TypeError(f"{x.dtype} has no order")
+    extremes.require_order(x)
     if not jnp.issubdtype(x.dtype, jnp.floating):
         return x
     with np.errstate(over="ignore"):

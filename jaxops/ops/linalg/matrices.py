@@ -11,6 +11,8 @@ from jax import Array, lax
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, Shape, Spec
 
+TRAITS: Any = dict(family="linalg", namespace="linalg", upcast=True)
+
 
 def is_a_matrix(a: Spec) -> Arguments:
     if a.ndim < 2:

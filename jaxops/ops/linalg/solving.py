@@ -14,10 +14,8 @@ from jaxops.ops.common.floats import as_float, as_floats, real_float, real_float
 from jaxops.ops.common.overflow import is_normal
 from jaxops.ops.common.platforms import in_every_example
 from jaxops.ops.linalg import matrices
-from jaxops.ops.linalg.matrices import diagonal_of, dot, under
+from jaxops.ops.linalg.matrices import TRAITS, diagonal_of, dot, under
 from jaxops.ops.reduce import products
-
-_linalg: Any = dict(family="linalg", namespace="linalg", upcast=True)
 
 
 class Factors(NamedTuple):
@@ -58,7 +56,7 @@ def _rows_in(order: Array, b: Array) -> Array:
     return jnp.take_along_axis(b, order, -2, mode="promise_in_bounds")
 
 
-@op(**_linalg, linear="b", nd4j="solve", tensorflow="MatrixSolve")
+@op(**TRAITS, linear="b", nd4j="solve", tensorflow="MatrixSolve")
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
     """Return the `x` for which `a @ x` is `b`, which is one vector or matrices. Batches broadcast.
 
@@ -85,7 +83,7 @@ def _solve_backward(g: Array, b: Array, residuals: tuple[Factors, Array]) -> tup
     return -dot(db, x.mT), _as_given(db, b)
 
 
-@op(**_linalg, linear="b", nd4j="triangular_solve", tensorflow="MatrixTriangularSolve")
+@op(**TRAITS, linear="b", nd4j="triangular_solve", tensorflow="MatrixTriangularSolve")
 def solve_triangular(
     a: ArrayLike, b: ArrayLike, *, lower: bool = False, unit_diagonal: bool = False
 ) -> Array:
@@ -117,7 +115,7 @@ class LeastSquares(NamedTuple):
     singular_values: Array
 
 
-@op(**_linalg, nd4j="lstsq", tensorflow="MatrixSolveLs")
+@op(**TRAITS, nd4j="lstsq", tensorflow="MatrixSolveLs")
 def lstsq(a: ArrayLike, b: ArrayLike) -> LeastSquares:
     """Return the shortest `x` that brings `a @ x` nearest to `b`, for real arrays as in `solve`.
 
@@ -177,7 +175,7 @@ def _match_the_system(a: Spec, b: Spec) -> Arguments:
     return matrices.is_square(a) | _match_the_rows(a, b)
 
 
-@op(**_linalg, nd4j="matrix_inverse", tensorflow="MatrixInverse")
+@op(**TRAITS, nd4j="matrix_inverse", tensorflow="MatrixInverse")
 def inv(a: ArrayLike) -> Array:
     """Return the inverse of each matrix. A pivot of 0 gives infinities or NaN, as in JAX.
 
@@ -192,7 +190,7 @@ def _inv_backward(g: Array, out: Array) -> Array:
     return -dot(out.mT, g, out.mT)
 
 
-@op(**_linalg, nd4j="matrix_determinant", tensorflow="MatrixDeterminant", onnx="Det")
+@op(**TRAITS, nd4j="matrix_determinant", tensorflow="MatrixDeterminant", onnx="Det")
 def det(a: ArrayLike) -> Array:
     """Return the determinant of each matrix. Its gradient is right at a singular one too.
 
@@ -227,7 +225,7 @@ class SignAndLog(NamedTuple):
     logabsdet: Array
 
 
-@op(**_linalg, nd4j=("log_matrix_determinant", "logdet"), tensorflow="LogMatrixDeterminant")
+@op(**TRAITS, nd4j=("log_matrix_determinant", "logdet"), tensorflow="LogMatrixDeterminant")
 def slogdet(a: ArrayLike) -> SignAndLog:
     """Return the sign of each real matrix's determinant, and the logarithm of its magnitude.
 

@@ -12,6 +12,7 @@ from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import real_float
 from jaxops.ops.linalg import matrices
 from jaxops.ops.linalg.matrices import (
+    TRAITS,
     diagonal_matrix,
     diagonal_of,
     dot,
@@ -24,10 +25,8 @@ from jaxops.ops.linalg.matrices import (
 )
 from jaxops.ops.linalg.solving import Factors
 
-_linalg: Any = dict(family="linalg", namespace="linalg", upcast=True)
 
-
-@op(**_linalg, nd4j="svd", tensorflow="Svd")
+@op(**TRAITS, nd4j="svd", tensorflow="Svd")
 def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     """Return `(u, s, vh)`, for which `a` is `u * s @ vh`, or only the falling values `s`.
 
@@ -74,7 +73,7 @@ def _svd_backward(g: Any, residuals: tuple[Array, Array, Array], compute_uv: boo
     return da
 
 
-@op(**_linalg, tensorflow="SelfAdjointEigV2")
+@op(**TRAITS, tensorflow="SelfAdjointEigV2")
 def eigh(a: ArrayLike) -> tuple[Array, Array]:
     """Return the rising eigenvalues of a symmetric matrix, and its eigenvectors as columns.
 
@@ -129,7 +128,7 @@ def _eig_backward(g: tuple[Array, Array], out: tuple[Array, Array]) -> Array:
     return Factors.of(vectors).solve_transposed(dot(inner, vectors.mT))
 
 
-@op(**_linalg, nd4j="sqrtm", tensorflow="MatrixSquareRoot")
+@op(**TRAITS, nd4j="sqrtm", tensorflow="MatrixSquareRoot")
 def sqrtm(a: ArrayLike) -> Array:
     """Return the principal square root of each matrix, or NaN if it has no real one.
 

@@ -11,12 +11,10 @@ from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common.floats import real_float
 from jaxops.ops.linalg import matrices
-from jaxops.ops.linalg.matrices import dot, over, symmetric, under
-
-_linalg: Any = dict(family="linalg", namespace="linalg", upcast=True)
+from jaxops.ops.linalg.matrices import TRAITS, dot, over, symmetric, under
 
 
-@op(**_linalg, nd4j="cholesky", tensorflow="Cholesky")
+@op(**TRAITS, nd4j="cholesky", tensorflow="Cholesky")
 def cholesky(a: ArrayLike) -> Array:
     """Return the lower triangle `l` for which `l @ l.mT` is `a`, or NaN if there is none.
 
@@ -35,7 +33,7 @@ def _cholesky_backward(g: Array, out: Array) -> Array:
     return symmetric(over(under(out, inner, lower=True, transpose_a=True), out, lower=True))
 
 
-@op(**_linalg, nd4j="lu", tensorflow="Lu")
+@op(**TRAITS, nd4j="lu", tensorflow="Lu")
 def lu(a: ArrayLike) -> tuple[Array, Array, Array]:
     """Return a permutation matrix, a lower triangle with a unit diagonal, and an upper triangle.
 
@@ -66,7 +64,7 @@ def _lu_backward(g: tuple[Array, ...], out: tuple[Array, ...]) -> Array:
     return dot(permutation, da)
 
 
-@op(**_linalg, nd4j="qr", tensorflow="Qr")
+@op(**TRAITS, nd4j="qr", tensorflow="Qr")
 def qr(a: ArrayLike, mode: Literal["reduced", "complete"] = "reduced") -> tuple[Array, Array]:
     """Return orthonormal columns and an upper triangle whose product is `a`, as in NumPy.
 

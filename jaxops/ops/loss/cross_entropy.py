@@ -1,4 +1,4 @@
-"""Losses. Half types are computed in float32."""
+"""Cross-entropies, of logits over classes and of probabilities."""
 
 from typing import Any
 

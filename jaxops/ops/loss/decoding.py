@@ -57,10 +57,8 @@ def ctc_beam_search(
             )
             return jax.tree.map(lambda a, b: jnp.where(frame[0] < length, a, b), ahead, beam), None
 
-        never, empty = (
-            jnp.full_like(scores, -jnp.inf, shape=width),
-            jnp.zeros_like(scores, int, (width, scores.shape[0])),
-        )
+        never = jnp.full_like(scores, -jnp.inf, shape=width)
+        empty = jnp.zeros_like(scores, int, (width, scores.shape[0]))
         start = _Beam(empty, empty.sum(1), never.at[0].set(0), never)
         beam = lax.scan(step, start, (jnp.arange(scores.shape[0]), scores))[0]
         total = jnp.logaddexp(beam.closed, beam.open)
@@ -76,11 +74,9 @@ def ctc_beam_search(
 
 def _advanced(beam: _Beam, scores: Array, blank: Array, is_whole: bool) -> _Beam:
     """Each prefix stays or gains a label. One that gains its way into another is added to that."""
-    width, classes, places = (
-        len(beam.labels),
-        jnp.arange(scores.shape[0]),
-        jnp.arange(beam.labels.shape[1]),
-    )
+    width = len(beam.labels)
+    classes = jnp.arange(scores.shape[0])
+    places = jnp.arange(beam.labels.shape[1])
     total = jnp.logaddexp(beam.closed, beam.open)
     is_end = places == beam.lengths[:, None] - 1
     is_last = ((beam.labels * is_end).sum(1)[:, None] == classes) & (beam.lengths > 0)[:, None]

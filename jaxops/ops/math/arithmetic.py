@@ -13,11 +13,10 @@ from jax import Array, lax
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.declaring import op
 from jaxops.core.errors import first_element
-from jaxops.core.parameters import as_array
 from jaxops.core.precision import is_inexact
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common import extremes
-from jaxops.ops.common.fitting import promotable, promotable_in_sum
+from jaxops.ops.common.fitting import both_fit, promotable_in_sum
 from jaxops.ops.common.floats import as_floats
 from jaxops.ops.common.overflow import is_huge, quotient, times
 from jaxops.ops.math import powers
@@ -213,25 +212,12 @@ def _whole_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
         floor, rest = jnp.divmod(x, y)
         return floor + ((floor < 0) & (rest != 0)) if toward_zero else floor
     x, y = as_floats(x, y)
-    if jnp.iscomplexobj(x):
-        raise TypeError(f"{x.dtype} has no order")
+    extremes.require_order(x)
     rest = jnp.fmod(x, y)  # exact, where `x / y` could round up to a whole number
     whole = quotient(x - rest, y).round()
     if not toward_zero:
         whole = jnp.where((rest != 0) & ((rest < 0) != (y < 0)), whole - 1, whole)
     return jnp.where(jnp.signbit(x) == jnp.signbit(y), abs(whole), -abs(whole))
-
-
-def divide_as_in_c(x: Any, y: Any) -> Array:
-    """Divide floats, and truncate the quotient of integers, as ND4J and TensorFlow do."""
-    dtype = jnp.result_type(as_array("x", x), as_array("y", y))
-    return divide(x, y) if jnp.issubdtype(dtype, jnp.inexact) else truncate_divide(x, y)
-
-
-def divide_or_zero(x: Any, y: Any) -> Array:
-    """Give 0 where `y` is 0, and a gradient of 0."""
-    is_zero = as_array("y", y) == 0
-    return divide(jnp.where(is_zero, 0, as_array("x", x)), jnp.where(is_zero, 1, as_array("y", y)))
 
 
 @floor_divide.backward
@@ -296,15 +282,11 @@ def _for_integers(x: Array, y: Array, is_bad: Any, reason: str) -> Requirement |
     def fault(y: Any) -> str | None:
         return (bad := first_element("y", y, is_bad(y))) and f"{bad}, but {reason}"
 
-    return all_of(Requirement((y,), lambda y: ~is_bad(y), fault), _both_fit(x, y))
+    return all_of(Requirement((y,), lambda y: ~is_bad(y), fault), both_fit(x, y))
 
 
-@multiply.requires
-@squared_difference.requires
-@maximum.requires
-@minimum.requires
-def _both_fit(x: Array, y: Array) -> Requirement | None:
-    return promotable(x=x, y=y)
+for _op in multiply, squared_difference, maximum, minimum:
+    _op.requires(both_fit)
 
 
 add.requires(functools.partial(promotable_in_sum, operator.add))

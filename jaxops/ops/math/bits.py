@@ -9,7 +9,7 @@ from jaxops.core.checks import Requirement, all_of
 from jaxops.core.declaring import op
 from jaxops.core.errors import first_element
 from jaxops.core.types import Arguments, ArrayLike, Spec
-from jaxops.ops.common.fitting import promotable
+from jaxops.ops.common.fitting import both_fit
 
 
 @op(
@@ -110,11 +110,8 @@ def _take_integers(x: Spec, y: Spec) -> Arguments:
     return {}
 
 
-@bitwise_and.requires
-@bitwise_or.requires
-@bitwise_xor.requires
-def _both_fit(x: Array, y: Array) -> Requirement | None:
-    return promotable(x=x, y=y)
+for _op in bitwise_and, bitwise_or, bitwise_xor:
+    _op.requires(both_fit)
 
 
 @left_shift.requires
@@ -123,4 +120,4 @@ def _counts_are_not_negative(x: Array, y: Array) -> Requirement | None:
     def fault(y: Any) -> str | None:
         return (bad := first_element("y", y, y < 0)) and f"{bad}, but a count cannot be negative"
 
-    return all_of(Requirement((y,), lambda y: y >= 0, fault), _both_fit(x, y))
+    return all_of(Requirement((y,), lambda y: y >= 0, fault), both_fit(x, y))

@@ -36,8 +36,7 @@ def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = Non
     >>> jo.clip([-2, 0.5, 3], 0, 1)
     Array([0. , 0.5, 1. ], dtype=float32)
     """
-    if any(map(jnp.iscomplexobj, (x, min, max))):
-        raise TypeError("complex numbers have no order")
+    extremes.require_order(x, min, max)
     x = x if min is None else extremes.larger(min, x)
     return x if max is None else extremes.smaller(max, x)
 

@@ -1,6 +1,5 @@
 """Norms: each gives `(x - mean) / sqrt(variance + epsilon) * scale + bias`, over its own axes."""
 
-import math
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
@@ -13,6 +12,7 @@ from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.moments import Moments, moments, weighted_mean
+from jaxops.ops.common.reducing import number_along
 from jaxops.ops.common.sums import sums
 
 Optional: TypeAlias = Array | None
@@ -129,7 +129,7 @@ def _batch_norm_backward(
 ) -> Gradients:
     found, batch = residuals, _others(axis, x.ndim)
     dy, (dmean, dvariance) = g[0], (jnp.expand_dims(each, batch) for each in g[1:])
-    count, gain = math.prod(x.shape[a] for a in batch), found.gain(epsilon)
+    count, gain = number_along(x, batch), found.gain(epsilon)
     slope = gain * _along(scale, axis, x.ndim, 1) * found.unit
     dscale, dbias = _affine_gradients(dy, x, found, gain, batch)
     shift = (dmean - dbias * slope) / count
@@ -188,7 +188,7 @@ def _group_norm_backward(
 
     def group_mean(totals: Array) -> Array:
         mean = _in_groups(totals * scales, groups, channel).mean(channel + 1, keepdims=True)
-        return _for_each_member(mean, x, channel) / math.prod(x.shape[a] for a in space)
+        return _for_each_member(mean, x, channel) / number_along(x, space)
 
     explained = _line(
         found.offsets_again(x), found.rest, gain * group_mean(dscale), group_mean(dbias)

@@ -13,6 +13,7 @@ from jaxops.core.errors import describe
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
+from jaxops.ops.common.floats import as_numbers
 from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
@@ -74,7 +75,7 @@ def col2im(
     >>> jo.col2im(jnp.ones((1, 2, 2, 1)), 3).ravel()
     Array([1., 2., 1.], dtype=float32)
     """
-    patches = patches.astype(int) if patches.dtype == bool else patches
+    patches = as_numbers(patches)
     return _overlaid(patches, size).astype(patches.dtype)
 
 
@@ -102,11 +103,9 @@ def _find_the_windows(
 
 
 def _shape_of_patches(windows: Windows) -> Shape:
-    shape, count, size = (
-        windows.shape,
-        windows.spatial(windows.count),
-        windows.spatial(windows.size),
-    )
+    shape = windows.shape
+    count = windows.spatial(windows.count)
+    size = windows.spatial(windows.size)
     if windows.channel_axis == 1:
         return (*shape[:2], *size, *count)
     return (shape[0], *count, *size, shape[-1])

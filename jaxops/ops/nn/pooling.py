@@ -44,8 +44,7 @@ def max_pool(
     Array([3, 2, 5], dtype=int32)
     """
     windows: Any = window
-    if jnp.iscomplexobj(x):
-        raise TypeError(f"{x.dtype} has no order")
+    extremes.require_order(x)
     if not windows.unrolls:
         return _largest(x, windows)[0]
     *most, last = windows.taps(x, extremes.lowest(x.dtype))

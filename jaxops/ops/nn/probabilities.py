@@ -1,5 +1,7 @@
 """Logits made safe to exponentiate."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -61,3 +63,11 @@ def less_shares(g: Array, log_p: Array, axes: tuple[int, ...]) -> Array:
     rest = jnp.exp(top) * (g * weight(log_p)).sum(axes, keepdims=True)
     own = jnp.exp(top) * weight(top) - jnp.expm1(top)
     return jnp.where(log_p > -0.25, g * own - rest, plain)
+
+
+def through_probabilities(g: Array, p: Array, total: Callable[[Array], Array]) -> Array:
+    """The rule of a softmax. `total` gives each entry the sum over those that it competes with."""
+    dx = p * (g - total(g * p))
+    # It should sum to 0; the rest is rounding at a probability near 1. Taken away like this, the
+    # rule is its own transpose, so forward mode keeps those digits too.
+    return dx - p * total(dx)

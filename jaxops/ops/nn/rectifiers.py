@@ -6,6 +6,7 @@ from jax import Array
 from jaxops.core.attributes import real
 from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
+from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import real_float, real_floats
 from jaxops.ops.common.overflow import exp_in_halves
 
@@ -147,8 +148,7 @@ def _selu_backward(g: Array, x: Array) -> Array:
 
 def _clipped(x: Array, low: int, high: int) -> Array:
     """Selecting keeps NaN, which a fused maximum may skip."""
-    if jnp.iscomplexobj(x):
-        raise TypeError(f"{x.dtype} has no order")
+    extremes.require_order(x)
     return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
 
 

@@ -7,7 +7,12 @@ from jaxops.core.attributes import axis_set
 from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
 from jaxops.ops.common.fitting import require_mask
-from jaxops.ops.nn.probabilities import less_shares, log_probabilities, probabilities
+from jaxops.ops.nn.probabilities import (
+    less_shares,
+    log_probabilities,
+    probabilities,
+    through_probabilities,
+)
 
 
 @op(
@@ -35,10 +40,7 @@ def softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) ->
 @softmax.backward
 def _softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
     g, axes = _only(where, g, 0), axis_set(axis, g.ndim)
-    dx = out * (g - (g * out).sum(axes, keepdims=True))
-    # It should sum to 0; the rest is rounding at a probability near 1. Taken away like this, the
-    # rule is its own transpose, so forward mode keeps those digits too.
-    return _only(where, dx - out * dx.sum(axes, keepdims=True), 0)
+    return _only(where, through_probabilities(g, out, lambda y: y.sum(axes, keepdims=True)), 0)
 
 
 @op(

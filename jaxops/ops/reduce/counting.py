@@ -15,7 +15,7 @@ from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, each_is, in_range
-from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.floats import as_numbers, real_float
 from jaxops.ops.common.platforms import on_stored
 
 
@@ -132,5 +132,5 @@ def _totals(places: Array, weights: Array | None, shape: Shape) -> Array:
         return rows.total(jnp.ones(places.shape, int), places, shape, "zero")
     if weights.shape != places.shape:
         raise ValueError(f"weights is {describe(weights)}, but x has shape {list(places.shape)}")
-    weights = weights.astype(int) if weights.dtype == bool else weights
+    weights = as_numbers(weights)
     return rows.total(weights, places, shape, "zero").astype(weights.dtype)

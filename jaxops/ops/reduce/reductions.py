@@ -98,7 +98,8 @@ def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     >>> jax.grad(jo.max)(jnp.array([1.0, 3.0, 3.0]))
     Array([0., 1., 0.], dtype=float32)
     """
-    axes = axis_set(axis, _ordered(x).ndim)
+    extremes.require_order(x)
+    axes = axis_set(axis, x.ndim)
     return extremes.keeping_nan(x.max(axes, None, keepdims, extremes.lowest(x.dtype)), x, axes)
 
 
@@ -118,7 +119,8 @@ def min(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     >>> jo.min([[1, 2], [3, 4]], 1)
     Array([1, 3], dtype=int32)
     """
-    axes = axis_set(axis, _ordered(x).ndim)
+    extremes.require_order(x)
+    axes = axis_set(axis, x.ndim)
     return extremes.keeping_nan(x.min(axes, None, keepdims, extremes.highest(x.dtype)), x, axes)
 
 
@@ -209,11 +211,5 @@ for _reduction in sum, mean, prod, max, min, all, any, count_nonzero, argmax, ar
 def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: bool) -> Array:
     if 0 in [x.shape[axis] for axis in axes]:
         raise ValueError(f"an empty axis has no such position; x has shape {list(x.shape)}")
-    position = extremes.winner(extreme, widened(_ordered(x)), axes)
-    return dropped(position, axes, keepdims)
-
-
-def _ordered(x: Array) -> Array:
-    if jnp.iscomplexobj(x):
-        raise TypeError(f"{x.dtype} has no order")
-    return x
+    extremes.require_order(x)
+    return dropped(extremes.winner(extreme, widened(x), axes), axes, keepdims)

@@ -8,6 +8,7 @@ from jaxops.core.attributes import one_axis
 from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common import running
+from jaxops.ops.common.floats import as_numbers
 from jaxops.ops.reduce import running_products
 
 
@@ -29,7 +30,7 @@ def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool =
     >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
     Array([5, 3, 0], dtype=int32)
     """
-    return running.sums(_as_numbers(x), int(axis), exclusive, reverse)
+    return running.sums(as_numbers(x), int(axis), exclusive, reverse)
 
 
 @cumsum.backward
@@ -49,7 +50,7 @@ def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool 
     """
     along: Any = axis
     x = running.shifted(x, 1, along, reverse) if exclusive else x
-    return running_products.values(_as_numbers(x), along, reverse)
+    return running_products.values(as_numbers(x), along, reverse)
 
 
 @cumprod.backward
@@ -63,7 +64,3 @@ def _cumprod_backward(g: Array, x: Array, axis: int, exclusive: bool, reverse: b
 @cumprod.prepare
 def _find_the_axis(x: Spec, axis: int, exclusive: bool, reverse: bool) -> Arguments:
     return dict(axis=one_axis(axis, x.ndim), exclusive=bool(exclusive), reverse=bool(reverse))
-
-
-def _as_numbers(x: Array) -> Array:
-    return x.astype(int) if x.dtype == bool else x

@@ -8,7 +8,7 @@ from jax import Array
 from jaxops.core.attributes import one_axis
 from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
-from jaxops.ops.common import rows
+from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.reduce.ordering import stable_order
 
@@ -54,8 +54,7 @@ def _sort_backward(g: Array, residuals: Array, axis: int) -> Array:
 @sort.prepare
 @argsort.prepare
 def _find_the_axis(x: Spec, axis: Any) -> Arguments:
-    if x.dtype.kind == "c":
-        raise TypeError(f"{x.dtype} has no order")
+    extremes.require_order(x)
     return dict(axis=one_axis(axis, x.ndim))
 
 

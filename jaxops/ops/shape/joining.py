@@ -61,14 +61,6 @@ def _split_backward(g: list[Array], axis: int) -> Array:
     return jnp.concatenate(g, axis)
 
 
-def cuts_for(sizes: Sequence[int], length: int) -> list[int]:
-    """Return where to cut for parts of the given sizes, of which one may be -1 for the rest."""
-    filled = [length - sum(sizes) - 1 if size == -1 else size for size in sizes]
-    if sum(filled) != length or min(filled, default=-1) < 0 or sizes.count(-1) > 1:
-        raise ValueError(f"sizes {list(sizes)} do not add up to the axis' length, {length}")
-    return list(itertools.accumulate(filled[:-1]))
-
-
 def _part_sizes(cuts: Any, length: int) -> list[int]:
     if type(cuts) is not tuple:
         parts = number_of_results("the number of parts", cuts)

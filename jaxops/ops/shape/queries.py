@@ -9,8 +9,8 @@ from jax import Array
 
 from jaxops.core.attributes import axis_set, integers, one_axis
 from jaxops.core.declaring import op
-from jaxops.core.parameters import without_wrapping
 from jaxops.core.types import ArrayLike, Axes, Axis, Ints
+from jaxops.core.values import without_wrapping
 
 
 @op(family="shape", arrays="x", staged_by="as_array", overflows=False, nd4j="size_at")

@@ -1,6 +1,5 @@
 """Cutting a box out of an array."""
 
-import builtins
 import dataclasses
 from collections.abc import Iterator
 from typing import Any
@@ -15,8 +14,8 @@ from jaxops.core.checks import Requirement
 from jaxops.core.compat import max_dim, min_dim
 from jaxops.core.declaring import op
 from jaxops.core.errors import NotStaticError, describe
-from jaxops.core.parameters import Slice
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
+from jaxops.core.values import Slice
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import as_data, in_range
 
@@ -155,33 +154,6 @@ def _lay_the_grid(x: Spec, index: Any) -> Arguments:
     corner, counts, steps = (tuple(run[i] for run in runs) for i in range(3))
     flipped = tuple(axis for axis, step in enumerate(steps) if step < 0)
     return dict(index=_Grid(as_data(corner), counts, tuple(map(abs, steps)), flipped, tuple(shape)))
-
-
-def index_from_masks(
-    begin: Shape,
-    end: Shape,
-    strides: Shape,
-    *,
-    open_begin: int,
-    open_end: int,
-    ellipsis: int,
-    new: int,
-    shrink: int,
-) -> tuple[Any, ...]:
-    """Return the index that ND4J and TensorFlow spell as three vectors and five bit masks."""
-    if not len(begin) == len(end) == len(strides):
-        raise ValueError(f"begin {begin}, end {end} and strides {strides} differ in length")
-
-    def entry(bit: int, start: int, stop: int, step: int) -> Any:
-        if bit & (ellipsis | new):
-            return ... if bit & ellipsis else None
-        if bit & shrink:
-            return start
-        return builtins.slice(
-            None if bit & open_begin else start, None if bit & open_end else stop, step
-        )
-
-    return tuple(map(entry, (1 << i for i in range(len(begin))), begin, end, strides))
 
 
 def _spell_out(index: Any, rank: int) -> list[Any]:

@@ -110,10 +110,8 @@ def _transposed(site: Site) -> Verdict:
 
 def _copies_patches(site: Site, windows: Windows) -> bool:
     """Say whether the kernel is the constant one of `lax.conv_general_dilated_patches`."""
-    (outputs, inputs, *window), taps = (
-        site.equation.params["dimension_numbers"][1],
-        windows.num_taps,
-    )
+    outputs, inputs, *window = site.equation.params["dimension_numbers"][1]
+    taps = windows.num_taps
 
     def is_identity(kernel: Array) -> list[Array]:
         by_channel = kernel.transpose(outputs, inputs, *window).reshape(-1, taps, taps)

@@ -6,8 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.extremes import REPEAT_UP_TO, SHORT_ROW
-from jaxops.ops.reduce.selection import top_k
+from jaxops.ops.reduce.selection import REPEAT_UP_TO, SHORT_ROW, top_k
 from jaxops.ops.reduce.sorting import argsort
 from jaxops.rewriting.sites import LARGE, NO_GAIN, Rewrite, Site, Verdict
 from jaxops.rewriting.table import rewrites

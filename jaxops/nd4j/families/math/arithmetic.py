@@ -8,20 +8,11 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.precision import is_inexact
-from jaxops.graph.recipes.math import floored_quotient
+from jaxops.graph.recipes.math import divide_as_in_c, divide_or_zero, floored_quotient
 from jaxops.nd4j.convention import FORMS, Call, as_if, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
 from jaxops.ops.index.gathering import where
-from jaxops.ops.math.arithmetic import (
-    add,
-    divide,
-    divide_as_in_c,
-    divide_or_zero,
-    fmod,
-    mod,
-    multiply,
-    subtract,
-)
+from jaxops.ops.math.arithmetic import add, divide, fmod, mod, multiply, subtract
 from jaxops.ops.math.casting import astype, in_dtype
 from jaxops.ops.math.elementary import log, square
 from jaxops.ops.math.identities import ensure, identity

@@ -5,9 +5,10 @@ from typing import Any
 
 from jax import Array
 
+from jaxops.graph.recipes.math import divide_or_zero
 from jaxops.nd4j.convention import synonyms
 from jaxops.nd4j.encoding import encoded
-from jaxops.ops.math.arithmetic import divide_or_zero, maximum, multiply, subtract
+from jaxops.ops.math.arithmetic import maximum, multiply, subtract
 from jaxops.ops.math.elementary import sqrt
 
 

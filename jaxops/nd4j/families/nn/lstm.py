@@ -153,10 +153,8 @@ def _layer(call: Call) -> Any:
         "bargs", "has_bias has_lengths has_h has_c has_peepholes sequence last_h last_c"
     )
     x, wx, wr, b, lengths, h, c, wp = _flagged(call, 3, flags[:5])
-    (limit, activations), time = (
-        _activations(codes, call.targs),
-        one_of("layout", layout, 0, 1, 2, 0),
-    )
+    limit, activations = _activations(codes, call.targs)
+    time = one_of("layout", layout, 0, 1, 2, 0)
 
     def one_way(
         x: Array, reverse: bool, wx: Array, wr: Array, b: Any, h: Any, c: Any, wp: Any

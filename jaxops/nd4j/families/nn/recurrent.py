@@ -85,10 +85,8 @@ def _plain_rnn(
     x: Array, wx: Array, wh: Array, b: Array, *rest: Array, op: str, time_first: int = 0
 ) -> list[Array]:
     """A `tanh` layer with two biases; `rest` is [h], [lengths]. `static_rnn` is time first."""
-    time, ((h,), lengths) = (
-        int(op == "dynamic_rnn" and not time_first),
-        _states_and_lengths(rest, 1),
-    )
+    time = int(op == "dynamic_rnn" and not time_first)
+    (h,), lengths = _states_and_lengths(rest, 1)
     ys, h = _rnn(x.swapaxes(0, time), (wx, wh, b), h, lengths)
     return [ys.swapaxes(0, time), h]
 

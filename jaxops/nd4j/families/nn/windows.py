@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant
+from jaxops.core.values import constant
 from jaxops.graph.recipes import nn as recipes
 from jaxops.nd4j.convention import Call, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of
@@ -249,10 +249,8 @@ def _pool_by_norm(call: Call) -> Array:
 @translator.entry("max_pool_with_argmax")
 def _max_pool_with_argmax(call: Call) -> list[Array]:
     """`max_pool`, and where each maximum lies in its flattened image."""
-    (x,), (window, options, (_, is_nhwc)) = (
-        call.arrays("x"),
-        _geometry(call, "unused is_nhwc", 0, 0),
-    )
+    (x,) = call.arrays("x")
+    window, options, (_, is_nhwc) = _geometry(call, "unused is_nhwc", 0, 0)
     if any(_skips(x.shape, window, options | dict(layout="NHWC" if is_nhwc else "NCHW"))):
         raise NotImplementedError("positions under SAME padding, with a stride past the window")
     if is_nhwc:

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.parameters import scalar
+from jaxops.core.values import scalar
 from jaxops.graph.recipes import index as recipes
 from jaxops.nd4j.convention import dtype_of, translator
 from jaxops.nd4j.encoding import encoded

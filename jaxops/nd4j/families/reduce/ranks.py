@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.parameters import scalar
+from jaxops.core.values import scalar
 from jaxops.graph.recipes import index as recipes
 from jaxops.nd4j.convention import Call, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of, reduced_axes

@@ -9,10 +9,10 @@ from jax import Array, lax
 
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
-from jaxops.core.parameters import scalar
 from jaxops.core.precision import widened
+from jaxops.core.values import scalar
 from jaxops.graph.recipes.index import at_once
-from jaxops.onnx.families.shape import values_of
+from jaxops.onnx.operands import values_of
 from jaxops.onnx.translation import translator
 from jaxops.ops.image.suppressing import non_max_suppression
 from jaxops.ops.math.casting import in_dtype

@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import countable, distinct_axes
-from jaxops.core.parameters import constant
 from jaxops.core.precision import is_inexact, widened
-from jaxops.onnx.families.shape import Ints
+from jaxops.core.values import constant
+from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
-from jaxops.ops.image.filters import Taps
+from jaxops.ops.image.filters import Taps, keys_cubic
 from jaxops.ops.image.resizing import resize
 from jaxops.ops.index.gathering import gather, where
 from jaxops.ops.math.casting import in_dtype
@@ -29,12 +29,6 @@ Transformation = Literal[
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 _HALF = 0.5 + 1e-6  # so that a tie stays one, though a scale such as 0.3 is rounded
-
-
-def cubic_weights(distances: Any, a: float, xp: Any = np) -> Any:
-    d = distances
-    near, far = ((a + 2) * d - a - 3) * d * d + 1, a * (d - 1) * (d - 2) ** 2
-    return xp.where(d < 1, near, xp.where(d < 2, far, 0))
 
 
 class _Axis(NamedTuple):
@@ -83,7 +77,7 @@ class _Axis(NamedTuple):
         reach = math.ceil((2 if self.mode == "cubic" else 1) / squeeze)
         sources = np.floor(centres) + np.arange(1 - reach, 1 + reach)
         d = abs(sources - centres) * squeeze
-        weights = cubic_weights(d, self.cubic_a) if self.mode == "cubic" else np.maximum(1 - d, 0)
+        weights = keys_cubic(d, self.cubic_a) if self.mode == "cubic" else np.maximum(1 - d, 0)
         if self.exclude_outside:
             weights *= (sources >= 0) & (sources < old)
         totals = weights.sum(1, keepdims=True)

@@ -11,11 +11,12 @@ from jax import Array
 
 from jaxops.core.errors import describe
 from jaxops.core.precision import is_inexact, widened
-from jaxops.onnx.families.image.resizing import cubic_weights
 from jaxops.onnx.families.nn.convolution import window_of, with_bias
 from jaxops.onnx.families.nn.placing import placed
-from jaxops.onnx.families.shape import Ints, folded
+from jaxops.onnx.families.shape import folded
+from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import defined, translator
+from jaxops.ops.image.filters import keys_cubic
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.casting import in_dtype
@@ -32,7 +33,7 @@ def _taps(at: Array, n: int, mode: str, outside: str) -> list[tuple[Array, Array
         taps = [(before, 1 - (at - before)), (before + 1, at - before)]
     else:
         pixels = [jnp.floor(at) + offset for offset in range(-1, 3)]
-        taps = [(pixel, cubic_weights(abs(at - pixel), -0.75, jnp)) for pixel in pixels]
+        taps = [(pixel, keys_cubic(abs(at - pixel), -0.75, jnp)) for pixel in pixels]
     if outside == "zeros":
         return [(jnp.where((i >= 0) & (i < n), i, -1).astype(np.int32), w) for i, w in taps]
     return [(folded(i, n, outside).astype(np.int32), w) for i, w in taps]

@@ -8,12 +8,13 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.compat import Tracer
-from jaxops.core.parameters import holds_tracer
 from jaxops.core.precision import is_inexact
+from jaxops.core.values import holds_tracer
 from jaxops.graph.recipes.index import at_once
+from jaxops.graph.recipes.math import divide_as_in_c
 from jaxops.onnx.translation import dtype_of, translator
 from jaxops.ops.index.gathering import where
-from jaxops.ops.math.arithmetic import add, divide, divide_as_in_c, fmod, mod, power
+from jaxops.ops.math.arithmetic import add, divide, fmod, mod, power
 from jaxops.ops.math.bits import left_shift, right_shift
 from jaxops.ops.math.casting import bitcast, in_dtype
 from jaxops.ops.math.clipping import clip

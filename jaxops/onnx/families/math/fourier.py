@@ -6,8 +6,8 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, number_of_results, one_axis
 from jaxops.core.errors import describe
-from jaxops.core.parameters import scalar
 from jaxops.core.precision import widened
+from jaxops.core.values import scalar
 from jaxops.onnx.translation import defined, dtype_of, translator
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.math.casting import in_dtype

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.parameters import constant, holds_tracer
 from jaxops.core.precision import widened
+from jaxops.core.values import constant, holds_tracer
 from jaxops.onnx.families.nn.placing import AutoPad, extents, halves, per_axis, placed
-from jaxops.onnx.families.shape import Ints
 from jaxops.onnx.layouts import with_channels_last
+from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
 from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.linalg.multiplying import matmul

@@ -9,8 +9,9 @@ from jax import Array, lax
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.precision import widened
+from jaxops.graph.recipes.math import divide_or_zero
 from jaxops.onnx.translation import defined, dtype_of, translator
-from jaxops.ops.math.arithmetic import add, divide_or_zero, multiply
+from jaxops.ops.math.arithmetic import add, multiply
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.elementary import rsqrt
 from jaxops.ops.nn.local_response import local_response_norm

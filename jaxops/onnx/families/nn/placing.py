@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from jaxops.core.attributes import integers
-from jaxops.onnx.families.shape import Ints
+from jaxops.onnx.operands import Ints
 
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
 Pairs = list[tuple[int, int]]

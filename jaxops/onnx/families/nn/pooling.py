@@ -9,11 +9,11 @@ from jax import Array
 
 from jaxops.core.attributes import countable
 from jaxops.core.precision import widened
+from jaxops.graph.recipes.nn import winning_pixels
 from jaxops.onnx.families.nn.placing import AutoPad, Pairs, extents, paired, per_axis, placed
-from jaxops.onnx.families.shape import Ints, listed
 from jaxops.onnx.layouts import with_channels_last
+from jaxops.onnx.operands import Ints, listed
 from jaxops.onnx.translation import translator
-from jaxops.ops.common import extremes
 from jaxops.ops.index.scattering import scatter_update
 from jaxops.ops.math import elementary
 from jaxops.ops.math.arithmetic import power
@@ -82,12 +82,9 @@ def _winners(x: Array, window: Ints, placing: dict[str, Any], by_columns: int) -
         return reshape(patches, (*x.shape[:2], math.prod(window), *patches.shape[-len(image) :]))
 
     places = by_tap(numbers[None, None] + 1) - 1  # so the padding is -1
-    seen = jnp.where(places < 0, extremes.lowest(x.dtype), by_tap(x))
-    taps = reductions.argmax(seen, 2, keepdims=True)
-    taps = jnp.maximum(taps, (places >= 0).argmax(2, keepdims=True))  # the padding never wins
     countable(*x.shape)
     planes = jnp.arange(x.shape[0] * x.shape[1]).reshape(*x.shape[:2], *[1] * len(image))
-    return in_dtype(jnp.take_along_axis(places, taps, 2)[:, :, 0] + planes * pixels, np.int64)
+    return in_dtype(winning_pixels(by_tap(x), places, 2) + planes * pixels, np.int64)
 
 
 @translator.entry("AveragePool")

@@ -10,7 +10,7 @@ from jaxops.core.attributes import one_axis
 from jaxops.core.precision import widened
 from jaxops.onnx.families.nn.convolution import convolve
 from jaxops.onnx.families.nn.placing import AutoPad
-from jaxops.onnx.families.shape import Ints
+from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import defined, dtype_of, translator
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.linalg.multiplying import matmul
