@@ -1,5 +1,6 @@
 """The five core ops, with validation on."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -106,4 +107,47 @@ ROWS = [
         lambda _: jnp.linspace(0.0, 1.0, 16),
     ),
     _tiny("size_at", lambda x: jo.size_at(x, 0), "`jnp.size`", lambda x: jnp.size(x, 0)),
+]
+
+
+def _at_a_scale(times: int) -> list[Row]:
+    n, shape = times * N, (times * 64, 128, 128)
+    return [
+        Row(
+            f"`invert_permutation`, {size(n)}",
+            Mode.FORWARD,
+            lambda: [permutations(n)],
+            jo.invert_permutation,
+            [Rival("`jnp.argsort`", jnp.argsort)],
+        ),
+        *(
+            Row(
+                f"`{ours.name}`, {size(*shape)}",
+                Mode.BOTH,
+                lambda: [normal(*shape)],
+                partial(ours, axis=2),
+                [Rival(f"`jnp.{theirs.__name__}`", partial(theirs, axis=2))],
+            )
+            for ours, theirs in [(jo.reverse, jnp.flip), (jo.rollaxis, jnp.rollaxis)]
+        ),
+        Row(
+            f"`linspace`, {size(n)}",
+            Mode.BOTH,
+            _ends,
+            partial(jo.linspace, num=n),
+            [Rival(_linspace.label, partial(jnp.linspace, num=n))],
+        ),
+        Row(
+            f"`size_at`, {size(n)}",
+            Mode.EAGER,
+            lambda: [normal(n)],
+            partial(jo.size_at, axis=0),
+            [Rival("`jnp.size`", partial(jnp.size, axis=0))],
+        ),
+    ]
+
+
+GROWN = [
+    dataclasses.replace(row, usual=usual)
+    for usual, row in zip(_at_a_scale(1), _at_a_scale(10), strict=True)
 ]

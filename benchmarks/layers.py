@@ -1,5 +1,6 @@
 """The layers that models are made of, beside the plain JAX that Flax would run."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -169,4 +170,5 @@ _SIZES = [
     ),
 ]
 ROWS = [first for first, *_ in _SIZES]
-RESIZED = [row for _, *others in _SIZES for row in others]
+SMALLER = [row for _, row, _ in _SIZES]
+GROWN = [dataclasses.replace(row, usual=usual) for usual, _, row in _SIZES]

@@ -32,7 +32,10 @@ class Contender:
 
 
 def measure(row: Row, rounds: int) -> list[Any]:
-    """Return jaxops and then each rival, with its times; `None` for a peer that lacks the op."""
+    """Return jaxops and then each rival, with its times; `None` for a peer that lacks the op.
+
+    The same follow for the row's usual size, if it names one.
+    """
     inputs = row.inputs()
     contenders = [_prepare(row.ours, row.mode, inputs)]
     ours = jax.tree.map(np.array, contenders[0].run())
@@ -48,7 +51,7 @@ def measure(row: Row, rounds: int) -> list[Any]:
         if contender and rival.same_result:
             _compare(ours, theirs, f"{row.work}: jaxops and {rival.label} disagree")
     take_turns(contenders, rounds, settle=row.rivals[0].mode is Mode.PEER)
-    return contenders
+    return contenders + (measure(row.usual, rounds) if row.usual else [])
 
 
 def take_turns(contenders: Sequence[Any], rounds: int, settle: bool) -> None:

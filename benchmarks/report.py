@@ -1,4 +1,4 @@
-"""The benchmark's table, in Markdown."""
+"""The benchmark's tables, in Markdown."""
 
 import os
 import platform
@@ -6,6 +6,7 @@ import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -29,24 +30,60 @@ _COLUMNS = (
 )
 
 
-def report(sections: dict[str, list[Result]], rounds: int) -> str:
+def heading(rounds: int) -> str:
     lines = [
         f"# Benchmark on JAX {jax.__version__}",
         "",
-        f"Made by `python -m benchmarks` on {_device()}, with Python {platform.python_version()}"
+        f"Made by `python -m benchmarks` on {machine()}, with Python {platform.python_version()}"
         f" and NumPy {np.__version__}, in {rounds} rounds.",
         "A ratio is their time over ours, so above 1 jaxops is faster. Pairs are ours / theirs.",
     ]
     if versions := peers.versions():
         lines.append(f"The other libraries are {versions}.")
-    for title, results in sections.items():
-        has_peers = results[0][0].rivals[0].mode is Mode.PEER
-        table = _peer_table(results) if has_peers else _table(results)
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        table.insert(1, tuple("-" * width for width in widths))
-        lines += ["", f"## {title}", ""]
-        lines += [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table]
     return "\n".join(lines)
+
+
+def section(title: str, results: list[Result]) -> str:
+    first = results[0][0]
+    if first.rivals[0].mode is Mode.PEER:
+        table = _peer_table(results)
+    elif first.mode is Mode.LOADING:
+        table = _loading_table(results)
+    else:
+        table = _growth_table(results) if first.usual else _table(results)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, tuple("-" * width for width in widths))
+    lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table]
+    return "\n".join(["", f"## {title}", "", *lines])
+
+
+def _growth_table(results: list[Result]) -> list[tuple[str, ...]]:
+    """End each row with its figures over those at the usual size."""
+    table = [(*_COLUMNS[:-1], "Time grows", "Residuals grow", "Temporaries grow")]
+    for row, (ours, theirs, *usual) in results:
+        pairs = zip(map(_figures, (ours, theirs)), map(_figures, usual), strict=True)
+        by_side = [map(_growth, large, small) for large, small in pairs]
+        (cells,) = _cells(row, [ours, theirs])
+        table.append((*cells[:-1], *map(" / ".join, zip(*by_side, strict=True))))
+    return table
+
+
+def _loading_table(results: list[Result]) -> list[tuple[str, ...]]:
+    """The growth is from a file with a tenth of the layers."""
+    table = [("Work", "File", "Time", "Peak memory", "Time grows", "Peak grows")]
+    for row, (whole, tenth) in results:
+        time, _, peak = map(_growth, _figures(whole), _figures(tenth))
+        file, memory = _memory(whole.residual_bytes), _memory(whole.temporary_bytes)
+        table.append((row.work, file, _time(whole.times), memory, time, peak))
+    return table
+
+
+def _figures(contender: Contender) -> tuple[Any, ...]:
+    return np.median(contender.times), contender.residual_bytes, contender.temporary_bytes
+
+
+def _growth(large: float | None, small: float | None) -> str:
+    return f"{large / small:.1f}" if large and small else "-"
 
 
 def _table(results: list[Result]) -> list[tuple[str, ...]]:
@@ -123,7 +160,7 @@ def _memory(*pair: int | None) -> str:
     return "" if pair[0] is None else " / ".join(map(in_units, pair))
 
 
-def _device() -> str:
+def machine() -> str:
     device, cpuinfo = jax.devices()[0], Path("/proc/cpuinfo")
     if device.platform != "cpu":
         return device.device_kind

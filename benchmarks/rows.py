@@ -44,6 +44,7 @@ class Row:
     inputs: Callable[..., Any]  # called only if the row runs
     ours: Callable[..., Any]
     rivals: Sequence[Rival]
+    usual: "Row | None" = None  # the same work at a tenth of this size, to measure growth from
 
 
 LEVEL = 0.8

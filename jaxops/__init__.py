@@ -7,11 +7,13 @@ from jaxops.core.checks import Requirement, checked
 from jaxops.core.declaring import op
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
-from jaxops.core.registry import get_op, list_ops
+from jaxops.core.registry import get_op, list_ops, point_to
 from jaxops.ops import exports, former_homes  # noqa: F401, it registers
 from jaxops.ops.exports import *  # noqa: F403
 from jaxops.ops.linalg.contracting import einsum
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
+
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from jaxops import graphdef, image, linalg, nd4j, onnx, random, testing
@@ -36,7 +38,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
-            raise AttributeError(f"module 'jaxops' has no attribute {name!r}")
+            raise AttributeError(f"module 'jaxops' has no attribute {name!r}{point_to(name)}")
         module = importlib.import_module(f"jaxops.{_HOMES.get(name, name)}")
         return getattr(module, name) if name in _HOMES else module
 

@@ -39,6 +39,10 @@ def check_op(
 
     >>> jo.testing.check_op(jo.reverse, [np.eye(3), 1], reference=np.flip)
     """
+    if not isinstance(op, Op):
+        raise TypeError(f"check_op takes a function that jo.op has decorated, got {op!r}")
+    if not isinstance(args, list | tuple):
+        raise TypeError(f"args must be a list of the op's arguments, got {type(args).__name__}")
     bound = inspect.signature(op).bind(*args, **kwargs or {})
     lists = op._definition.parameters.lists
     arrays = {

@@ -10,6 +10,7 @@ from pathlib import Path
 import jaxops as jo
 from jaxops import ops
 from jaxops.core import registry
+from jaxops.core.registry import callee
 from jaxops.rewriting.accelerating import Accelerated
 from jaxops.rewriting.explaining import Row
 
@@ -57,8 +58,6 @@ def signature(name, thing):
 
 
 def signatures():
-    from jaxops.cli.names import callee  # not before the exports, which the translations need
-
     lines = {signature("jaxops." * op.exported + callee(op), op) for op in library_ops()}
     for module in jo, jo.nd4j, jo.graphdef, jo.onnx, jo.testing:
         lines |= {signature(f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__}
@@ -87,7 +86,7 @@ def departures():
 
     lines = ["# Departures", "", "Made by `python -m tests.renew` from `tests/departures.py`."]
     for title, owner, rows in [
-        ("[Recorded](peers.md) from ND4J 1.0.0-M2.1", "ND4J", departures.RECORDED),
+        ("[Recorded](evidence.md) from ND4J 1.0.0-M2.1", "ND4J", departures.RECORDED),
         ("Read from ND4J's source of January 2021", "ND4J", departures.FROM_SOURCE),
         ("Recorded from TensorFlow 2.22", "TensorFlow", departures.TENSORFLOW),
     ]:

@@ -1,5 +1,7 @@
 """That the benchmark runs and is honest. Nothing here depends on a time."""
 
+import dataclasses
+
 import jax.numpy as jnp
 import pytest
 
@@ -7,7 +9,7 @@ import jaxops as jo
 from benchmarks.__main__ import main
 from benchmarks.measuring import Contender, measure
 from benchmarks.models import designs, training
-from benchmarks.report import report
+from benchmarks.report import section
 from benchmarks.rows import Mode, Rival, Row, normal
 
 
@@ -15,9 +17,9 @@ def row(mode, rival):
     return Row("flipping", mode, lambda: [normal(4)], jo.reverse, [Rival("theirs", rival, 0.8)])
 
 
-def test_the_command_prints_progress_and_a_table(capsys):
+def test_the_command_prints_progress_and_a_table(capfd):
     main(["core ops: `reverse`, 64", "--rounds", "1"])
-    out, err = capsys.readouterr()
+    out, err = capfd.readouterr()
     assert "[2/2]" in err
     assert "forward + backward | `jnp.flip`" in out
 
@@ -31,7 +33,21 @@ def test_results_are_compared_first(mode):
 
 def test_a_loss_is_shown():
     slow, fast = Contender(None, times=[2e-3]), Contender(None, times=[1e-3])
-    assert "0.50  | 0.8, MISSED" in report({"": [(row(Mode.EAGER, jnp.flip), [slow, fast])]}, 1)
+    assert "0.50  | 0.8, MISSED" in section("", [(row(Mode.EAGER, jnp.flip), [slow, fast])])
+
+
+def test_growth_is_from_the_usual_size():
+    usual = row(Mode.BOTH, jnp.flip)
+    grown = dataclasses.replace(usual, inputs=lambda: [normal(40)], usual=usual)
+    assert len(measure(grown, rounds=1)) == 4
+    figures = (12, 100, 0), (30, 50, 80), (1, 10, 0), (2, 10, 4)
+    contenders = [Contender(None, *memory, times=[time]) for time, *memory in figures]
+    *_, time, residuals, temporaries, _ = section("", [(grown, contenders)]).split("|")
+    assert [*map(str.strip, (time, residuals, temporaries))] == [
+        "12.0 / 15.0",
+        "10.0 / 5.0",
+        "- / 20.0",
+    ]
 
 
 @pytest.mark.thorough

@@ -23,6 +23,13 @@ def test_a_right_rule_passes():
     check_op(sine(lambda g, x: g * jnp.cos(x)), [normal(5)], reference=np.sin)
 
 
+def test_it_takes_an_op_and_a_list_of_arguments():
+    with pytest.raises(TypeError, match="has decorated"):
+        check_op(jnp.sin, [normal(5)], reference=np.sin)
+    with pytest.raises(TypeError, match="args must be a list"):  # or its one row would be checked
+        check_op(jo.sin, normal(1, 5), reference=np.sin)
+
+
 @pytest.mark.parametrize(("size", "scale"), [(5, 1.0), (20_000, 1.0), (5, 1e-12)])
 def test_a_rule_one_percent_off_fails(size, scale):
     op = sine(lambda g, x: 1.01 * scale * g * jnp.cos(x), scale)

@@ -1,3 +1,4 @@
+import importlib.metadata
 import re
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def assert_recovered(status, out, err):
     assert float(re.search(r"pixel error: (\S+)", out)[1]) < 1e-5
     assert "device: " in out
     assert "gradient check: passed" in out
+
+
+def test_the_version_is_the_installed_one(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"jaxops {importlib.metadata.version('jaxops')}\n"
 
 
 def test_demo_on_the_built_in_image(capsys):

@@ -61,6 +61,20 @@ def test_ops_that_a_release_pickled_load_in_a_new_process():
         subprocess.run([sys.executable, "-c", program, path], check=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("vector_norm", "; see jaxops.linalg.vector_norm"),
+        ("Conv2D", "; see jaxops.conv"),
+        ("zeros_like", "; see jaxops.get_op('zeros_as')"),
+        ("nothing", ""),
+    ],
+)
+def test_a_missing_name_points_to_its_op(name, ending):
+    with pytest.raises(AttributeError, match=re.escape(f"{name}'{ending}") + "$"):
+        getattr(jo, name)
+
+
 def test_one_word_leads_to_everything_about_an_op():
     def family(module):
         return module.split(".")[2]

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from jaxops import __version__
 from jaxops.cli import demo, files, inspect, ops, run
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.graph.support import UnsupportedOpError
@@ -13,6 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="jaxops", description="ND4J's differentiable op layer, on JAX."
     )
+    parser.add_argument("--version", action="version", version=f"jaxops {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in dict(demo=demo, ops=ops, inspect=inspect, run=run).items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)

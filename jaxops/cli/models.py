@@ -26,7 +26,7 @@ def load(options: argparse.Namespace, trainable: bool = False) -> Graph:
     if options.model.suffix.lower() == ".onnx":
         return load_onnx(options.model, trainable=trainable, max_bytes=options.max_bytes)
     if options.model.suffix.lower() in (".pb", ".pbtxt") or options.model.is_dir():
-        return load_graphdef(options.model, max_bytes=options.max_bytes)
+        return load_graphdef(options.model, trainable=trainable, max_bytes=options.max_bytes)
     try:
         return load_samediff(options.model, max_bytes=options.max_bytes)
     except ValueError as error:

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import jaxops.nd4j
 import jaxops.onnx  # noqa: F401, they register
-from jaxops.core.definition import FRAMEWORKS
 from jaxops.core.op import Op
-from jaxops.core.registry import library
+from jaxops.core.registry import callee, library
 from jaxops.graph.support import missing_op
 from jaxops.graph.translator import Translator
 from jaxops.graphdef import translation
@@ -39,15 +38,6 @@ class Meaning(NamedTuple):
         listed = ", ".join(f"`jo.{callee(op)}`" for op in ([self.op] if self.op else self.parts))
         lead = f"{listed}." if self.op else f"Uses {listed}." if listed else ""
         return f"{lead} {self.remark}".strip()
-
-
-def callee(op: Op[..., Any]) -> str:
-    """Spell the op as it is reached from `jaxops`."""
-    if op.family and op.exported:
-        return f"{op.namespace}.{op.name}" if op.namespace else op.name
-    framework = next(filter(op.names_in, FRAMEWORKS))
-    arguments = [op.name_in(framework), *[framework] * (framework != "nd4j")]
-    return f"get_op({', '.join(map(repr, arguments))})"
 
 
 def meanings(name: str) -> dict[str, Meaning]:

@@ -6,11 +6,10 @@ import re
 from typing import Any
 
 from jaxops.cli import names
-from jaxops.cli.names import callee
 from jaxops.core.definition import FRAMEWORKS
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
-from jaxops.core.registry import list_ops, suggest
+from jaxops.core.registry import callee, list_ops, suggest
 
 _TITLES = dict(nd4j="ND4J", tensorflow="TensorFlow", onnx="ONNX")
 

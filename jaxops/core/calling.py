@@ -12,7 +12,7 @@ import numpy as np
 from jaxops.core.checks import Requirement, line_to_report, verify
 from jaxops.core.compat import Tracer
 from jaxops.core.definition import Definition
-from jaxops.core.errors import blame
+from jaxops.core.errors import NotStaticError, blame
 from jaxops.core.flags import promotion_is_restricted, usual_promotion
 from jaxops.core.parameters import Form, read_form, spell
 from jaxops.core.staging import Guard, Program
@@ -21,6 +21,8 @@ from jaxops.core.values import holds_tracer, is_jax_array, without_wrapping
 
 # Below this many values, NumPy checks them in less time than it takes to read back a flag.
 CHECK_ON_DEVICE_FROM = 2048
+
+_ARRAY_OR_ATTRIBUTE = NotStaticError, jax.errors.JAXTypeError
 
 
 class Reuse(NamedTuple):
@@ -52,6 +54,11 @@ def call(
         return _check_and_run(program, has_requirement, operands, reuse)
     except (TypeError, ValueError) as error:
         blame(definition.name, error)
+        if not definition.family and isinstance(error, _ARRAY_OR_ATTRIBUTE):
+            error.add_note(
+                f"{definition.name} traces {', '.join(definition.parameters.arrays) or 'nothing'},"
+                " and holds its other arguments fixed. jo.op(arrays=...) changes which are which."
+            )
         raise
 
 

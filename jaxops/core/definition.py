@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from jaxops.core.errors import blaming
 from jaxops.core.flags import inside_an_op
 from jaxops.core.parameters import Parameters, require_among
 from jaxops.core.types import Arguments
@@ -27,7 +28,8 @@ class Hook:
     def __init__(self, function: Callable[..., Any], offered: tuple[str, ...], skip: int = 0):
         self.function = function
         self.needs = tuple(inspect.signature(function).parameters)[skip:]
-        require_among(self.needs, offered)
+        with blaming(f"parameters{' after the cotangent' * skip} are matched by name"):
+            require_among(self.needs, offered)
 
     def __call__(self, arguments: Arguments, *leading: Any) -> Any:
         return self.function(*leading, *map(arguments.__getitem__, self.needs))

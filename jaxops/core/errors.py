@@ -21,7 +21,8 @@ class NotStaticError(TypeError):
 
 def blame(name: str, error: Exception) -> None:
     """Put `name` in front of the message of `error`, keeping its type and traceback."""
-    error.args = (f"{name}: {error}",)
+    if not str(error).startswith(f"{name}: "):
+        error.args = (f"{name}: {error}",)
 
 
 @contextlib.contextmanager

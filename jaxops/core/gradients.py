@@ -158,6 +158,11 @@ def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], x: 
         gradient = gradient[place[1].idx]
     if gradient is None:
         return jnp.zeros_like(x)
+    if not hasattr(gradient, "shape"):
+        raise TypeError(
+            f"{definition.name}: the backward rule gave a {type(gradient).__name__} for {name};"
+            " give an array or None, and a tuple for several"
+        )
     added = gradient.ndim - x.ndim
     sizes = list(zip(x.shape, gradient.shape[added:], strict=False))
     if added < 0 or any(own not in (1, given) for own, given in sizes):

@@ -29,7 +29,10 @@ class Parameters:
         self._signature = inspect.signature(forward)
         every = self._signature.parameters.values()
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in every):
-            raise TypeError("every parameter must be one that can be passed by name")
+            raise TypeError(
+                "every parameter must be one that can be passed by name; in place of *arrays,"
+                " take a list and name it in op(lists=...)"
+            )
         self.names = tuple(p.name for p in every)
         positional = [p.name for p in every if p.kind is p.POSITIONAL_OR_KEYWORD]
         self.defaults = {p.name: p.default for p in every if p.default is not p.empty}

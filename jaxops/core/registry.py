@@ -74,3 +74,19 @@ def suggest(name: str, known: Iterable[str]) -> str:
     spellings = {each.lower(): each for each in reversed([*known])}
     near = [repr(spellings[each]) for each in difflib.get_close_matches(name.lower(), spellings)]
     return f"; did you mean {' or '.join(near)}?" if near else ""
+
+
+def callee(op: Op[..., Any]) -> str:
+    """Spell the op as it is reached from `jaxops`."""
+    if op.family and op.exported:
+        return f"{op.namespace}.{op.name}" if op.namespace else op.name
+    framework = next(filter(op.names_in, FRAMEWORKS))
+    arguments = [op.name_in(framework), *[framework] * (framework != "nd4j")]
+    return f"get_op({', '.join(map(repr, arguments))})"
+
+
+def point_to(name: str) -> str:
+    """Finish the message about a name that `jaxops` lacks, if an op has it somewhere else."""
+    ops = [op for op in library.ops.values() if op.name == name]
+    ops += [named[name] for named in library.named.values() if name in named]
+    return f"; see jaxops.{callee(ops[0])}" if ops else ""

@@ -1,6 +1,7 @@
 """Turning what a caller passes into an array, or into a value that is known when tracing."""
 
 import dataclasses
+import reprlib
 from typing import Any
 
 import jax
@@ -52,7 +53,7 @@ def as_array(name: str, value: Any) -> Any:
     except jax.errors.TracerArrayConversionError:
         return jnp.asarray(value)
     if not (array.dtype.kind in "biufc" or jnp.issubdtype(array.dtype, jnp.number)):
-        got = f"an array of {array.dtype}" if array.ndim else repr(value)
+        got = f"an array of {array.dtype}" if array.ndim else reprlib.repr(value)
         raise TypeError(f"{name} must be an array of numbers or booleans, got {got}")
     return array
 

@@ -29,10 +29,17 @@ _OTHER_FORMATS = {
 }
 
 
+def as_path(path: FilePath) -> FilePath:
+    """Refuse a file's contents, which an error would otherwise print as its name."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be the name of a file, got {type(path).__name__}")
+    return path
+
+
 @contextlib.contextmanager
 def reading(path: FilePath, expected: str) -> Iterator[bytes]:
     """Yield the file's bytes. A `ValueError` from the block names the file."""
-    with blaming(os.fspath(path)):
+    with blaming(os.fspath(as_path(path))):
         if any(Path(path).glob("saved_model.pb*")):
             raise ValueError(f"this is a SavedModel; expected {expected}")
         data = Path(path).read_bytes()

@@ -33,7 +33,8 @@ class Graph:
 
     Attributes:
         inputs: The shape and dtype of each placeholder, by name.
-        params: The trainable arrays, by name.
+        params: The trainable arrays, by name. For ONNX and TensorFlow, those that the loader's
+            `trainable` chose, which by default is none.
         outputs: Those that the file names, or else the results that no op but a loss reads.
         losses: The names that the file marks as losses.
     """
@@ -82,16 +83,17 @@ class Graph:
 
     def function(
         self,
-        outputs: str | Iterable[str],
+        outputs: str | Iterable[str] | None = None,
         *,
         feeds: Iterable[str] = (),
         max_steps: int | None = None,
     ) -> Callable[..., dict[str, Any]]:
         """Return the pure function `f(params, feeds, key=None)`, for a dict of the named outputs.
 
-        Any named tensor can be fed, and only what the outputs need is run. If that includes
-        something unsupported, `UnsupportedOpError` is raised here; name in `feeds` any tensors
-        that you will feed to get around it. Random nodes draw from the JAX `key`.
+        They are `graph.outputs` by default. Any named tensor can be fed, and only what the outputs
+        need is run. If that includes something unsupported, `UnsupportedOpError` is raised here;
+        name in `feeds` any tensors that you will feed to get around it. Random nodes draw from the
+        JAX `key`.
 
         A loop that stops on the data needs `max_steps` to have a gradient under `jit`. Running
         past that bound is a bad value.
@@ -99,10 +101,8 @@ class Graph:
         with blaming(self._source):
             if max_steps is not None and not 0 <= operator.index(max_steps) <= MOST_STEPS:
                 raise ValueError(f"max_steps must be from 0 to {MOST_STEPS}, got {max_steps}")
-            wanted = {
-                name: self._find(name)
-                for name in ([outputs] if isinstance(outputs, str) else outputs)
-            }
+            names = [outputs] if isinstance(outputs, str) else outputs
+            wanted = {name: self._find(name) for name in (self.outputs if names is None else names)}
             self._planned([*wanted.values()], frozenset(map(self._find, feeds)))
 
         @functools.lru_cache(maxsize=8)
@@ -134,7 +134,7 @@ class Graph:
         They must have the names, shapes and dtypes of `graph.params`. If anything fails, a file
         that is already at `path` stays whole.
         """
-        with blaming(str(path)):
+        with blaming(str(files.as_path(path))):
             _require_dict(params, "params")
             for name in self._trainable.keys() - params.keys():
                 raise ValueError(f"params lacks {name!r}; start from graph.params")
@@ -195,7 +195,12 @@ class Graph:
         _require_dict(arrays, role)
         given = {}
         for name, value in arrays.items():
-            if (tensor := self._find(name)) in given:
+            try:
+                tensor = self._find(name)
+            except ValueError as error:
+                error.add_note(f"The model's inputs are {', '.join(self.inputs) or 'none'}.")
+                raise
+            if tensor in given:
                 raise ValueError(f"{role} names {name!r} twice")
             node = self._nodes[tensor.node]
             shape, dtype = TensorType(None, None) if tensor.position else node.type

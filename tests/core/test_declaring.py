@@ -111,18 +111,27 @@ def test_a_missing_rule_is_an_error_and_not_a_zero():
     ("rule", "message"),
     [
         (lambda g: g, "one gradient for each of x, y"),
+        (lambda g: (g, 0.0), "gave a float for y; give an array or None"),
         (lambda g: (g, g.sum()), r"shape \(\) for y, which has shape \(3,\)"),
     ],
 )
 def test_a_malformed_rule_is_named(rule, message):
     plus = jo.op(lambda x, y: x + y)
     plus.backward(rule)
-    with pytest.raises(TypeError, match=message):
+    with pytest.raises(TypeError, match=message) as refusal:
         jax.grad(lambda x: plus(x, x).sum())(jnp.ones(3))
+    assert str(refusal.value).count("<lambda>") == 1
+
+
+def test_an_error_says_which_arguments_are_arrays():
+    with pytest.raises(TypeError, match=r"traces x, y, and holds .*\(arrays=...\)"):
+        jax.grad(lambda scale: times(1.0, 2.0, scale=scale))(3.0)
+    with pytest.raises(TypeError, match="traces x, n, and holds"):
+        jo.op(lambda x, n: jnp.repeat(x, n))(jnp.ones(2), 2)
 
 
 def test_misspelt_names_fail_at_declaration():
-    with pytest.raises(TypeError, match="'z' is not one of x, out"):
+    with pytest.raises(TypeError, match="cotangent are matched by name: 'z' is not one of x, out"):
         jo.op(lambda x: x).backward(lambda g, z: g)
     with pytest.raises(TypeError, match="'z' is not one of x"):
         jo.op(arrays="z")(lambda x: x)

@@ -26,6 +26,20 @@ FLATTEN = [
 ]
 
 
+def test_a_function_gives_the_likely_outputs_by_default(load):
+    f = load(*FLATTEN).function()
+    assert_same(f({}, {"x": np.ones((1, 2, 2))})["y"], W.sum(0, keepdims=True))
+    with pytest.raises(ValueError, match="inputs are x"):
+        f({}, {"image": np.ones((1, 2, 2))})
+
+
+def test_contents_in_place_of_a_path_are_not_printed(load):
+    graph = load(*FLATTEN)
+    for call in jo.load_onnx, jo.load_graphdef, jo.load_samediff, lambda x: graph.save(x, {}):
+        with pytest.raises(TypeError, match=r"^path must be the name of a file, got bytes$"):
+            call(b"contents")
+
+
 def test_shapes_stay_static_for_any_batch_size(load):
     f = load(*FLATTEN).function(["y:0", "flat"])
     for batch in 0, 1, 3:

@@ -1,1 +1,1 @@
-"""Recording what ND4J and TensorFlow answer, into tests/recorded. See docs/peers.md."""
+"""Recording what ND4J and TensorFlow answer, into tests/recorded. See docs/evidence.md."""

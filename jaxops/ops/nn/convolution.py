@@ -201,14 +201,17 @@ def _windows(
 ) -> Windows:
     if kernel.ndim != len(shape):
         raise ValueError(f"kernel is {describe(kernel)}, but the images have shape {list(shape)}")
-    windows = Windows.over(shape, kernel.shape[:-2], strides, padding, dilation, layout)
-    if shape[windows.channel_axis] != kernel.shape[-2] * groups:
-        raise ValueError(
-            f"the images, {list(shape)} read as {layout}, have {shape[windows.channel_axis]}"
-            f" channels, but the kernel, {describe(kernel)}, expects {kernel.shape[-2]}"
-            + f" in each of {groups} groups"
-            * (groups > 1)
-        )
+    try:
+        windows = Windows.over(shape, kernel.shape[:-2], strides, padding, dilation, layout)
+        if (channels := shape[windows.channel_axis]) != kernel.shape[-2] * groups:
+            in_groups = f" in each of {groups} groups" if groups > 1 else ""
+            raise ValueError(
+                f"the images, {list(shape)} read as {layout}, have {channels} channels, but the"
+                f" kernel, {describe(kernel)}, expects {kernel.shape[-2]}{in_groups}"
+            )
+    except ValueError as error:
+        error.add_note("A kernel has its window first and its channels last, whatever the layout.")
+        raise
     return windows
 
 

@@ -1,0 +1,55 @@
+"""The sections of the benchmark, and running one."""
+
+import re
+import sys
+from pathlib import Path
+
+import jax
+
+from benchmarks import chart, core_ops, layers, measuring, report
+from benchmarks.families import FAMILIES, of_every_family
+from benchmarks.models import training
+from benchmarks.peers import work
+from benchmarks.rows import Mode, Row
+from benchmarks.saved import loading, running
+from benchmarks.unchanged import gradients
+
+UNCHANGED, TUNED = "Unchanged models, with `accelerate`", "Tuned rules"
+SECTIONS = {
+    UNCHANGED: gradients.ROWS,
+    "Whole models": training.ROWS,
+    "The five core ops": core_ops.ROWS,
+    "Layers": layers.ROWS,
+    "Layers at a tenth of the size": layers.SMALLER,
+    "Growth at ten times the size": core_ops.GROWN + layers.GROWN,
+    "Saved models": running.ROWS,
+    "Loading a file": loading.ROWS,
+    "Beside other libraries": work.ROWS,
+    TUNED: of_every_family("TUNED"),
+    "Large windows and other fallbacks": of_every_family("FALLBACKS"),
+    **{f"Family `{name}`": family.ROWS for name, family in FAMILIES.items()},
+}
+MEASURES = {
+    Mode.STEP: training.measure,
+    Mode.GRADIENT: gradients.measure,
+    Mode.LOADED: running.measure,
+    Mode.INFERENCE: running.measure,
+    Mode.LOADING: loading.measure,
+}
+CHARTS = {UNCHANGED: chart.draw_times, TUNED: chart.draw_ratios}
+
+
+def matching(title: str, pattern: str) -> list[Row]:
+    return [row for row in SECTIONS[title] if re.search(pattern, f"{title}: {row.work}")]
+
+
+def run(title: str, pattern: str, rounds: int, picture: Path | None) -> str:
+    """Return the table of the rows that match, and draw its chart in `picture`."""
+    jax.config.update("jax_default_matmul_precision", "highest")  # or a GPU's results would differ
+    rows, results = matching(title, pattern), []
+    for number, row in enumerate(rows, 1):
+        print(f"{title} [{number}/{len(rows)}] {row.work}, {row.mode.value}", file=sys.stderr)
+        results.append((row, MEASURES.get(row.mode, measuring.measure)(row, rounds)))
+    if picture:
+        CHARTS[title](results, picture)
+    return report.section(title, results)
