@@ -83,17 +83,16 @@ class Graph:
 
     def function(
         self,
-        outputs: str | Iterable[str] | None = None,
+        outputs: str | Iterable[str],
         *,
         feeds: Iterable[str] = (),
         max_steps: int | None = None,
     ) -> Callable[..., dict[str, Any]]:
         """Return the pure function `f(params, feeds, key=None)`, for a dict of the named outputs.
 
-        They are `graph.outputs` by default. Any named tensor can be fed, and only what the outputs
-        need is run. If that includes something unsupported, `UnsupportedOpError` is raised here;
-        name in `feeds` any tensors that you will feed to get around it. Random nodes draw from the
-        JAX `key`.
+        Any named tensor can be fed, and only what the outputs need is run. If that includes
+        something unsupported, `UnsupportedOpError` is raised here; name in `feeds` any tensors
+        that you will feed to get around it. Random nodes draw from the JAX `key`.
 
         A loop that stops on the data needs `max_steps` to have a gradient under `jit`. Running
         past that bound is a bad value.
@@ -102,7 +101,7 @@ class Graph:
             if max_steps is not None and not 0 <= operator.index(max_steps) <= MOST_STEPS:
                 raise ValueError(f"max_steps must be from 0 to {MOST_STEPS}, got {max_steps}")
             names = [outputs] if isinstance(outputs, str) else outputs
-            wanted = {name: self._find(name) for name in (self.outputs if names is None else names)}
+            wanted = {name: self._find(name) for name in names}
             self._planned([*wanted.values()], frozenset(map(self._find, feeds)))
 
         @functools.lru_cache(maxsize=8)

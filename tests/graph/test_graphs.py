@@ -26,9 +26,8 @@ FLATTEN = [
 ]
 
 
-def test_a_function_gives_the_likely_outputs_by_default(load):
-    f = load(*FLATTEN).function()
-    assert_same(f({}, {"x": np.ones((1, 2, 2))})["y"], W.sum(0, keepdims=True))
+def test_an_unknown_feed_is_told_the_inputs(load):
+    f = load(*FLATTEN).function("y")
     with pytest.raises(ValueError, match="inputs are x"):
         f({}, {"image": np.ones((1, 2, 2))})
 
