@@ -20,7 +20,7 @@ def draw_times(results: list[Result], path: Path) -> None:
         times = [1e3 * np.median(contenders[i].times) for _, contenders in results]
         drawn = axes.barh(places + 0.28 * offset, times, 0.28, label=label, color=colour)
         axes.bar_label(drawn, fmt="{:,.0f}", padding=2, fontsize=8)
-    axes.set_yticks(places, [re.sub(",.*,", "\n", row.work) for row, _ in results], fontsize=9)
+    axes.set_yticks(places, [re.sub(",.*, ", "\n", row.work) for row, _ in results], fontsize=9)
     axes.set_xlabel(f"milliseconds for a gradient step: JAX {jax.__version__}, {machine()}")
     axes.margins(x=0.08, y=0.02)
     axes.spines[["top", "right"]].set_visible(False)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from benchmarks import chart, core_ops, layers, measuring, report
 from benchmarks.families import FAMILIES, of_every_family
@@ -47,9 +48,19 @@ def run(title: str, pattern: str, rounds: int, picture: Path | None) -> str:
     """Return the table of the rows that match, and draw its chart in `picture`."""
     jax.config.update("jax_default_matmul_precision", "highest")  # or a GPU's results would differ
     rows, results = matching(title, pattern), []
+    before = _ticks()
     for number, row in enumerate(rows, 1):
         print(f"{title} [{number}/{len(rows)}] {row.work}, {row.mode.value}", file=sys.stderr)
         results.append((row, MEASURES.get(row.mode, measuring.measure)(row, rounds)))
     if picture:
         CHARTS[title](results, picture)
-    return report.section(title, results)
+    table, ticks = report.section(title, results), _ticks() - before
+    if not ticks.any():
+        return table
+    return f"{table}\n\nThe host took {ticks[-1] / ticks.sum():.0%} of the cores' time for others."
+
+
+def _ticks() -> np.ndarray:
+    """Return Linux's counts of the cores' time. The last is what a virtual machine was denied."""
+    stat = Path("/proc/stat")
+    return np.array(stat.read_text().split()[1:9] if stat.exists() else [], int)

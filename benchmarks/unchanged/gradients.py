@@ -76,7 +76,7 @@ ROWS = [
         ("GPT, 4 blocks of width 256, 4 x 512", designs.gpt, 0.95, None),
         ("MLP, 3 layers of width 1,024, 256 rows", designs.mlp, 0.95, None),
     ),
-    *_rows("Equinox", ("Two convolutions and two pools, 16 x 64 x 64", None, 4, 1)),
+    *_rows("Equinox", ("A small CNN, 2 convolutions and 2 pools, 16 x 64 x 64", None, 4, 1)),
     *_rows(
         "Keras",
         ("EfficientNetB0, 8 x 96 x 96", "EfficientNetB0", 7, 1),
