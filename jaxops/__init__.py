@@ -3,11 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxops.core.checks import Requirement, checked
+from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
 from jaxops.core.registry import get_op, list_ops, point_to
+from jaxops.core.traced_checks import checked, unchecked
 from jaxops.ops import exports, former_homes  # noqa: F401, it registers
 from jaxops.ops.exports import *  # noqa: F403
 from jaxops.ops.linalg.contracting import einsum
@@ -73,5 +74,6 @@ __all__ = [
     "random",
     "read_nd4j_array",
     "testing",
+    "unchecked",
 ]
 __all__ += exports.__all__

@@ -10,8 +10,9 @@ from jax import Array
 from jaxops.core.attributes import count, countable, integers
 from jaxops.core.checks import poison
 from jaxops.core.errors import blaming
-from jaxops.core.flags import as_one_step, usual_promotion
+from jaxops.core.flags import usual_promotion
 from jaxops.core.precision import widened
+from jaxops.core.primitive import as_one_step
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.core.values import as_array, as_indices, freeze
 from jaxops.ops.index.gathering import gather, where
@@ -25,7 +26,7 @@ class RoutingPlan(NamedTuple):
     """Where each item goes. An item is one entry of the `ids` given to `group_by`.
 
     Attributes:
-        sizes: How many items each group kept. Negative if a traced id was out of range.
+        sizes: How many items each group kept. Negative for a bad id inside `unchecked`.
         kept: Whether each item was kept, in the shape of `ids`.
         slots: Each item's row among all the dispatched rows, or -1 if it was dropped.
         tokens: The token in each dispatched row, or -1 if the row is empty.
@@ -69,6 +70,8 @@ def _plan(ids: Array, asked: Array, capacity: Any) -> RoutingPlan:
     else:
         sizes, shape = jnp.minimum(asked, capacity), [groups, capacity]
         slots = where(rank < capacity, ids * capacity + rank, -1)
+    # A bad id shows in `asked`, and must reach whichever part of the plan is used.
+    slots = where((asked >= 0).all(), slots, -1)
     token = jax.lax.broadcasted_iota(np.int32, ids.shape, 0)
     empty = jnp.full(shape, -1, np.int32).ravel()
     tokens = scatter_update(empty, slots, token, out_of_range="zero").reshape(shape)

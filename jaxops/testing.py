@@ -28,7 +28,8 @@ def check_op(
 
     The value is compared with `reference`, then with `infer`, `jit` and `vmap`. Reverse and
     forward mode are each compared with finite differences in float64, in random directions, and
-    the gradient in the arguments' own precision with the one in float64.
+    the gradient in the arguments' own precision with the one in float64. The error for a wrong
+    derivative names its argument.
 
     Args:
         op: The op to check.
@@ -41,7 +42,7 @@ def check_op(
     """
     if not isinstance(op, Op):
         raise TypeError(f"check_op takes a function that jo.op has decorated, got {op!r}")
-    if not isinstance(args, list | tuple):
+    if not isinstance(args, Sequence) or isinstance(args, str | bytes):
         raise TypeError(f"args must be a list of the op's arguments, got {type(args).__name__}")
     bound = inspect.signature(op).bind(*args, **kwargs or {})
     lists = op._definition.parameters.lists
@@ -78,10 +79,27 @@ def check_op(
     }
     if order and smooth and any(map(is_inexact, jax.tree.leaves(jax.eval_shape(function, arrays)))):
 
-        def of_smooth(smooth: Arguments) -> list[Any]:
-            return list(filter(is_inexact, jax.tree.leaves(function(arrays | smooth))))
+        def check(*names: str) -> None:
+            def of_some(some: Arguments) -> list[Any]:
+                return list(filter(is_inexact, jax.tree.leaves(function(arrays | some))))
 
-        _check_derivatives(op, of_smooth, jax.device_get(smooth), order)
+            _check_derivatives(op, of_some, jax.device_get({n: smooth[n] for n in names}), order)
+
+        try:
+            check(*smooth)
+        except AssertionError as error:
+            # A wrong derivative across two arguments shows only when both move.
+            names = [name for name in smooth if _fails(check, name)] or smooth
+            where = f"The derivative for {' and '.join(names)} is wrong."
+            raise AssertionError(f"{error}\n{where}") from None
+
+
+def _fails(check: Callable[[str], None], name: str) -> bool:
+    try:
+        check(name)
+    except AssertionError:
+        return True
+    return False
 
 
 def _check_derivatives(

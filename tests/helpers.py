@@ -5,6 +5,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -52,6 +53,11 @@ def compilations():
         yield events
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def raises_when_run(message):
+    """JAX has two types for an error from compiled code: the second call of a function differs."""
+    return pytest.raises((jax.errors.JaxRuntimeError, ValueError), match=message)
 
 
 def mesh_of(axis_type, size=4):

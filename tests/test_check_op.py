@@ -1,5 +1,7 @@
 """The checker has to fail the ops that deserve it."""
 
+import collections
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,7 +22,8 @@ def sine(rule, scale=1.0):
 
 
 def test_a_right_rule_passes():
-    check_op(sine(lambda g, x: g * jnp.cos(x)), [normal(5)], reference=np.sin)
+    arguments = collections.deque([normal(5)])  # any sequence will do
+    check_op(sine(lambda g, x: g * jnp.cos(x)), arguments, reference=np.sin)
 
 
 def test_it_takes_an_op_and_a_list_of_arguments():
@@ -35,6 +38,24 @@ def test_a_rule_one_percent_off_fails(size, scale):
     op = sine(lambda g, x: 1.01 * scale * g * jnp.cos(x), scale)
     with pytest.raises(AssertionError, match=r"sin fails .* reverse mode .* order 1"):
         check_op(op, [normal(size)], reference=lambda x: scale * np.sin(x))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("wrong", ["base", "height"])
+def test_the_error_names_the_argument_whose_gradient_is_wrong(wrong):
+    @jo.op
+    def area(base, height):
+        return base * height
+
+    @area.backward
+    def area_backward(g, base, height):
+        return tuple(
+            g * x * (1.1 if name == wrong else 1)
+            for name, x in [("base", height), ("height", base)]
+        )
+
+    with pytest.raises(AssertionError, match=f"The derivative for {wrong} is wrong"):
+        check_op(area, [normal(3), normal(3, seed=1)], reference=np.multiply)
 
 
 def test_a_rule_that_is_wrong_only_at_second_order_fails():

@@ -11,6 +11,7 @@ import pytest
 import jaxops as jo
 from tests.case import BadValue, normal
 from tests.cases import CASES, FIRST_CASES, REFUSALS
+from tests.helpers import raises_when_run
 from tests.sampling import sampled
 from tests.sweep.comparing import (
     LAYERS,
@@ -86,18 +87,25 @@ def test_bad_types_raise_under_jit_too(refusal):
 
 
 @pytest.mark.parametrize("bad", sampled(BAD_VALUES, 8, CORE))
-def test_bad_traced_values_are_marked_and_raise_when_checked(bad):
+def test_bad_traced_values_mark_floats_and_otherwise_raise(bad):
     function, arrays = bad.split()
-    compiled = jax.jit(function).lower(arrays)
-    assert "callback" not in compiled.as_text()
-    for y in map(np.asarray, jax.tree.leaves(compiled.compile()(arrays))):
+    with jo.unchecked():
+        marking = jax.jit(function).lower(arrays)
+    assert "callback" not in marking.as_text()
+    results = [*map(np.asarray, jax.tree.leaves(marking.compile()(arrays)))]
+    for y in results:
         if y.dtype != bool:
             assert (np.isnan(y) if y.dtype.kind == "f" else y == np.iinfo(y.dtype).min).any()
 
     with pytest.raises(ValueError) as concrete:
         function(arrays)
-    message = rf"^{re.escape(str(concrete.value))} \(called at .*case\.py:\d+\)$"
-    with pytest.raises(ValueError, match=message), jo.checked():
+    message = rf"{re.escape(str(concrete.value))} \(called at .*case\.py:\d+\)"
+    if all(map(is_float, results)):
+        assert "callback" not in jax.jit(function).lower(arrays).as_text()
+    else:
+        with raises_when_run(message):
+            jax.block_until_ready(jax.jit(function)(arrays))
+    with pytest.raises(ValueError, match=f"^{message}$"), jo.checked():
         jax.jit(function)(arrays)
 
 

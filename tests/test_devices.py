@@ -84,7 +84,11 @@ def sharded(arrays, mesh):
 
 
 def transfers(compiled):
-    return re.findall(r"all-gather|all-to-all|collective-permute", compiled.as_text())
+    """A branch that raises may gather the values for its message."""
+    computations = [
+        each for each in compiled.as_text().split("\n}") if "python_cpu_callback" not in each
+    ]
+    return re.findall(r"all-gather|all-to-all|collective-permute", "".join(computations))
 
 
 def transfers_of_xlas_convolution(arrays):

@@ -10,7 +10,7 @@ from jax import lax
 
 import jaxops as jo
 from tests.case import floats, ints, normal
-from tests.helpers import INT32_MARKER, compilations
+from tests.helpers import INT32_MARKER, compilations, raises_when_run
 
 
 def plain_conv(x, kernel, strides=1, padding="SAME"):
@@ -76,14 +76,15 @@ def test_a_winner_after_centring(ours, theirs):
     assert np.linalg.norm(jax.jit(gradient(ours))(x) - expected) < 1e-5 * np.linalg.norm(expected)
 
 
-def test_a_marker_passes_through_a_gather_but_not_through_integer_arithmetic():
+def test_a_bad_permutation_never_ends_as_a_plausible_answer():
     repeated = ints([0, 0, 1, 2])
     rows = jax.jit(lambda p: jo.gather(floats([10, 20, 30, 40]), jo.invert_permutation(p)))
-    assert np.isnan(rows(repeated)).all()
-    assert (jax.jit(jo.invert_permutation)(repeated) == INT32_MARKER).all()
+    with jo.unchecked():
+        assert np.isnan(rows(repeated)).all()
+        assert (jax.jit(jo.invert_permutation)(repeated) == INT32_MARKER).all()
     for erasing in jo.sum, jo.argmax, jo.relu:
-        with pytest.raises(ValueError, match="a repeat"), jo.checked():
-            jax.jit(lambda p, erasing=erasing: erasing(jo.invert_permutation(p)))(repeated)
+        with raises_when_run("a repeat"):
+            int(jax.jit(lambda p, erasing=erasing: erasing(jo.invert_permutation(p)))(repeated))
 
 
 def test_a_bad_label_marks_its_own_example():

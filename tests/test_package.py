@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import pickle
 import re
 import subprocess
 import sys
@@ -38,13 +39,14 @@ def parsed(line):
 
 
 def test_every_released_signature_still_holds():
-    """A signature may gain parameters with defaults, after those that it had."""
+    """A signature may gain parameters with defaults, after those that it had, and defaults."""
     current = {name: rest for name, *rest in map(parsed, renew.signatures().splitlines())}
     released = [line for path in RELEASES.glob("*.txt") for line in path.read_text().splitlines()]
     assert len(released) > 100
     for name, positional, keywords in map(parsed, released):
         now, now_by_name = current[name]
-        assert now[: len(positional)] == positional and keywords <= now_by_name, name
+        assert len(now) >= len(positional) and keywords <= now_by_name, name
+        assert all(p in (q, q.partition("=")[0]) for p, q in zip(positional, now, strict=False))
         assert all("=" in p for p in {*now[len(positional) :], *now_by_name} - keywords), name
 
 
@@ -56,7 +58,7 @@ def test_ops_that_a_release_pickled_load_in_a_new_process():
         assert len(ops) >= 122 and ops.items() <= {op.name: op for op in jaxops.list_ops()}.items()
     """
     (*paths,) = RELEASES.glob("*.pickle")
-    assert paths
+    assert len(pickle.loads((RELEASES / "0755b66.pickle").read_bytes())) == 261
     for path in paths:
         subprocess.run([sys.executable, "-c", program, path], check=True)
 
@@ -130,6 +132,7 @@ def test_every_package_that_is_imported_is_declared():
     declared = {re.match(r"[\w-]+", line)[0] for group in groups for line in group}
     distributions = dict(
         google="protobuf",
+        haiku="dm-haiku",
         huggingface_hub="huggingface-hub",
         jpype="jpype1",
         skimage="scikit-image",

@@ -5,6 +5,7 @@ import pytest
 
 import jaxops as jo
 from tests.case import floats, ints, normal
+from tests.helpers import raises_when_run
 
 IDS = np.random.default_rng(0).integers(0, 3, (9, 2), np.int32)
 
@@ -63,7 +64,11 @@ def test_a_bad_id_is_refused_or_marks_all_that_is_routed():
     x, ids = floats([1, 2]), ints([0, 2])
     with pytest.raises(ValueError, match=r"^group_by: .*ids\[1\] is 2"):
         round_trip(x, ids)
-    assert all(np.isnan(y).all() for y in jax.jit(round_trip)(x, ids))
+    with jo.unchecked():
+        assert all(np.isnan(y).all() for y in jax.jit(round_trip)(x, ids))
+    for part in range(4):
+        with raises_when_run(r"ids\[1\] is 2"):
+            np.asarray(jax.jit(lambda ids, k=part: jo.group_by(ids, 2, capacity=2)[k])(ids))
     with pytest.raises(ValueError, match=r"ids\[1\] is 2"), jo.checked():
         jax.jit(round_trip)(x, ids)
 

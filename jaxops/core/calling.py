@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxops.core.checks import Requirement, line_to_report, verify
-from jaxops.core.compat import Tracer
+from jaxops.core import index_ranges
+from jaxops.core.checks import Assured, Requirement, verify
+from jaxops.core.compat import Tracer, as_constant
 from jaxops.core.definition import Definition
 from jaxops.core.errors import NotStaticError, blame
 from jaxops.core.flags import promotion_is_restricted, usual_promotion
 from jaxops.core.parameters import Form, read_form, spell
 from jaxops.core.staging import Guard, Program
+from jaxops.core.traced_checks import is_unchecked
 from jaxops.core.types import Arguments
 from jaxops.core.values import holds_tracer, is_jax_array, without_wrapping
 
@@ -89,8 +91,8 @@ def _check_and_run(
     program: Program, has_requirement: bool, operands: Arguments, reuse: Reuse | None
 ) -> Any:
     guard, definition = Guard.NOTHING, program.definition
-    if has_requirement and definition.requires:
-        requirement = definition.requires(program.attributes | operands)
+    if has_requirement:
+        requirement = program.requirement(operands)
         guard = _choose_guard(requirement, operands, reuse)
         if guard is Guard.NOTHING:
             verify(requirement)
@@ -101,14 +103,21 @@ def _check_and_run(
             operands[name] = without_wrapping(name, operands[name], saturate)
         values.append(operands[name])
 
-    line = line_to_report() if guard is Guard.POISON else None
     if reuse:
-        return _run_into(reuse, program, guard, line, operands)
-    if guard is not Guard.FLAG:
-        return program.call(guard, line)(*values)
-    out, ok = program.call(guard, line)(*values)
-    if isinstance(ok, Tracer) or not ok:  # constants inside the caller's jit give a traced flag
-        verify(requirement)
+        out = _run_into(reuse, program, guard, operands)
+    elif guard is Guard.FLAG:
+        out, ok = program.call(guard)(*values)
+        if isinstance(ok, Tracer) or not ok:  # constants inside the caller's jit give a traced flag
+            verify(requirement)
+    else:
+        out = program.call(guard)(*values)
+
+    if guard is Guard.POISON and not _is_known_to_hold(requirement):
+        out = program.check.enforce(operands, out)
+    if definition.index_range and holds_tracer(out):
+        may_be_marked = guard is Guard.POISON and is_unchecked()
+        if not may_be_marked:
+            index_ranges.remember(out, definition.index_range(program.attributes | operands))
     return out
 
 
@@ -123,13 +132,18 @@ def _choose_guard(requirement: Requirement, operands: Arguments, reuse: Reuse | 
     return Guard.FLAG if on_device and not reuse and not holds_tracer(operands) else Guard.NOTHING
 
 
-def _run_into(
-    reuse: Reuse, program: Program, guard: Guard, line: str | None, operands: Arguments
-) -> Any:
+def _is_known_to_hold(requirement: Requirement) -> bool:
+    if isinstance(requirement, Assured):
+        return True
+    values = [*map(as_constant, requirement.values)]
+    return not holds_tracer(values) and not requirement.fault(*map(np.asarray, values))
+
+
+def _run_into(reuse: Reuse, program: Program, guard: Guard, operands: Arguments) -> Any:
     buffer = operands[reuse.name] if reuse.buffer is None else reuse.buffer
     # XLA refuses a buffer that is passed twice, so operands that are the buffer travel as it.
     shared = tuple(name for name, value in operands.items() if value is buffer)
     others = {name: value for name, value in operands.items() if name not in shared}
     # Under a transform, the caller's own jit decides what is donated.
     donate = is_jax_array(buffer) and not holds_tracer((buffer, others))
-    return program.call_into(guard, line, reuse.name, shared, donate)(buffer, others)
+    return program.call_into(guard, reuse.name, shared, donate)(buffer, others)

@@ -1,9 +1,7 @@
-"""Bad values: an error when concrete, a marker when traced, the error again under `checked`."""
+"""What an op requires of its values, and the marker that a result gets if they are bad."""
 
-import contextlib
 import functools
 import itertools
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.compat import Tracer
-from jaxops.core.errors import calling_line
 from jaxops.core.precision import computable, is_inexact
 from jaxops.core.sharding import call_sharded
 
@@ -34,6 +30,10 @@ class Requirement(NamedTuple):
     fault: Callable[..., str | None]
 
 
+class Assured(Requirement):
+    """One that the op which made the values has seen to, so that no error is compiled for it."""
+
+
 def all_of(*requirements: Requirement | None) -> Requirement | None:
     """Join requirements into one, which describes the first that fails."""
     parts = [requirement for requirement in requirements if requirement]
@@ -44,7 +44,8 @@ def all_of(*requirements: Requirement | None) -> Requirement | None:
         left = iter(values)
         return (getattr(p, question)(*itertools.islice(left, len(p.values))) for p in parts)
 
-    return Requirement(
+    kind = Assured if all(isinstance(part, Assured) for part in parts) else Requirement
+    return kind(
         tuple(value for part in parts for value in part.values),
         lambda *values: functools.reduce(jnp.logical_and, ask("holds", values)),
         lambda *values: next(filter(None, ask("fault", values)), None),
@@ -86,84 +87,3 @@ def poison_gradients(
     marker = jnp.where(ok, -0.0, jnp.nan)
     gradients = rule(jax.tree.map(lambda y: poison(ok, y) if is_inexact(y) else y, g))
     return [gradient + marker.astype(gradient.dtype) for gradient in gradients]
-
-
-# Callbacks run on XLA's threads, so compiled code has to carry the address of the block that it
-# reports to. Each open block rents the lowest free mailbox: blocks that overlap in time never
-# share one, and blocks that follow each other reuse the same compiled code.
-_mailbox = jax.make_user_context(None)
-_faults: dict[int, str | None] = {}
-_renting = threading.Lock()
-
-
-@contextlib.contextmanager
-def checked() -> Iterator[None]:
-    """Turn bad traced values into the `ValueError` that concrete ones raise.
-
-    Use it around jitted calls, as a context or a decorator. The first fault is raised when the
-    block ends, and names the line that called the op. Functions compile once more, with a host
-    callback for each check.
-
-    >>> with jo.checked():
-    ...     _ = jax.jit(jo.invert_permutation)(jnp.array([2, 0, 0]))
-    Traceback (most recent call last):
-    ValueError: invert_permutation: p[2] is 0, a repeat; a permutation holds each of 0 to 2 once
-    (called at ...)
-    """
-    if isinstance(jax.lax.iota(np.int32, 1), Tracer):
-        raise RuntimeError("checked() cannot raise from compiled code; put it around the jit call")
-    with _renting:
-        mailbox = next(number for number in itertools.count() if number not in _faults)
-        _faults[mailbox] = None
-    try:
-        with _mailbox(mailbox):
-            yield
-    finally:
-        try:
-            jax.effects_barrier()
-        finally:
-            with _renting:
-                fault = _faults.pop(mailbox)
-    if fault:
-        raise ValueError(fault)
-
-
-def line_to_report() -> str | None:
-    """Inside `checked`, return the line of the caller's code that is being traced."""
-    return None if _mailbox.value is None else calling_line()
-
-
-def report(name: str, requirement: Requirement, line: str | None) -> None:
-    """Inside `checked`, send the traced values to the host, where a fault can be described."""
-    if _mailbox.value is not None:
-        deliver = functools.partial(_deliver, _mailbox.value, name, line, requirement.fault)
-        values = jax.lax.stop_gradient(requirement.values)
-        jax.debug.callback(deliver, *_worst_example(verdict(requirement).all(), *values))
-
-
-def _deliver(
-    mailbox: int, name: str, line: Any, describe: Callable[..., Any], ok: Array, *values: Array
-) -> None:
-    if not ok and (fault := describe(*map(np.asarray, values))):
-        with _renting:
-            if mailbox in _faults and _faults[mailbox] is None:
-                _faults[mailbox] = f"{name}: {fault} (called at {line})"
-
-
-@jax.custom_batching.custom_vmap
-def _worst_example(ok: Array, *values: Array) -> tuple[Array, ...]:
-    """Under `vmap`, pick one failing example: JAX would unroll a callback for each of them."""
-    return ok, *values
-
-
-@_worst_example.def_vmap
-def _pick_worst_example(
-    size: int, batched: Sequence[bool], ok: Array, *values: Array
-) -> tuple[tuple[Array, ...], tuple[bool, ...]]:
-    def pick(x: Array) -> Array:
-        worst = jnp.arange(size) == (jnp.argmin(ok) if batched[0] and size else 0)
-        # A masked sum, since indexing is ambiguous where the batch is sharded explicitly.
-        return x.sum(0, x.dtype, where=jnp.expand_dims(worst, range(1, x.ndim)))
-
-    picked = [pick(x) if mapped else x for x, mapped in zip(values, batched[1:], strict=True)]
-    return _worst_example(ok.all(), *picked), (False,) * len(batched)

@@ -3,11 +3,25 @@
 `tests/core/test_compat.py` fails when the installed JAX no longer needs a workaround, or needs one.
 """
 
+import os
+from typing import Any
+
 import jax
-from jax.core import Tracer, eval_jaxpr, max_dim, min_dim
+import numpy as np
+from jax.core import Tracer, eval_context, eval_jaxpr, max_dim, min_dim
 from jax.interpreters import ad, batching, mlir
 
-__all__ = ["Primitive", "Tracer", "ad", "batching", "eval_jaxpr", "max_dim", "min_dim", "mlir"]
+__all__ = [
+    "Primitive",
+    "Tracer",
+    "ad",
+    "batching",
+    "eval_context",
+    "eval_jaxpr",
+    "max_dim",
+    "min_dim",
+    "mlir",
+]
 
 # This is `jax.extend.core.Primitive`, whose package takes longer to import than all of jaxops.
 Primitive = type(jax.lax.add_p)
@@ -30,3 +44,55 @@ CPU_CONVOLUTION_IS_SLOW = jax.__version_info__ < CPU_CONVOLUTION_IS_QUICK_FROM
 def is_mapped(x: object) -> bool:
     """Say whether `x` has the batch axis, inside a `vmap` that is inside `jax.eval_shape`."""
     return getattr(x, "batch_dim", None) is not None
+
+
+def is_tracing() -> bool:
+    """Say whether operations are being staged, as inside `jit`, and not run."""
+    return isinstance(jax.lax.iota("int32", 1), Tracer)
+
+
+def current_trace() -> Any:
+    """Return what receives operations now, which each transform replaces with its own."""
+    from jax.extend.core import find_top_trace
+
+    return find_top_trace(())
+
+
+def is_eager() -> bool:
+    """Say whether no transform at all is running, not even `grad` or `vmap`."""
+    now = current_trace()
+    with eval_context():
+        return current_trace() is now
+
+
+def as_constant(x: Any) -> Any:
+    """Return the value of a `jnp.array` or `jnp.arange` made inside `jit`, or else `x` itself."""
+    if not isinstance(x, Tracer) or not hasattr(x._trace, "get_const"):
+        return x
+    made_by = getattr(x, "parent", None)
+    if made_by and made_by.primitive is jax.lax.iota_p and x.ndim == 1 and type(x.size) is int:
+        return np.arange(x.size).astype(x.dtype)
+    value = x._trace.get_const(x)
+    return x if value is None else as_constant(value)
+
+
+def can_call_back(context: Any) -> bool:
+    """Say whether a program is being lowered to run in this process."""
+    module = context.module_context
+    try:
+        return not module.lowering_parameters.for_export and module.get_backend() is not None
+    except (ValueError, RuntimeError):  # it is for a platform that this machine lacks
+        return False
+
+
+def jaxpr_and_consts(jaxpr: Any) -> tuple[Any, list[Any]]:
+    """Return a jaxpr and its constants, whether or not this JAX has two classes for it."""
+    return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", [])
+
+
+def jaxs_own_rule(equation: Any) -> str | None:
+    """Give the place of a `custom_jvp` call's rule, if that lies in JAX's own source."""
+    if equation.primitive.name != "custom_jvp_call":
+        return None
+    place = equation.params["jvp_jaxpr_fun"].debug_info.func_src_info
+    return place if os.path.join(os.path.dirname(jax.__file__), "") in place else None

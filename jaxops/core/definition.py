@@ -57,6 +57,7 @@ class Definition:
     prepare: Hook | None = None
     measure: Hook | None = None
     requires: Hook | None = None
+    index_range: Hook | None = None
     overwrite: Hook | None = None
 
     @contextlib.contextmanager

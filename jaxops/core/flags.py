@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from jaxops.core.compat import Tracer
+from jaxops.core.precision import is_inexact
 
 
 def promotion_is_restricted() -> bool:
@@ -30,22 +30,18 @@ def inside_an_op() -> Iterator[None]:
         yield
 
 
-def as_one_step(name: str, function: Callable[[], Any]) -> Any:
-    """Call `function`, and let `debug_nans` and `debug_infs` see only its results, under `name`."""
-    flags = ("nan", jax.debug_nans, np.isnan), ("inf", jax.debug_infs, np.isinf)
-    if not (traps := [(what, test) for what, flag, test in flags if flag.value]):
+def is_debugging() -> bool:
+    return jax.debug_nans.value or jax.debug_infs.value
+
+
+def watching(name: str, function: Callable[[], list[Array]]) -> list[Array]:
+    """Run `function`, and let `debug_nans` and `debug_infs` see only its results, under `name`."""
+    if not is_debugging():
         return function()
-
-    def watched(y: Any) -> Any:
-        if not jnp.issubdtype(y.dtype, jnp.inexact):
-            return y
-        if isinstance(y, Tracer):  # JAX looks at it when this step runs
-            return jax.lax.neg(jax.lax.neg(y))
-        for what, test in traps:
-            if any(test(np.asarray(shard.data)).any() for shard in y.addressable_shards):
-                raise FloatingPointError(f"invalid value ({what}) encountered in {name}")
-        return y
-
     with inside_an_op():
-        results = jax.tree.map(jnp.asarray, function())
-    return jax.tree.map(watched, results)
+        results = [*map(jnp.asarray, function())]
+    for what, flag, test in ("nan", jax.debug_nans, np.isnan), ("inf", jax.debug_infs, np.isinf):
+        shards = (shard for y in filter(is_inexact, results) for shard in y.addressable_shards)
+        if flag.value and any(test(np.asarray(shard.data)).any() for shard in shards):
+            raise FloatingPointError(f"invalid value ({what}) encountered in {name}")
+    return results

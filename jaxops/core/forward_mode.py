@@ -14,7 +14,7 @@ from jax import Array
 from jax.tree import unflatten
 
 from jaxops.core.compat import Primitive, ad, batching, mlir
-from jaxops.core.flags import as_one_step
+from jaxops.core.flags import watching
 from jaxops.core.precision import is_inexact
 from jaxops.core.primitive import Rules, call_with_rules, replaced
 
@@ -81,7 +81,7 @@ def _evaluate(
 
 
 def _run(*args: Array, name: str, **params: Any) -> list[Array]:
-    return as_one_step(f"the derivative of {name}", lambda: _evaluate(*args, **params))
+    return watching(f"the derivative of {name}", lambda: _evaluate(*args, **params))
 
 
 def _transpose(

@@ -12,9 +12,9 @@ from jax.tree import unflatten
 from jaxops.core.checks import poison, poison_gradients, verdict
 from jaxops.core.compat import ad
 from jaxops.core.definition import Definition, Hook
-from jaxops.core.flags import as_one_step
 from jaxops.core.forward_mode import with_forward_mode
 from jaxops.core.precision import is_inexact, narrow_result_type, widened
+from jaxops.core.primitive import as_one_step
 from jaxops.core.sharding import call_sharded, vary_together
 from jaxops.core.types import Arguments
 
@@ -72,10 +72,12 @@ def apply_with_rule(
             return call_sharded(compute, *arrays)
 
     def result_and_residuals(*arrays: Array) -> tuple[Any, Arguments]:
-        if definition.forward_pass:
+        def forward_pass() -> tuple[Any, Arguments]:
             with definition.flags():
-                out, residuals = call_sharded(compute_with_residuals, *arrays)
-            return as_one_step(definition.name, lambda: out), residuals
+                return call_sharded(compute_with_residuals, *arrays)
+
+        if definition.forward_pass:
+            return as_one_step(definition.name, forward_pass)
         # A product shows its steps, by which the policies of `jax.checkpoint` save.
         if len(linear) > 1:
             return as_one_step(definition.name, lambda: primal(*arrays)), {}

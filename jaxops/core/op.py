@@ -201,6 +201,10 @@ class Op(Generic[P, R]):
         """
         return self._declare("requires", function)
 
+    def index_range(self, function: F) -> F:
+        """Declare a function that gives the `IndexRange` of each result that holds indices."""
+        return self._declare("index_range", function)
+
     def overwrite(self, forward: F) -> F:
         """Declare a forward function for `inplace` to use in place of the usual one."""
         return self._declare("overwrite", forward)

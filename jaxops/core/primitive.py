@@ -13,8 +13,17 @@ from typing import Any, TypeAlias
 import jax
 from jax import Array
 
-from jaxops.core.compat import Primitive, ad, batching, eval_jaxpr, is_mapped, mlir
-from jaxops.core.flags import as_one_step
+from jaxops.core.compat import (
+    Primitive,
+    ad,
+    batching,
+    eval_jaxpr,
+    is_mapped,
+    jaxpr_and_consts,
+    mlir,
+)
+from jaxops.core.flags import inside_an_op, is_debugging, watching
+from jaxops.core.precision import is_inexact
 
 # From arrays and their tangents, to results and theirs. A tangent that is zero is None.
 Jvp: TypeAlias = Callable[[list[Array], list[Array | None]], tuple[list[Array], list[Array | None]]]
@@ -39,17 +48,45 @@ def call_with_rules(function: Callable[..., Any], rules: Rules, arrays: Sequence
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
+def as_one_step(name: str, function: Callable[[], Any]) -> Any:
+    """Call `function`. For `debug_nans` and `debug_infs` it is one primitive, called `name`.
+
+    JAX looks for the culprit by running a jaxpr's equations one by one.
+    """
+    if not is_debugging():
+        return function()
+    with inside_an_op():
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)()
+    jaxpr, arrays = jaxpr_and_consts(closed)
+
+    def steps(*arrays: Array) -> list[Array]:
+        return eval_jaxpr(jaxpr, arrays)
+
+    def jvp(arrays: list[Array], tangents: list[Any]) -> tuple[list[Array], list[Array | None]]:
+        moving = [i for i, tangent in enumerate(tangents) if tangent is not None]
+        ys = call_with_rules(steps, rules, arrays)
+        _, dys = jax.jvp(
+            lambda *changed: steps(*replaced(arrays, moving, changed)),
+            [arrays[i] for i in moving],
+            [tangents[i] for i in moving],
+        )
+        return ys, [dy if is_inexact(y) else None for y, dy in zip(ys, dys, strict=True)]
+
+    rules = Rules(name, jvp, (frozenset(range(len(arrays))),))
+    return jax.tree.unflatten(jax.tree.structure(shapes), call_with_rules(steps, rules, arrays))
+
+
 def replaced(items: Sequence[Any], positions: Sequence[int], new: Sequence[Any]) -> list[Any]:
     replacements = dict(zip(positions, new, strict=True))
     return [replacements.get(i, item) for i, item in enumerate(items)]
 
 
 def _evaluate(*arrays: Array, jaxpr: Any, **_: Any) -> list[Array]:
-    return eval_jaxpr(jaxpr.jaxpr, jaxpr.consts, *arrays)
+    return eval_jaxpr(*jaxpr_and_consts(jaxpr), *arrays)
 
 
 def _run(*arrays: Array, jaxpr: Any, rules: Rules) -> list[Array]:
-    return as_one_step(rules.name, lambda: _evaluate(*arrays, jaxpr=jaxpr))
+    return watching(rules.name, lambda: _evaluate(*arrays, jaxpr=jaxpr))
 
 
 def _differentiate(

@@ -3,16 +3,17 @@
 import enum
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.checks import report, verdict
-from jaxops.core.definition import Definition
+from jaxops.core.checks import Requirement, verdict
+from jaxops.core.definition import Definition, Hook
 from jaxops.core.errors import describe
 from jaxops.core.gradients import apply_with_rule
+from jaxops.core.traced_checks import Check, handled_by
 from jaxops.core.types import Arguments
 
 
@@ -31,22 +32,26 @@ class Program:
         self.definition, self.operands, self.attributes = definition, operands, attributes
         self.call = functools.cache(self._call)
         self.call_into = functools.cache(self._call_into)
+        self.check = Check(definition.name, self.requirement, definition.wide)
 
-    def _call(self, guard: Guard, line: str | None) -> Callable[..., Any]:
-        """Return the op as a function of its operands. `checked` reports a fault at `line`."""
+    def requirement(self, operands: Arguments) -> Requirement:
+        return cast(Hook, self.definition.requires)(self.attributes | operands)
+
+    def _call(self, guard: Guard) -> Callable[..., Any]:
+        """Return the op as a function of its operands."""
 
         def run(*operands: Any) -> Any:
-            return self._stage(guard, line, dict(zip(self.operands, operands, strict=True)))
+            return self._stage(guard, dict(zip(self.operands, operands, strict=True)))
 
         return self._jit(run)
 
     def _call_into(
-        self, guard: Guard, line: str | None, name: str, shared: tuple[str, ...], donate: bool
+        self, guard: Guard, name: str, shared: tuple[str, ...], donate: bool
     ) -> Callable[..., Any]:
         """Return the op as a function of a buffer, which is the operands `shared`, and the rest."""
 
         def run(buffer: Array, others: Arguments) -> Array:
-            out = self._stage(guard, line, others | dict.fromkeys(shared, buffer), bool(shared))
+            out = self._stage(guard, others | dict.fromkeys(shared, buffer), bool(shared))
             if not isinstance(out, Array):
                 raise TypeError(f"the result is several arrays, which cannot go into {name}")
             buffer = jnp.asarray(buffer)
@@ -64,9 +69,7 @@ class Program:
         # A bare custom_vjp is traced on every call, at 25 times the cost of dispatching a jit.
         return jax.jit(run, inline=True, **options)
 
-    def _stage(
-        self, guard: Guard, line: str | None, operands: Arguments, overwrite: bool = False
-    ) -> Any:
+    def _stage(self, guard: Guard, operands: Arguments, overwrite: bool = False) -> Any:
         definition = self.definition
 
         def forward(arguments: Arguments) -> Any:
@@ -76,12 +79,10 @@ class Program:
 
         with definition.flags():
             operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
-        out = apply_with_rule(definition, forward, operands, self.attributes, guard is Guard.POISON)
-        if guard is Guard.NOTHING or not definition.requires:
+        with handled_by(None):  # this trace is kept, and serves other callers too
+            marks = guard is Guard.POISON
+            out = apply_with_rule(definition, forward, operands, self.attributes, marks)
+        if guard is not Guard.FLAG:
             return out
         with definition.flags():
-            requirement = definition.requires(operands | self.attributes)
-            if guard is Guard.FLAG:
-                return out, verdict(requirement).all()
-            report(definition.name, requirement, line)
-        return out
+            return out, verdict(self.requirement(operands)).all()

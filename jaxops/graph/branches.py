@@ -38,8 +38,10 @@ def one_of(index: Any, branches: Sequence[Body], arguments: Sequence[Any]) -> li
 
     def alike(branch: Staged) -> Callable[[], tuple[list[Any], Any]]:
         def function() -> tuple[list[Any], Any]:
-            results, mark = branch()
-            return functools.reduce(lists.settled, (each.types for each in staged), results), mark
+            results, failure = branch()
+            return functools.reduce(
+                lists.settled, (each.types for each in staged), results
+            ), failure
 
         return function
 
@@ -49,6 +51,6 @@ def one_of(index: Any, branches: Sequence[Body], arguments: Sequence[Any]) -> li
     first, *others = (types_of(jax.eval_shape(function)) for function in functions)
     if any(other != first for other in others):
         raise NotStaticError("its branches give different shapes or dtypes")
-    results, mark = lax.switch(jnp.where(index < 0, last, index), functions)
-    run.marks.append(mark)
+    results, failure = lax.switch(jnp.where(index < 0, last, index), functions)
+    run.failures.add(failure)
     return results

@@ -6,8 +6,7 @@ a graph works out stay static. It runs the same ops as any other.
 
 import contextlib
 import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -16,8 +15,10 @@ import numpy as np
 
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe
+from jaxops.core.traced_checks import handled_by
 from jaxops.core.values import holds_tracer
 from jaxops.graph import widths
+from jaxops.graph.failures import Failures
 from jaxops.graph.nodes import Node, Tensor
 from jaxops.graph.planning import Plan, Step
 from jaxops.graph.support import UnsupportedOpError, require_key
@@ -29,7 +30,6 @@ class Run:
     """What one call of a graph's function shares among its levels.
 
     Attributes:
-        marks: A zero for each traced check so far, or NaN if it failed.
         repeats: A loop's body is running.
         is_staged: A branch or a body is being traced, which may never run.
     """
@@ -39,20 +39,18 @@ class Run:
     max_bytes: int
     max_steps: int | None
     key: Any
-    marks: list[Any] = dataclasses.field(default_factory=list)
+    failures: Failures = dataclasses.field(default_factory=Failures)
     repeats: bool = False
     is_staged: bool = False
 
     def outputs(self, plan: Plan) -> list[Any]:
-        def finished(what: str, y: Any) -> jax.Array:
-            y = jnp.asarray(widths.for_jax(what, y))
-            return ensure(sum(self.marks) == 0, y, message="a check failed") if self.marks else y
+        def finished(tensor: Tensor, y: Any) -> Any:
+            if not hasattr(y, "dtype"):
+                return [finished(tensor, item) for item in y.arrays()]
+            return jnp.asarray(widths.for_jax(str(self.nodes[tensor.node]), y))
 
-        results = []
-        for tensor, y in zip(plan.results, self.evaluate(plan, {}), strict=True):
-            finish = functools.partial(finished, str(self.nodes[tensor.node]))
-            results.append(finish(y) if hasattr(y, "dtype") else [*map(finish, y.arrays())])
-        return results
+        results = [*map(finished, plan.results, self.evaluate(plan, {}))]
+        return self.failures.applied_to(results)
 
     def evaluate(self, plan: Plan, values: dict[Tensor, Any]) -> list[Any]:
         readers = plan.readers.copy()
@@ -71,7 +69,7 @@ class Run:
             node, results = step.node, [step.node.value]
             if step.translation.run:
                 read = {tensor: take(tensor) for tensor in node.reads}
-                with _naming(node):
+                with _naming(node), handled_by(self.failures.handler(str(node), self.is_staged)):
                     results = self._call(step, [read[tensor] for tensor in node.inputs], read)
             for position, y in enumerate(results):
                 if readers[tensor := Tensor(step.place, position)]:
@@ -91,8 +89,9 @@ class Run:
         return None if self.key is None else jax.random.fold_in(self.key, number)
 
     def require(self, condition: Any, message: str) -> None:
-        if isinstance(mark := ensure(condition, np.float32(0), message=message), Tracer):
-            self.marks.append(mark)
+        with handled_by(None):
+            passed = ensure(condition, np.float32(0), message=message) == 0
+        self.failures.add_unless(passed, message)
 
     def require_room(self, results: Any) -> None:
         for y in jax.tree.leaves(results):
@@ -121,6 +120,8 @@ class Run:
 
         if not holds_tracer([keys, operands]):
             return self._fold(step, function, operands)
+        if self.is_staged:
+            operands = jax.tree.map(_as_an_argument, operands)
         arrays = jax.tree.leaves(operands)
         widths.require_traceable(node, arrays, [self.nodes[t.node].type.dtype for t in node.inputs])
         if widths.needs_64_bits(node, translation.may_overflow, arrays):
@@ -129,8 +130,8 @@ class Run:
         else:
             results = function(*operands)
         self.require_room(results)
-        if node.is_check:
-            self.marks += [y.astype(np.float32) for y in results if isinstance(y, Tracer)]
+        if node.is_check and holds_tracer(results):
+            self.failures.add_unless(results[0] == 0, f"{node} does not hold")
         return jax.tree.map(_untraced_if_discrete, results)
 
     def _fold(self, step: Step, function: Callable[..., list[Any]], operands: Any) -> list[Any]:
@@ -160,6 +161,26 @@ class Body:
         values = self._captured | dict(zip(wanted, arguments, strict=True))
         return self.run.evaluate(self._plan, values)
 
+    def arguments_behind(self, results: Iterable[int]) -> set[int]:
+        """Return the positions of the arguments that those results are computed from."""
+        read = self._plan.only([self._plan.results[k] for k in results]).readers
+        return {k for k, tensor in enumerate(self._plan.arguments) if tensor in read}
+
+    def computing_only(self, variables: set[int], first: int = 0) -> "Body":
+        """Return a loop's body that computes these variables, and those that they need.
+
+        It passes the others on. Its first result is the variable numbered `first`.
+        """
+        plan, behind = self._plan, variables
+        while behind := self.arguments_behind(k - first for k in behind if k >= first) - variables:
+            variables = variables | behind
+        places = range(first, len(plan.arguments))
+        results = [plan.results[k - first] if k in variables else plan.arguments[k] for k in places]
+        sources = [plan.sources[k - first] if k in variables else k for k in places]
+        return Body(
+            self.run, dataclasses.replace(plan.only(results), sources=sources), self._captured
+        )
+
     @property
     def reads_traced_values(self) -> bool:
         given = [self.run.given.get(tensor) for tensor in self._plan.readers]
@@ -169,6 +190,14 @@ class Body:
 def known(x: Any) -> Any:
     """Return the value of `x`, which `jax.grad` outside `jit` has too, or else `None`."""
     return x.to_concrete_value() if isinstance(x, Tracer) else x
+
+
+def _as_an_argument(x: Any) -> Any:
+    """A float on the host would be written into the program, which each new value would compile."""
+    if isinstance(x, np.ndarray | np.generic) and not x.ndim and x.dtype == np.float32:
+        with jax.ensure_compile_time_eval():
+            return jnp.asarray(x)
+    return x
 
 
 def _untraced_if_discrete(y: Any) -> Any:

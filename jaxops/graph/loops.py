@@ -1,6 +1,7 @@
 """Loops: a `scan` if the count is known, else a `while_loop`, else step by step in Python."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -12,12 +13,13 @@ from jax import lax
 
 from jaxops.core.compat import Primitive, Tracer, ad, batching, mlir
 from jaxops.core.errors import NotStaticError
+from jaxops.core.jaxpr_cache import jit_by_jaxpr
 from jaxops.core.precision import is_inexact
 from jaxops.core.values import holds_tracer
 from jaxops.graph import lists
 from jaxops.graph.branches import truth
 from jaxops.graph.evaluation import Body, Run
-from jaxops.graph.staging import MOST_STEPS, Staged, traceable, types_of
+from jaxops.graph.staging import MOST_STEPS, Staged, scan, traceable, types_of
 from jaxops.graph.support import UnsupportedOpError
 from jaxops.ops.shape.joining import concatenate, stack
 
@@ -27,9 +29,16 @@ _MOST_UNROLLED = 2**12
 
 def while_loop(*variables: Any, cond: Body, body: Body) -> list[Any]:
     """The variables, after `body` has run on them for as long as `cond` holds."""
-    fixed = {k for k, source in enumerate(body.sources) if source == k}
-    loop = Loop(body.run, lambda values: cond(*values)[0], lambda values: body(*values), fixed)
-    return loop.finish(variables, body.reads_traced_values or cond.reads_traced_values)
+
+    def loop_over(body: Body) -> Loop:
+        fixed = {k for k, source in enumerate(body.sources) if source == k}
+        return Loop(body.run, lambda values: cond(*values)[0], lambda values: body(*values), fixed)
+
+    def counting() -> Loop:
+        return loop_over(body.computing_only(cond.arguments_behind([0])))
+
+    is_traced = body.reads_traced_values or cond.reads_traced_values
+    return loop_over(body).finish(variables, is_traced, counting)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +56,16 @@ class Loop:
     fixed: Collection[int]
     collects: int = 0
 
-    def finish(self, variables: Sequence[Any], reads_traced_values: bool) -> list[Any]:
-        """Return the last variables, and then what was collected."""
+    def finish(
+        self,
+        variables: Sequence[Any],
+        reads_traced_values: bool,
+        counting: Callable[[], "Loop"] | None = None,
+    ) -> list[Any]:
+        """Return the last variables, and then what was collected.
+
+        `counting` gives the same loop over only the variables that decide when it stops.
+        """
         values, rows, bound = list(variables), list[Any](), self.run.max_steps
         patience = _EAGER_STEPS if bound is None else min(_EAGER_STEPS, bound)
         was_staged = is_open_ended = False
@@ -65,6 +82,8 @@ class Loop:
                 except (NotStaticError, UnsupportedOpError):
                     if not is_known:
                         raise
+                    if counting:
+                        counting()._refuse_a_long_count(values, done, _most_steps(is_traced))
                 else:
                     if is_known and (count := staged.step.counted(staged.carried)):
                         values, collected = staged.scanned(*count)
@@ -76,8 +95,7 @@ class Loop:
                 was_staged = True
             if is_open_ended and bound is not None and done >= bound:
                 raise ValueError(_past(bound))
-            if done >= (limit := _MOST_UNROLLED if is_traced else MOST_STEPS):
-                raise UnsupportedOpError(f"it runs step by step, and passes the limit of {limit}")
+            _require_within(_most_steps(is_traced), done + 1)
             values, row = self.stepped(done, values)
             rows.append(row)
         if self.collects and not rows:
@@ -91,6 +109,15 @@ class Loop:
         if len(results) != (wanted := len(values) + self.collects):
             raise ValueError(f"its body gives {len(results)} values, not {wanted}")
         return results[: len(values)], results[len(values) :]
+
+    def _refuse_a_long_count(self, values: list[Any], done: int, limit: int) -> None:
+        """Python would take hours to reach the limit."""
+        try:
+            staged = _StagedLoop(self, values, done)
+        except (NotStaticError, UnsupportedOpError):
+            return
+        if count := staged.step.counted(staged.carried):
+            _require_within(limit, done + count[0])
 
     def _at_step(self, number: Any, part: int) -> Any:
         return self.run.changed(key=self.run.key_for(2 * number + part), repeats=True)
@@ -121,10 +148,10 @@ class _StagedLoop:
 
         rows = [jax.ShapeDtypeStruct((count, *y.shape), y.dtype) for y in self.step.types[1]]
         self._run.require_room(rows)
-        (_, carried, _, mark), collected = lax.scan(advance, self._start(True), length=count)
+        (_, carried, _, failure), collected = scan(advance, self._start(True), length=count)
         leaves, structure = jax.tree.flatten(carried)
         leaves = [counters.get(k, x) for k, x in enumerate(leaves)]  # these may yet decide a shape
-        return self._ended(jax.tree.unflatten(structure, leaves), mark), collected
+        return self._ended(jax.tree.unflatten(structure, leaves), failure), collected
 
     def until_it_stops(self, goes_on: Any) -> list[Any]:
         def advance(state: Any) -> Any:
@@ -137,13 +164,14 @@ class _StagedLoop:
             raise NotStaticError("it stacks a result for each step, and their number is not known")
         state, bound = self._start(goes_on), self._run.max_steps
         if bound is None:
-            state = lax.while_loop(lambda s: s[2] & (s[0] < MOST_STEPS), advance, state)
+            loop = functools.partial(lax.while_loop, lambda s: s[2] & (s[0] < MOST_STEPS), advance)
+            state = jit_by_jaxpr(loop, state)
             state = jax.tree.map(lambda y: _unbounded_p.bind(y) if is_inexact(y) else y, state)
         else:
-            state = lax.scan(unless_done, state, length=max(bound - self._done, 0))[0]
-        _, carried, goes_on, mark = state
+            state = scan(unless_done, state, length=max(bound - self._done, 0))[0]
+        _, carried, goes_on, failure = state
         self._run.require(~goes_on, _past(bound))
-        return self._ended(carried, mark)
+        return self._ended(carried, failure)
 
     def _advance(self, number: Any, carried: list[Any]) -> tuple[Any, ...]:
         values, row = self._loop.stepped(number, self._among_the_fixed(carried))
@@ -152,15 +180,16 @@ class _StagedLoop:
             return carried, row, truth(self._loop.goes_on(self._among_the_fixed(carried)))
 
     def _start(self, goes_on: Any) -> tuple[Any, ...]:
-        return np.int32(self._done), self.carried, jnp.asarray(goes_on), np.float32(0)
+        return np.int32(self._done), self.carried, jnp.asarray(goes_on), np.int32(0)
 
     def _next(self, state: Any) -> tuple[Any, Any]:
-        number, carried, _, marks = state
-        (carried, row, goes_on), mark = self.step(number, carried)
-        return (number + 1, carried, jnp.asarray(goes_on), marks + mark), row
+        number, carried, _, earlier = state
+        (carried, row, goes_on), failure = self.step(number, carried)
+        first = jnp.where(earlier == 0, failure, earlier)
+        return (number + 1, carried, jnp.asarray(goes_on), first), row
 
-    def _ended(self, carried: list[Any], mark: Any) -> list[Any]:
-        self._run.require(mark == 0, "a check in the loop failed")
+    def _ended(self, carried: list[Any], failure: Any) -> list[Any]:
+        self._run.failures.add(failure)
         values = self._among_the_fixed(carried)
         for k, (first, last) in enumerate(zip(self._values, values, strict=True)):
             if isinstance(first, np.ndarray | np.generic) and not holds_tracer(last):
@@ -170,6 +199,15 @@ class _StagedLoop:
     def _among_the_fixed(self, carried: list[Any]) -> list[Any]:
         moved = dict(zip(self._moving, carried, strict=True))
         return [moved.get(k, x) for k, x in enumerate(self._values)]
+
+
+def _most_steps(is_traced: bool) -> int:
+    return _MOST_UNROLLED if is_traced else MOST_STEPS
+
+
+def _require_within(limit: int, steps: int) -> None:
+    if steps > limit:
+        raise UnsupportedOpError(f"it runs step by step, and passes the limit of {limit}")
 
 
 def _past(bound: int | None) -> str:

@@ -33,6 +33,17 @@ class Plan:
     captured: Sequence[Tensor] = ()
     sources: Sequence[int | None] = ()
 
+    def only(self, results: Sequence[Tensor]) -> "Plan":
+        """Return the part of it that makes other results."""
+        readers, steps = collections.Counter(results), list[Step]()
+        wanted = {tensor.node for tensor in results}
+        for step in reversed(self.steps):
+            if step.place in wanted:
+                steps.append(step)
+                readers.update(step.node.reads)
+                wanted.update(tensor.node for tensor in step.node.reads)
+        return dataclasses.replace(self, steps=steps[::-1], results=results, readers=readers)
+
 
 class Planner:
     """Plans for one set of given tensors. `steps` gathers those of every level."""

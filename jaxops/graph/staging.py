@@ -1,5 +1,6 @@
 """A branch or a loop's step, traced once and then run as often as JAX asks."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxops.core.compat import eval_jaxpr
+from jaxops.core.compat import eval_context, eval_jaxpr
+from jaxops.core.jaxpr_cache import jit_by_jaxpr
 from jaxops.core.values import holds_tracer
 from jaxops.graph.evaluation import Run
+from jaxops.graph.failures import Failures
 from jaxops.graph.lists import TensorList
 from jaxops.graph.widths import for_jax
 
@@ -18,14 +21,14 @@ MOST_STEPS = 2**24
 
 
 class Staged:
-    """A function of arrays. It returns the original's results, and the sum of its checks' marks."""
+    """A function of arrays. It returns the original's results, and which check failed, or 0."""
 
     def __init__(self, run: Run, function: Callable[..., Any], *arguments: Any) -> None:
-        def with_its_mark(*arguments: Any) -> tuple[Any, Any]:
-            with run.changed(marks=[], is_staged=True):
-                return traceable(function(*arguments)), sum(run.marks, np.float32(0))
+        def with_its_failure(*arguments: Any) -> tuple[Any, Any]:
+            with run.changed(failures=Failures(run.failures.messages), is_staged=True):
+                return traceable(function(*arguments)), run.failures.number
 
-        self._traced, self._types = jax.make_jaxpr(with_its_mark, return_shape=True)(*arguments)
+        self._traced, self._types = jax.make_jaxpr(with_its_failure, return_shape=True)(*arguments)
         self.types = self._types[0]
 
     def __call__(self, *arguments: Any) -> tuple[Any, Any]:
@@ -61,12 +64,20 @@ class Staged:
             *own, goes_on = eval_jaxpr(part, constants, None, *map(given.get, range(len(leaves))))
             return state[0] + 1, own, jnp.asarray(goes_on)
 
-        with jax.ensure_compile_time_eval():
+        def count_steps(first: list[Any]) -> tuple[Any, ...]:
             start = np.int32(0), first, np.True_
-            count, last, _ = lax.while_loop(lambda s: s[2] & (s[0] <= MOST_STEPS), advance, start)
+            return lax.while_loop(lambda s: s[2] & (s[0] <= MOST_STEPS), advance, start)
+
+        with eval_context():
+            count, last, _ = jit_by_jaxpr(count_steps, first)
         if int(count) > MOST_STEPS:
             raise ValueError(f"the loop runs past the limit of {MOST_STEPS} steps")
         return int(count), dict(zip(places, last, strict=True))
+
+
+def scan(step: Callable[..., Any], state: Any, xs: Any = None, **options: Any) -> Any:
+    """`lax.scan`, which outside `jit` would compile each new closure, and keep every program."""
+    return jit_by_jaxpr(functools.partial(lax.scan, step, **options), state, xs)
 
 
 def traceable(values: Any) -> Any:

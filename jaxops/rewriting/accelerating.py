@@ -1,17 +1,26 @@
-"""`accelerate` itself: it traces a function once, and from then on runs the plan for its jaxpr."""
+"""`accelerate` itself: each call is traced, and the plan for its jaxpr runs in its place."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
-from jaxops.rewriting import nnx
-from jaxops.rewriting.arguments import Parted, is_traceable
+from jaxops.core.compat import is_eager
+from jaxops.core.errors import blaming, shorten_traceback
+from jaxops.core.primitive import replaced
+from jaxops.core.traced_checks import checked, is_default
+from jaxops.core.types import Arguments
+from jaxops.core.values import without_wrapping
+from jaxops.rewriting import keras, modules, nnx
+from jaxops.rewriting.compat import jit_like
 from jaxops.rewriting.explaining import Explanation, explained
-from jaxops.rewriting.walk import Plan, Walk
+from jaxops.rewriting.state import places_holding
+from jaxops.rewriting.tracing import TracedCall
+from jaxops.rewriting.walk import Walk
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
@@ -23,13 +32,22 @@ class Accelerated(Protocol[P, R]):
     def explain(self, *args: P.args, **kwargs: P.kwargs) -> Explanation: ...
 
 
-def accelerate(f: Callable[P, R], *, check_indices: bool = False) -> Accelerated[P, R]:
+@overload
+def accelerate(f: Callable[P, R], *, check_indices: bool = False) -> Accelerated[P, R]: ...
+
+
+@overload
+def accelerate(*, check_indices: bool = False) -> Callable[[Callable[P, R]], Accelerated[P, R]]: ...
+
+
+def accelerate(f: Any = None, *, check_indices: bool = False) -> Any:
     """Return `f` with jaxops' ops in the place of the layers that they run faster on a CPU.
 
     Put it inside `jax.grad`. Values and derivatives stay those of `f`, to rounding, and on a GPU
-    or TPU so does the computation. `f` is traced as by `jax.jit`, with every argument that is not
-    an array held fixed. With `check_indices`, a plain `x[i]` out of range is a bad value, as it is
-    for `gather`.
+    or TPU so does the computation. Each call runs the Python of `f` again, so it sees today's
+    weights and settings, and the arrays that it stores get their values. A module of Equinox, NNX
+    or Keras comes back as a module with the same weights. With `check_indices`, a plain `x[i]` out
+    of range is a bad value, as it is for `gather`. Without `f`, it returns a decorator.
 
     The result's `explain` takes the same arguments, and says what is rewritten and what is left.
 
@@ -42,58 +60,94 @@ def accelerate(f: Callable[P, R], *, check_indices: bool = False) -> Accelerated
     Line  Times  Was                                 On a CPU
     ...   1      reduce_window_max: float32[64, 64]  max_pool
     """
+    if f is None:
+        return functools.partial(accelerate, check_indices=check_indices)
     if not callable(f):
         raise TypeError(f"accelerate: takes a function, got {type(f).__name__}")
-    plain = _Planner(f, check_indices)
-    # For NNX, `f` is an argument too: it may be a module, which a call changes.
-    lifted = _Planner(nnx.on_pure(lambda f, args, kwargs: f(*args, **kwargs)), check_indices)
+    transform = _TRANSFORMS[bool(check_indices)]
+    if modules.is_module(f):
+        return modules.with_accelerated_call(f, transform.of_function)
+    if jax.tree_util.treedef_is_leaf(jax.tree.structure(f)):
+        return transform.of_function(f)
+    with_leaves: Any = jax.tree_util.Partial(transform, f)  # JAX must still see its arrays
+    with_leaves.explain = functools.partial(transform.explain, f)
+    return with_leaves
 
-    @functools.wraps(f, updated=())
-    def accelerated(*args: Any, **kwargs: Any) -> Any:
-        if nnx.objects_in((f, args, kwargs)):
-            return nnx.with_pure(lifted.call, f, args, kwargs, updates=True)
-        return plain.call(*args, **kwargs)
 
-    def explain(*args: Any, **kwargs: Any) -> Explanation:
+@dataclasses.dataclass(frozen=True)
+class _Transform:
+    walk: Walk
+
+    def of_function(self, f: Callable[..., Any]) -> Any:
+        @functools.wraps(f, updated=())
+        def accelerated(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return self(f, *args, **kwargs)
+            except (TypeError, ValueError) as error:
+                shorten_traceback(error)
+                raise
+
+        members = dict[str, Any](explain=functools.partial(self.explain, f))
+        if isinstance(f, jax.stages.Wrapped) and hasattr(f, "eval_shape"):
+            jitted = jit_like(f, accelerated)
+            members |= {name: getattr(jitted, name) for name in ("lower", "trace", "eval_shape")}
+        vars(accelerated).update(members)
+        return accelerated
+
+    def __call__(self, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if nnx.objects_in((f, args, kwargs)):  # `f` may be a module too, which a call changes
+            return nnx.with_pure(functools.partial(self._call, _on_nnx), f, args, kwargs)
+        return self._call(f, *args, **kwargs)
+
+    def explain(self, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
         """Say what is rewritten for such arguments, and why the other layers are left."""
         if nnx.objects_in((f, args, kwargs)):
-            return nnx.with_pure(lifted.explain, f, args, kwargs, updates=False)
-        return plain.explain(*args, **kwargs)
+            explain = functools.partial(self._explain, _on_nnx)
+            return nnx.with_pure(explain, f, args, kwargs, updates=False)
+        return self._explain(f, *args, **kwargs)
 
-    accelerated.explain = explain  # type: ignore[attr-defined]
-    return cast(Accelerated[P, R], accelerated)
+    def _call(self, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def rewritten(call: Callable[[], Any]) -> Any:
+            traced = TracedCall(call, [call])
+            return traced.finish(self.walk.new_plan(traced.jaxpr).run())
+
+        with self._checking(args, kwargs):
+            return keras.keeping_masks(rewritten, functools.partial(f, *args, **kwargs))
+
+    def _checking(self, args: Any, kwargs: Arguments) -> contextlib.AbstractContextManager[None]:
+        """An eager call raises for a bad index, even one inside a loop or an inner `jit`."""
+        if not self.walk.checks_indices:
+            return contextlib.nullcontext()
+        with blaming("accelerate"):
+            for place, leaf in jax.tree.leaves_with_path(dict(args=args) | kwargs):
+                if isinstance(leaf, np.ndarray | np.generic):  # JAX would cut an index to 32 bits
+                    name = place[0].key + jax.tree_util.keystr(place[1:])
+                    without_wrapping(name, np.asarray(leaf))
+        return checked() if is_eager() and is_default() else contextlib.nullcontext()
+
+    def _explain(self, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        arrays = [i for i, leaf in enumerate(leaves) if _is_traced_by_jit(leaf)]
+
+        def call(*tracers: Any) -> Any:
+            args, kwargs = jax.tree.unflatten(structure, replaced(leaves, arrays, tracers))
+            return f(*args, **kwargs)
+
+        # No value is computed, so whatever the call overwrites is put back.
+        held = places_holding(lambda x: isinstance(x, jax.Array | np.ndarray), [call])
+        before = {(id(place.owner), place.key): place.value for place in held}
+        traced = TracedCall(call, [call], *(leaves[i] for i in arrays))
+        for place in traced.places:
+            place.write(before.get((id(place.owner), place.key)))
+        traced.raise_its_error()
+        return explained(self.walk.new_plan(traced.jaxpr))
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(eq=False)
-class _Memo:
-    """A result of the traced function, so that the plan lives as long as JAX keeps the trace."""
-
-    plan: Plan | None = None
+_TRANSFORMS = {flag: _Transform(Walk(checks_indices=flag)) for flag in (False, True)}
+_on_nnx = nnx.on_pure(lambda f, args, kwargs: f(*args, **kwargs))
 
 
-class _Planner:
-    def __init__(self, f: Callable[..., Any], check_indices: bool) -> None:
-        @functools.wraps(f, updated=())
-        def on_arrays(*args: Parted, **kwargs: Parted) -> tuple[Parted, _Memo]:
-            out = f(*map(Parted.whole, args), **{k: v.whole() for k, v in kwargs.items()})
-            return Parted.of(out, lambda leaf: isinstance(leaf, jax.Array)), _Memo()
-
-        self._trace = jax.make_jaxpr(on_arrays, return_shape=True)
-        self._check_indices = check_indices
-
-    def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        plan, arrays, out = self._planned(args, kwargs)
-        # A constant or an argument may come straight back, and not yet be one of JAX's arrays.
-        results = [y if isinstance(y, jax.Array) else jnp.asarray(y) for y in plan.run(*arrays)]
-        return Parted(out.rest, results).whole()
-
-    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
-        return explained(self._planned(args, kwargs)[0])
-
-    def _planned(self, args: Any, kwargs: Any) -> tuple[Plan, list[Any], Parted]:
-        args = [Parted.of(value, is_traceable) for value in args]
-        kwargs = {name: Parted.of(value, is_traceable) for name, value in kwargs.items()}
-        jaxpr, (out, memo) = self._trace(*args, **kwargs)
-        memo.plan = memo.plan or Walk(self._check_indices).plan(jaxpr)
-        return memo.plan, jax.tree.leaves((args, kwargs)), out
+def _is_traced_by_jit(leaf: Any) -> bool:
+    if isinstance(leaf, np.ndarray):
+        return leaf.dtype.kind in "biufc" or jax.dtypes.issubdtype(leaf.dtype, np.floating)
+    return isinstance(leaf, jax.Array | jax.Ref | jax.ShapeDtypeStruct)

@@ -1,8 +1,10 @@
 """The names of JAX for reading a jaxpr. `core` leaves them out, since they are slow to import."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from jax.core import ShapedArray
+import jax
+from jax.core import ShapedArray, Tracer
 from jax.extend import source_info_util
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
@@ -13,10 +15,15 @@ Atom: TypeAlias = Any  # a variable or a literal
 Equation: TypeAlias = Any
 
 
-def opened(jaxpr: Any) -> tuple[Any, list[Any]]:
-    """Return a jaxpr and its constants, whether or not this JAX has two classes for it."""
-    return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", [])
-
-
 def in_the_form_of(original: Any, closed: Any) -> Any:
     return closed if isinstance(original, ClosedJaxpr) else closed.jaxpr
+
+
+def is_traced_by(trace: Any, x: Any) -> bool:
+    return isinstance(x, Tracer) and x._trace is trace
+
+
+def jit_like(jitted: Any, function: Callable[..., Any]) -> Any:
+    """Return `function` jitted, with the arguments static and donated that `jitted` has so."""
+    names = "static_argnums", "static_argnames", "donate_argnums", "donate_argnames"
+    return jax.jit(function, **{name: getattr(jitted._jit_info, name) for name in names})

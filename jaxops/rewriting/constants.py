@@ -5,7 +5,8 @@ from collections.abc import Callable
 import jax
 from jax import Array
 
-from jaxops.core.compat import Tracer
+from jaxops.core.compat import Tracer, eval_context
+from jaxops.core.jaxpr_cache import jit_by_jaxpr
 from jaxops.rewriting.compat import Atom, Equation
 from jaxops.rewriting.sites import Flow
 from jaxops.rewriting.steps import Step, as_function, variables
@@ -20,9 +21,9 @@ def ask_of_a_constant(atom: Atom, flow: Flow, facts: Callable[[Array], list[Arra
     steps = [*map(Step.of, flow.in_order(equations))]
     read = variables([atom, *(operand for each in equations for operand in each.invars)])
     consts = {var: flow.consts[var] for var in read if var in flow.consts}
-    ask = jax.jit(lambda *arrays: facts(as_function(steps, [*consts], [atom])(*arrays)[0]))
-    # Compiled ahead, so that it runs now even inside another trace.
-    return [*map(bool, ask.lower(*consts.values()).compile()(*consts.values()))]
+    build = as_function(steps, [*consts], [atom])
+    with eval_context():
+        return [*map(bool, jit_by_jaxpr(lambda *xs: facts(build(*xs)[0]), *consts.values()))]
 
 
 def _constant_equations(atom: Atom, flow: Flow) -> list[Equation] | None:

@@ -42,7 +42,7 @@ def _differs(node: Any, arrays: list[Any], structure: Any) -> bool:
     return structure_now != structure or any(map(operator.is_not, now, arrays))
 
 
-def with_pure(function: Callable[..., Any], *args: Any, updates: bool) -> Any:
+def with_pure(function: Callable[..., Any], *args: Any, updates: bool = True) -> Any:
     """Call `function` on pytrees. If it `updates`, it gives the results of `on_pure`."""
     nnx = sys.modules[NNX]
     with nnx.update_context(__name__):

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxops.core.compat import jaxs_own_rule
 from jaxops.core.forward_mode import with_forward_mode
 from jaxops.core.primitive import replaced
 from jaxops.rewriting.compat import Atom, Equation
@@ -64,6 +65,8 @@ def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
 
 
 def _is_cheap(equation: Equation) -> bool:
+    if equation.primitive.name == "custom_jvp_call" and not jaxs_own_rule(equation):
+        return False  # a user's rule is a new closure in each trace, which no cache would know
     if inner := CALLS.get(equation.primitive.name):
         return all(map(_is_cheap, equation.params[inner].eqns))
     return equation.primitive.name in CHEAP

@@ -8,7 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.rewriting.compat import Atom, Equation, Literal, opened
+from jaxops.core.compat import jaxpr_and_consts
+from jaxops.rewriting.compat import Atom, Equation, Literal
+from jaxops.rewriting.sources import is_jaxs_own
 from jaxops.rewriting.steps import variables
 
 
@@ -16,8 +18,9 @@ class Flow:
     """Which equation of a jaxpr makes each variable, and how many read it."""
 
     def __init__(self, closed: Any) -> None:
-        jaxpr, consts = opened(closed)
-        self.jaxpr, self.consts = jaxpr, dict(zip(jaxpr.constvars, consts, strict=True))
+        jaxpr, consts = jaxpr_and_consts(closed)
+        self.jaxpr = jaxpr.replace()  # a copy, so that a plan does not keep its own key alive
+        self.consts = dict(zip(jaxpr.constvars, consts, strict=True))
         self._producers = {var: each for each in jaxpr.eqns for var in each.outvars}
         self._positions = {id(each): i for i, each in enumerate(jaxpr.eqns)}
         readings = [each.invars for each in jaxpr.eqns] + [jaxpr.outvars]
@@ -66,11 +69,16 @@ class Site(NamedTuple):
     def is_on_floats(self) -> bool:
         return jnp.issubdtype(self.types[0].dtype, jnp.floating)
 
+    def calls(self, name: str, operands: int) -> bool:
+        """Say whether this `jit` is JAX's own function of that name, and not a user's."""
+        params, shape = self.equation.params, (len(self.types), len(self.equation.outvars))
+        return params["name"] == name and shape == (operands, 1) and is_jaxs_own(params["jaxpr"])
+
     def is_call_of(self, function: Callable[..., Any]) -> bool:
-        """Say whether this is the call that `function` makes, since a name alone proves nothing."""
+        """Say whether this is the call that `function` makes, with the same options."""
         *_, call = jax.make_jaxpr(function)(*self.types).eqns
         own, theirs = self.equation.params["jaxpr"], call.params.get("jaxpr")
-        return own is theirs or (not opened(own)[1] and str(own) == str(theirs))
+        return own is theirs or (not jaxpr_and_consts(own)[1] and str(own) == str(theirs))
 
 
 class Rewrite(NamedTuple):
@@ -78,7 +86,7 @@ class Rewrite(NamedTuple):
 
     It takes the equation's own operands. A rewrite of a chain names its `operands`, and the
     `earlier` equations. Equal equations with an equal `op` share one `function`, so whatever else
-    it depends on goes in `variant`.
+    it depends on goes in `variant`. It outlives the call, and must not hold the `Site`.
 
     If the op agrees with the equations only on some values, `applies` takes the operands and says
     whether they are such.

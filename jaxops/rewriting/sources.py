@@ -1,5 +1,6 @@
 """Where an equation came from: the user's line, and the transforms that it has been through."""
 
+import dis
 import functools
 import itertools
 import os
@@ -10,6 +11,7 @@ from typing import Any
 
 import jax
 
+from jaxops.core.compat import jaxpr_and_consts
 from jaxops.rewriting.compat import Equation
 
 _JAX = os.path.join(os.path.dirname(jax.__file__), "")
@@ -18,7 +20,7 @@ _JAXOPS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 
 def line_of(equation: Equation) -> str | None:
     """Give the innermost line that is in no installed package, as in `model.py:7`."""
-    own = (frame for frame in _frames(equation) if not frame.file_name.startswith(_installed()))
+    own = (frame for frame in _frames(equation) if not is_installed(frame.file_name))
     return next(map(_spelled, own), None)
 
 
@@ -40,8 +42,21 @@ def came_through(transform: str, equation: Equation) -> bool:
     return any((type(scope).__name__, scope.name) == ("Transform", transform) for scope in scopes)
 
 
-def has_jaxs_own_rule(custom_jvp_call: Equation) -> bool:
-    return _JAX in custom_jvp_call.params["jvp_jaxpr_fun"].debug_info.func_src_info
+def is_called_bare(equation: Equation) -> bool:
+    """Say whether the caller's line passed no argument to the function of JAX that it called."""
+    for code, offset in zip(*equation.source_info.traceback.raw_frames(), strict=True):
+        if not code.co_filename.startswith(_JAX):
+            *_, call = (each for each in dis.get_instructions(code) if each.offset <= offset)
+            return call.opname in ("CALL", "PRECALL") and call.arg == 0
+    return False
+
+
+def is_jaxs_own(jaxpr: Any) -> bool:
+    return _JAX in (jaxpr_and_consts(jaxpr)[0].debug_info.func_src_info or "")
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_installed())
 
 
 def _frames(equation: Equation) -> Iterator[Any]:

@@ -1,38 +1,50 @@
 """Putting an op in the place of equations, on a CPU alone."""
 
-from collections.abc import Callable, Hashable, Sequence
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
 from jax import Array, lax
 
 from jaxops.core.compat import CPU_KEEPS_PLATFORM_BRANCHES
 from jaxops.core.flags import usual_promotion
+from jaxops.core.jaxpr_cache import Keyed, fingerprint
 from jaxops.core.sharding import call_sharded
 from jaxops.ops.common.platforms import in_every_example
-from jaxops.rewriting.compat import Atom, Equation, Literal
+from jaxops.rewriting.compat import Equation
 from jaxops.rewriting.sites import Rewrite, Site
-from jaxops.rewriting.steps import Step, as_function, inputs_of, variables
+from jaxops.rewriting.steps import Step, as_function, inputs_of
 
 Function = Callable[..., Any]
 
 
-def swapped(site: Site, rewrite: Rewrite, shared: dict[Hashable, Any]) -> Step:
-    """Layers that are alike use one function from `shared`, which JAX then traces only once."""
+def swapped(site: Site, rewrite: Rewrite) -> Step | str:
+    """Return the step for the rewrite, or the reason why the op will not take its arrays."""
     equation = site.equation
     chain = site.flow.in_order([*rewrite.earlier, equation])
     steps, own = [*map(Step.of, chain)], step_of(equation, rewrite)
     inputs = inputs_of([*steps, own])
-    key = rewrite.op, rewrite.variant, _fingerprint(chain, inputs, own.operands)
-    if key not in shared:
-        plain, tuned = (as_function(s, inputs, equation.outvars, False) for s in (steps, [own]))
-        if rewrite.applies:
-            operands = as_function([], inputs, own.operands)
-            tuned = _where_it_applies(rewrite.applies, operands, tuned, plain)
-        is_convolution = equation.primitive.name == "conv_general_dilated"
-        shared[key] = _on_a_cpu(rewrite.op, tuned, plain, is_convolution)
-    return Step(equation, inputs, shared[key])
+    key = rewrite.op, rewrite.variant, fingerprint(chain, inputs, own.operands)
+    function = _shared(Keyed((key, jax.enable_x64.value), (rewrite, steps, own, inputs)))
+    return function if isinstance(function, str) else Step(equation, inputs, function)
+
+
+@functools.lru_cache(maxsize=512)
+def _shared(layer: Keyed) -> Function | str:
+    """Layers that are alike get one function, which JAX then traces and compiles only once."""
+    rewrite, steps, own, inputs = layer.value
+    outputs = own.equation.outvars
+    plain, tuned = (as_function(each, inputs, outputs, False) for each in (steps, [own]))
+    try:
+        jax.eval_shape(tuned, *(jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in inputs))
+    except (TypeError, ValueError) as error:
+        return str(error)
+    if rewrite.applies:
+        operands = as_function([], inputs, own.operands)
+        tuned = _where_it_applies(rewrite.applies, operands, tuned, plain)
+    is_convolution = own.equation.primitive.name == "conv_general_dilated"
+    return _on_a_cpu(rewrite.op, tuned, plain, is_convolution)
 
 
 def step_of(equation: Equation, rewrite: Rewrite) -> Step:
@@ -73,20 +85,3 @@ def _where_it_applies(
         return lax.cond(holds, tuned, jax.checkpoint(plain), *arrays)
 
     return either
-
-
-def _fingerprint(
-    chain: Sequence[Equation], inputs: Sequence[Atom], operands: Sequence[Atom]
-) -> Hashable:
-    """Describe the equations without the names of their variables."""
-    every = variables([*inputs, *(var for each in chain for var in each.outvars)])
-    numbers = {var: number for number, var in enumerate(every)}
-
-    def described(atom: Atom) -> Hashable:
-        is_literal = isinstance(atom, Literal)
-        return atom.aval, np.asarray(atom.val).tobytes() if is_literal else numbers[atom]
-
-    return *map(described, operands), *(
-        (each.primitive, each.ctx, *each.params.items(), *map(described, each.invars))
-        for each in chain
-    )

@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import jax
 
 from jaxops.rewriting import families  # noqa: F401, it fills the table
-from jaxops.rewriting.checking import with_checked_index
+from jaxops.rewriting.checking import marked_like, with_checked_index
 from jaxops.rewriting.compat import ClosedJaxpr, Equation, Jaxpr, in_the_form_of
 from jaxops.rewriting.recomputing import with_recomputed_input
 from jaxops.rewriting.sites import Flow, Rewrite, Site
@@ -50,20 +51,26 @@ class Plan:
         return jax.make_jaxpr(self.run)(*(var.aval for var in self.flow.jaxpr.invars))
 
 
-class Walk:
-    """It plans a jaxpr only once, however many equations call it."""
+# By jaxpr, for as long as JAX keeps it: an inner `jit` is then neither planned nor compiled again.
+_plans = weakref.WeakKeyDictionary[Any, dict[Hashable, Plan]]()
 
-    def __init__(self, check_indices: bool) -> None:
-        self._check_indices = check_indices
-        self._plans: dict[Any, Plan] = {}
-        self._shared: dict[Hashable, Any] = {}
+
+@dataclasses.dataclass(frozen=True)
+class Walk:
+    """What to do to a jaxpr and to those inside it."""
+
+    checks_indices: bool
+    rewrites: bool = True
 
     def plan(self, jaxpr: Any) -> Plan:
-        if jaxpr not in self._plans:
-            self._plans[jaxpr] = self._new_plan(Flow(jaxpr))
-        return self._plans[jaxpr]
+        plans = _plans.setdefault(jaxpr, {})
+        key = self, jax.enable_x64.value, jax.default_matmul_precision.value
+        if key not in plans:
+            plans[key] = self.new_plan(jaxpr)
+        return plans[key]
 
-    def _new_plan(self, flow: Flow) -> Plan:
+    def new_plan(self, jaxpr: Any) -> Plan:
+        flow = Flow(jaxpr)
         plan, absorbed = Plan(flow), set[int]()
         for equation in reversed(flow.jaxpr.eqns):  # so that a chain is met at its end
             if id(equation) in absorbed:
@@ -87,20 +94,38 @@ class Walk:
 
     def _replaced(self, site: Site) -> tuple[Step | None, list[Any]]:
         equation, name = site.equation, site.equation.primitive.name
-        if self._check_indices and (checked := with_checked_index(equation)):
-            return checked, [Rewrite("index checked", checked.function)]
-        verdict = with_recomputed_input(site, consult(site))
+        if self.checks_indices and (checked := with_checked_index(equation)):
+            is_index = name == "convert_element_type"
+            return checked, [] if is_index else [Rewrite("index checked", checked.function)]
+        verdict = with_recomputed_input(site, consult(site)) if self.rewrites else None
         if isinstance(verdict, Rewrite):
-            return swapped(site, verdict, self._shared), [verdict]
+            if isinstance(step := swapped(site, verdict), Step):
+                return step, [verdict]
+            verdict = step
+        if name in HAS_ITS_OWN_RULE:
+            return self._beside_its_rule(equation)
         outcomes = [verdict] if verdict else []
-        if name in HAS_ITS_OWN_RULE and self.plan(equation.params["call_jaxpr"]).changes:
-            return None, [f"a {HAS_ITS_OWN_RULE[name]} is kept as its author wrote it"]
-        if name not in LOOKS_INSIDE or equation.params.get("branches_platforms"):
-            return None, outcomes  # code for a platform is tuned already, perhaps by this walk
-        plans = [*map(self.plan, jax.tree.leaves(_jaxprs(equation)))]
-        changes = any(plan.changes for plan in plans)
-        step = Step(equation, equation.invars, functools.partial(self._enter, equation))
-        return step if changes else None, [*outcomes, *plans]
+        if name not in LOOKS_INSIDE:
+            return None, outcomes
+        # Code for a platform is tuned already, perhaps by this walk.
+        walk = self._only_checking if equation.params.get("branches_platforms") else self
+        plans = [*map(walk.plan, jax.tree.leaves(_jaxprs(equation)))]
+        if not any(plan.changes for plan in plans):
+            return None, [*outcomes, *plans]
+        enter = functools.partial(walk._enter, equation)
+        return Step(equation, equation.invars, enter), [*outcomes, *plans]
+
+    def _beside_its_rule(self, equation: Equation) -> tuple[Step | None, list[Any]]:
+        body, rule = equation.params["call_jaxpr"], HAS_ITS_OWN_RULE[equation.primitive.name]
+        has_layers = self.rewrites and Walk(checks_indices=False).plan(body).changes
+        outcomes: list[Any] = [f"a {rule} is kept as its author wrote it"] * has_layers
+        if self.checks_indices and (checking := self._only_checking.plan(body)).changes:
+            return marked_like(equation, checking.run), [*outcomes, checking]
+        return None, outcomes
+
+    @property
+    def _only_checking(self) -> "Walk":
+        return dataclasses.replace(self, rewrites=False)
 
     def _enter(self, equation: Equation, *arrays: Any) -> Any:
         params = equation.params

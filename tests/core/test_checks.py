@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from tests.helpers import compilations
+from tests.helpers import compilations, raises_when_run
 
 GOOD, BAD = np.array([2, 0, 1], np.int32), np.array([2, 0, 0], np.int32)
 MESSAGE = r"invert_permutation: p\[2\] is 0, a repeat"
@@ -52,11 +52,20 @@ def test_good_values_pass_and_a_later_block_starts_clean():
     assert not events
 
 
-def test_a_function_compiled_unchecked_is_checked_later_and_the_reverse():
-    invert(BAD)
-    with pytest.raises(ValueError, match=MESSAGE):
-        jo.checked()(invert)(BAD)
-    assert invert(BAD)[0] < 0
+def test_one_function_follows_each_mode_in_turn():
+    for _ in range(2):
+        assert jo.unchecked()(invert)(BAD)[0] < 0
+        with pytest.raises(ValueError, match=f"^{MESSAGE}"):
+            jo.checked()(invert)(BAD)
+        with raises_when_run(MESSAGE):
+            invert(BAD).block_until_ready()
+
+
+def test_the_innermost_mode_decides():
+    with jo.checked():
+        assert jax.jit(jo.unchecked()(jo.invert_permutation))(BAD)[0] < 0
+    with jo.unchecked(), pytest.raises(ValueError, match=MESSAGE), jo.checked():
+        invert(BAD)
 
 
 def scanned(x, ns):

@@ -8,7 +8,7 @@ import pytest
 import jaxops as jo
 from tests.case import floats, ints, normal
 from tests.graph.writing import as_binary, const, node, placeholder, samediff_chain
-from tests.helpers import assert_same
+from tests.helpers import assert_same, raises_when_run
 
 W = floats([[1, 2], [3, 4], [5, 6], [7, 8]])
 INT64 = "type: DT_INT64"
@@ -180,7 +180,9 @@ def test_64_bit_types_never_lose_digits(load):
             run(*args)
     with pytest.raises(ValueError, match="jax_enable_x64"):
         graph.function("square")({}, {"n": jnp.array(2**20)})
-    assert (run("small", jax.jit), run("square", jax.jit)) == (1, -(2**31))  # the mark
+    assert run("small", jax.jit) == 1
+    with raises_when_run(r"node 'square' .* jax_enable_x64"):
+        int(run("square", jax.jit))
     with pytest.raises(ValueError, match=r"node 'square' .* jax_enable_x64"), jo.checked():
         run("square", jax.jit)
     with jax.enable_x64(True):
@@ -190,7 +192,9 @@ def test_64_bit_types_never_lose_digits(load):
 def test_a_traced_cast_to_int64_must_be_exact(load):
     graph = load(placeholder("n", dtype="UINT32"), node("y", "Cast", "n", DstT=INT64))
     f = jax.jit(graph.function("y"))
-    assert [f({}, {"n": np.uint32(n)})["y"] for n in (7, 2**31 + 7)] == [7, -(2**31)]
+    assert f({}, {"n": np.uint32(7)})["y"] == 7
+    with raises_when_run("does not fit 32 bits"):
+        int(f({}, {"n": np.uint32(2**31 + 7)})["y"])
 
 
 def test_integer_feeds_must_fit(load):

@@ -1,6 +1,8 @@
+import weakref
+
 import pytest
 
-from jaxops.rewriting import recomputing
+from jaxops.rewriting import recomputing, walk
 from jaxops.rewriting.families import (
     attention,
     copying,
@@ -15,6 +17,7 @@ from jaxops.rewriting.families import (
 @pytest.fixture
 def at_any_size(monkeypatch):
     """Rewrite small arrays too, which are quick to test."""
+    monkeypatch.setattr(walk, "_plans", weakref.WeakKeyDictionary())
     for module, names in {
         attention: "HEAD_FROM CAUSAL_FROM ANY_FROM",
         copying: "LARGE",

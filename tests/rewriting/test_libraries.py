@@ -2,9 +2,11 @@
 
 import importlib
 import os
+import warnings
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from flax import linen
 
@@ -160,14 +162,87 @@ def test_equinox():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.filterwarnings("ignore:.*x64_mode")  # which would switch 64 bits on for every test
-def test_keras(monkeypatch, tmp_path):
+def test_an_equinox_module_stays_one():
+    import equinox as eqx
+
+    plain, x = eqx.nn.Conv2d(3, 3, 3, groups=3, key=jax.random.key(0)), images()[0].T
+
+    def uses(model):
+        doubled = eqx.tree_at(lambda model: model.weight, model, 2 * model.weight)
+        return doubled(x), flat(eqx.filter_grad(lambda model: model(x).var())(doubled))
+
+    model = jo.accelerate(plain)
+    assert isinstance(model, eqx.nn.Conv2d) and model.explain(x).rows[0].op == "conv"
+    assert "stablehlo.convolution" not in jax.jit(model).lower(x).as_text()
+    assert_near(uses(model), uses(plain), 1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
+def test_haiku_inside_its_transform(transform):
+    import haiku as hk
+
+    def block(x):
+        x = hk.BatchNorm(True, True, 0.5)(hk.DepthwiseConv2D(1, 3)(x), is_training=True)
+        return hk.dropout(hk.next_rng_key(), 0.3, x)
+
+    def training(wrap):
+        net = hk.transform_with_state(lambda x: (block(wrap(block)(x)) ** 3).mean())
+        params, state = transform(net.init)(jax.random.key(0), images())
+        step, found = transform(jax.grad(net.apply, has_aux=True)), []
+        for seed in 1, 2:
+            gradients, state = step(params, state, jax.random.key(seed), images())
+            params = jax.tree.map(lambda w, g: w - g / 10, params, gradients)
+            found += [params, state]
+        return flat(found)
+
+    assert_near(training(jo.accelerate), training(lambda f: f), 1e-8)
+
+
+@pytest.fixture
+def keras(monkeypatch, tmp_path):
     monkeypatch.setattr(
         os, "environ", os.environ | dict(KERAS_BACKEND="jax", KERAS_HOME=str(tmp_path))
     )
-    import keras
-    from keras import layers
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", ".*x64_mode")  # it would switch 64 bits on for every test
+        yield importlib.import_module("keras")
 
+
+def test_a_keras_model_stays_one(keras, tmp_path):
+    layers, x = keras.layers, np.float32(images())
+
+    def uses(wrap):
+        keras.utils.set_random_seed(0)
+        stack = layers.DepthwiseConv2D(3), layers.BatchNormalization(momentum=0.5)
+        plain = keras.Sequential([keras.Input((12, 12, 3)), *stack, layers.Dropout(0.3)])
+        model = wrap(plain)
+        found = [model(x, training=True), model(x, training=True)]
+        plain.set_weights([weight + 1 for weight in plain.get_weights()])
+        found.append(model(x))
+        model.compile("sgd", "mse")
+        model.fit(x, x[:, 2:, 2:], epochs=2, shuffle=False, verbose=0)
+        model.save(path := tmp_path / "model.keras")
+        loaded = keras.saving.load_model(path)
+        assert type(loaded) is keras.Sequential
+        return model, flat([*found, *plain.get_weights(), loaded(x)])
+
+    model, ours = uses(jo.accelerate)
+    assert_near(ours, uses(lambda f: f)[1], 1e-4)
+    assert "conv" in {row.op for row in model.explain(x, training=True).rows}
+    assert "stablehlo.convolution" not in jax.jit(model).lower(x).as_text()
+
+
+def test_keras_keeps_its_padding_masks(keras):
+    embed = keras.Sequential([keras.layers.Embedding(5, 3, mask_zero=True), keras.layers.Dense(2)])
+    ids, mean = jnp.array([[3, 1, 0, 0]]), keras.layers.GlobalAveragePooling1D()
+    for f in embed, lambda ids: embed(ids):
+        assert_near(mean(jo.accelerate(f)(ids)), embed(ids)[:, :2].mean(1), 1e-6)
+
+
+def test_keras(keras):
+    layers = keras.layers
     keras.utils.set_random_seed(0)
     wide = dict(dtype="float64")
     model = keras.Sequential(

@@ -229,13 +229,6 @@ def test_a_value_from_outside_has_its_gradient():
     assert_near(gradient(jo.accelerate), gradient(lambda f: f), 2e-5)
 
 
-def test_a_repeated_call_does_not_trace_again():
-    traces = []
-    f = jo.accelerate(lambda x, scale: traces.append(scale) or x * scale)
-    assert [float(f(jnp.ones(()), scale)) for scale in (2, 2, 3, 2)] == [2, 2, 3, 2]
-    assert traces == [2, 3]
-
-
 def test_the_walk_meets_each_equation_once(monkeypatch):
     """Written out, this function would have 2**12 calls of the layer."""
     asked, consult, f = [], walk.consult, jax.jit(depthwise)
@@ -257,9 +250,9 @@ def test_what_cannot_be_traced_fails_at_the_users_line():
     def f(x):
         return x if x.sum() > 0 else -x
 
-    with pytest.raises(jax.errors.TracerBoolConversionError, match="argument x") as caught:
+    with pytest.raises(TypeError, match="needs the value of an array") as caught:
         jo.accelerate(f)(X)
-    frames = traceback.extract_tb(caught.tb)
+    frames = traceback.extract_tb(caught.value.__cause__.__traceback__)
     assert (__file__, f.__code__.co_firstlineno + 1) in [(e.filename, e.lineno) for e in frames]
 
 

@@ -39,18 +39,20 @@ def _loop(most: Any = None, condition: Any = None, *carried: Any, body: Body) ->
         is_wanted = True if condition is None else branches.truth(values[1])
         return _is_below(values[0], most) & is_wanted
 
-    def step(values: list[Any]) -> list[Any]:
-        wanted, *rest = body(*values)
-        return [_next(values[0]), wanted.reshape(values[1].shape), *rest]
+    def loop_over(body: Body) -> Loop:
+        def step(values: list[Any]) -> list[Any]:
+            wanted, *rest = body(*values)
+            return [_next(values[0]), wanted.reshape(values[1].shape), *rest]
 
-    first = [
-        np.zeros((), np.int64),
-        np.ones((), bool) if condition is None else condition,
-        *carried,
-    ]
-    fixed = {k + 1 for k, source in enumerate(body.sources[: len(first) - 1]) if source == k + 1}
-    loop = Loop(body.run, goes_on, step, fixed, len(body.sources) - len(carried) - 1)
-    return loop.finish(first, body.reads_traced_values)[2:]
+        sources = body.sources[: len(carried) + 1]
+        fixed = {k + 1 for k, source in enumerate(sources) if source == k + 1}
+        return Loop(body.run, goes_on, step, fixed, len(body.sources) - len(carried) - 1)
+
+    def counting() -> Loop:
+        return loop_over(body.computing_only({0, 1}, first=1))
+
+    first = np.zeros((), np.int64), np.ones((), bool) if condition is None else condition, *carried
+    return loop_over(body).finish(first, body.reads_traced_values, counting)[2:]
 
 
 @translator.entry("Scan")

@@ -8,9 +8,10 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import option
-from jaxops.core.checks import Requirement
+from jaxops.core.checks import Assured, Requirement
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe, first_element
+from jaxops.core.index_ranges import is_within
 from jaxops.core.types import Shape, Spec
 from jaxops.ops.common import rows
 
@@ -39,7 +40,8 @@ def in_range(name: str, indices: Any, size: Any, out_of_range: str = "error") ->
         limit = sizes[np.argmax(outside) % len(sizes)]
         return f"{bad}, but must be from 0 to {limit - 1}" if limit else f"{bad}, on an empty axis"
 
-    return Requirement((traced_if_symbolic(indices, sizes),), holds, fault)
+    kind = Assured if is_within(indices, size) else Requirement
+    return kind((traced_if_symbolic(indices, sizes),), holds, fault)
 
 
 def traced_if_symbolic(value: Any, sizes: Shape) -> Any:

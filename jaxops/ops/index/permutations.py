@@ -9,9 +9,11 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.checks import Requirement, line_to_report, poison, report
+from jaxops.core.checks import Assured, Requirement, poison
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe, first_element
+from jaxops.core.index_ranges import IndexRange, permutes
+from jaxops.core.traced_checks import report
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.platforms import by_platform
@@ -47,7 +49,7 @@ def _invert_permutation_backward(g: Array, axis: int) -> Array:
     identity = jax.lax.broadcasted_iota(g.dtype, g.shape, axis)
     requirement = _permutation("gradient", jnp.where(unused, identity, g), axis)
     ok = requirement.holds(*requirement.values)
-    report("invert_permutation", requirement, line_to_report())
+    report("invert_permutation", requirement)
     return poison(ok, jnp.where(unused, 0, _inverse(g, axis)).astype(g.dtype))
 
 
@@ -69,6 +71,12 @@ def _find_permutation_axis(p: Spec, axis: int | None) -> Arguments:
 @invert_permutation.requires
 def _p_is_a_permutation(p: Array, axis: int) -> Requirement:
     return _permutation("p", p, axis)
+
+
+@invert_permutation.index_range
+def _gives_a_permutation(p: Array, axis: int) -> IndexRange | None:
+    is_whole = jnp.issubdtype(p.dtype, jnp.integer)  # a float's marker raises nothing
+    return IndexRange(p.shape[axis], axis) if is_whole else None
 
 
 @invert_permutation.examples
@@ -202,7 +210,8 @@ def _permutation(name: str, p: Array, axis: int) -> Requirement:
         """On a CPU, a sum of floats is far quicker than a minimum of integers."""
         return (_inverse(p, axis) < 0).astype(np.float32).sum(axis, keepdims=True) == 0
 
-    return Requirement((p,), holds, functools.partial(_permutation_fault, name, axis))
+    kind = Assured if permutes(p, axis) else Requirement
+    return kind((p,), holds, functools.partial(_permutation_fault, name, axis))
 
 
 def _permutation_fault(name: str, axis: int, p: np.ndarray) -> str | None:

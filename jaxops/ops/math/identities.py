@@ -55,7 +55,7 @@ def stop_gradient(x: ArrayLike) -> Array:
 def ensure(condition: ArrayLike, x: ArrayLike = 0.0, *, message: str = "") -> Array:
     """Return `x`, provided that all of `condition` holds. Otherwise it is a bad value.
 
-    Under `jit` that marks the result, so use the result in place of `x`.
+    Under `jit` the check goes with the result, so use the result in place of `x`.
 
     >>> jo.ensure([True, False], 5.0, message="the rate must be positive")
     Traceback (most recent call last):

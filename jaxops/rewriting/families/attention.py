@@ -5,8 +5,10 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from jaxops.ops.nn.attention import attention
 from jaxops.rewriting.families.masks import Named, known_of
@@ -43,8 +45,10 @@ def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
     arrays = [*pair, value, *left]
     dtypes = {each.atom.aval.dtype for each in arrays[:3]} | {site.result.dtype, scores.aval.dtype}
     products = site.equation, found.chain[-1]
-    if len(dtypes) > 1 or not all(_is_plain(each.params["precision"]) for each in products):
+    if len(dtypes) > 1:
         return "it mixes precisions"
+    if any(each.params["precision"] != _default_precision() for each in products):
+        return "it asks for a precision of its own"
     if found.fill > -0.5 * float(jnp.finfo(site.result.dtype).max):
         return "a hidden key may keep some weight"
     is_large = math.prod(shape) >= (CAUSAL_FROM if is_causal and not left else ANY_FROM)
@@ -68,9 +72,10 @@ def _attention(site: Site, *, dimension_numbers: Any, **_: Any) -> Verdict:
     return Rewrite(name, layer, [each.atom for each in arrays], found.chain, variant=layer)
 
 
-def _is_plain(precision: Any) -> bool:
-    """A CPU takes no notice of these, but it does of a named algorithm."""
-    return precision is None or isinstance(precision, tuple)
+def _default_precision() -> Any:
+    """Return the precision of a product that asks for none, as those in the op do."""
+    (product,) = jax.make_jaxpr(lambda x: lax.dot(x, x))(np.ones(1, np.float32)).eqns
+    return product.params["precision"]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -92,12 +92,13 @@ def _transposed(site: Site) -> Verdict:
     if any(a < 0 or b <= -s for (a, b), s in zip(padding, strides, strict=True)):
         return "it pads by more than its kernel reaches"
     last = result[0], *result[2:], result[1]
+    shape = [site.result.shape[axis] for axis in last]
 
     def by_conv_transpose(x: Array, kernel: Array) -> Array:
         y = conv_transpose(
             x.transpose(batch, *image, channels),
             lax.rev(kernel, window).transpose(*window, outputs, inputs),
-            [site.result.shape[axis] for axis in last],
+            shape,
             strides,
             padding=[(before, max(after, 0)) for before, after in padding],
             dilation=dilation,

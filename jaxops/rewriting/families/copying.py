@@ -19,8 +19,8 @@ from jaxops.rewriting.table import rewrites
 
 
 @rewrites("jit")
-def _mirrored_borders(site: Site, *, name: str, jaxpr: Any, **_: Any) -> Verdict:
-    if name != "_pad" or len(site.types) != 2 or not site.is_on_floats:
+def _mirrored_borders(site: Site, *, jaxpr: Any, **_: Any) -> Verdict:
+    if not site.calls("_pad", 2) or not site.is_on_floats:
         return None
     x, inside = site.types[0], Flow(jaxpr)
     widths = np.zeros((x.ndim, 2), int)
@@ -46,7 +46,10 @@ def _repeats(site: Site, *, dimensions: Any, **_: Any) -> Verdict:
     if not copying or dimensions is not None or not site.is_on_floats:
         return None
     x, copies, y = copying.invars[0].aval, site.types[0], site.result
-    added = {*range(copies.ndim)} - {*copying.params["broadcast_dimensions"]}
+    places = [*copying.params["broadcast_dimensions"]]
+    if places != sorted(places) or x.shape != tuple(copies.shape[place] for place in places):
+        return None
+    added = {*range(copies.ndim)} - {*places}
     if len(added) != 1 or (axis := added.pop() - 1) < 0:
         return None
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
@@ -59,8 +62,8 @@ def _repeats(site: Site, *, dimensions: Any, **_: Any) -> Verdict:
 
 
 @rewrites("jit")
-def _resizing(site: Site, *, name: str, **_: Any) -> Verdict:
-    if name != "_resize" or len(site.types) != 1 or not site.is_on_floats:
+def _resizing(site: Site, **_: Any) -> Verdict:
+    if not site.calls("_resize", 1) or not site.is_on_floats:
         return None
     (x,), shape = site.types, site.result.shape
     if len(shape) != x.ndim:

@@ -14,18 +14,22 @@ from jaxops.rewriting.table import rewrites
 
 
 @rewrites("jit")
-def _mish(site: Site, *, name: str, **_: Any) -> Verdict:
-    if name != "mish" or len(site.types) != 1 or not site.is_on_floats:
+def _mish(site: Site, **_: Any) -> Verdict:
+    if not site.calls("mish", 1) or not site.is_on_floats:
         return None
     if not site.is_call_of(jax.nn.mish):
         return None
-    return Rewrite("mish", mish) if site.result.size >= LARGE else NO_GAIN
+
+    def by_mish(x: Array) -> Array:
+        return jnp.where(x == -jnp.inf, jnp.nan, mish(x))  # JAX multiplies it by 0
+
+    return Rewrite("mish", by_mish) if site.result.size >= LARGE else NO_GAIN
 
 
 @rewrites("jit")
-def _linspace(site: Site, *, name: str, **_: Any) -> Verdict:
-    y = site.result if name == "_linspace" else None
-    if not y or y.ndim != 1 or len(site.types) != 2 or not jnp.issubdtype(y.dtype, jnp.floating):
+def _linspace(site: Site, **_: Any) -> Verdict:
+    y = site.result if site.calls("_linspace", 2) else None
+    if not y or y.ndim != 1 or not jnp.issubdtype(y.dtype, jnp.floating):
         return None
     if y.size < 32 * LARGE:
         return NO_GAIN

@@ -30,7 +30,10 @@ def _scaled_and_shifted(site: Site, **_: Any) -> Verdict:
     if not (scaling and is_by_channel(scale := scaling.invars[1]) and is_by_channel(bias)):
         return None
     centring = site.flow.private_producer(scaling.invars[0], "sub")
-    if not (centring and is_by_channel(centring.invars[1])):
+    if (
+        not (centring and is_by_channel(centring.invars[1]))
+        or centring.invars[0].aval.shape != y.shape
+    ):
         return None
     return Rewrite("normalize", _normalized, [*centring.invars, scale, bias], [centring, scaling])
 

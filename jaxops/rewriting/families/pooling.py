@@ -42,7 +42,8 @@ def _sums(site: Site, **_: Any) -> Verdict:
     """A mean times the count would round a sum of whole numbers."""
 
     def sum_pool(x: Array, window: tuple[int, ...], **options: Any) -> Array:
-        return depthwise_conv(x, jnp.ones((*window, x.shape[-1], 1), x.dtype), **options)
+        ones = jnp.ones((*window, x.shape[-1], 1), x.dtype)
+        return depthwise_conv(x, ones, precision="highest", **options)
 
     return _by_pooling(site.equation, "depthwise_conv", sum_pool, UNROLL_UP_TO, 2)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxops.core.compat import jaxs_own_rule
 from jaxops.rewriting.compat import Atom, Equation
 from jaxops.rewriting.families.masks import Named, factors
 from jaxops.rewriting.sites import Flow, number_in
-from jaxops.rewriting.sources import has_jaxs_own_rule
 
 DEPTH = "depth"  # the other axes are named by their places in the weights
 
@@ -19,7 +19,7 @@ def softmax_behind(atom: Atom, flow: Flow) -> tuple[Atom, int, list[Equation]] |
     if call := flow.private_producer(atom, "custom_jvp_call"):
         inside = Flow(call.params["call_jaxpr"])
         found = softmax_behind(inside.jaxpr.outvars[0], inside)
-        if found and inside.jaxpr.invars == [found[0]] and has_jaxs_own_rule(call):
+        if found and inside.jaxpr.invars == [found[0]] and jaxs_own_rule(call):
             return call.invars[0], found[1], [call]
         return None
     chain: list[Equation] = []

@@ -23,7 +23,7 @@ def test_a_batch_along_any_axis_matches_argsort(shape, dtype, data):
 
 @given(st.lists(st.integers(-1, 4), min_size=4, max_size=4) | st.permutations(range(4)))
 def test_concrete_and_traced_agree_on_what_is_a_permutation(values):
-    traced = jax.jit(invert)(jnp.array(values))
+    traced = jo.unchecked()(jax.jit(invert))(jnp.array(values))
     if sorted(values) == [0, 1, 2, 3]:
         assert_same(traced, invert(values))
     else:
@@ -75,9 +75,12 @@ def test_host_values_are_checked_before_they_are_narrowed(p):
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64, np.float64])
 def test_64_bit_values_do_not_wrap_when_traced(x64, dtype):
     assert_same(jax.jit(invert)(np.array([1, 0], dtype)), np.array([1, 0], dtype))
-    assert not np.isin(jax.jit(invert)(np.array([0, 2**32 + 1], dtype)), [0, 1]).any()
+    assert not np.isin(
+        jo.unchecked()(jax.jit(invert))(np.array([0, 2**32 + 1], dtype)), [0, 1]
+    ).any()
 
 
+@jo.unchecked()
 def test_only_the_bad_permutation_of_a_batch_is_marked():
     p = jnp.array([[1, 2, 0], [2, 0, 0]])
     for function in lambda p: invert(p, 1), jax.vmap(invert):
