@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from benchmarks import chart, core_ops, layers, measuring, report
+from benchmarks import chart, checks, core_ops, layers, measuring, report
 from benchmarks.families import FAMILIES, of_every_family
 from benchmarks.models import training
 from benchmarks.peers import work
@@ -20,6 +20,7 @@ SECTIONS = {
     UNCHANGED: gradients.ROWS,
     "Whole models": training.ROWS,
     "The five core ops": core_ops.ROWS,
+    "Raising from compiled code": checks.ROWS,
     "Layers": layers.ROWS,
     "Layers at a tenth of the size": layers.SMALLER,
     "Growth at ten times the size": core_ops.GROWN + layers.GROWN,

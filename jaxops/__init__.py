@@ -14,7 +14,7 @@ from jaxops.ops.exports import *  # noqa: F403
 from jaxops.ops.linalg.contracting import einsum
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from jaxops import graphdef, image, linalg, nd4j, onnx, random, testing

@@ -55,7 +55,10 @@ def _lower(context: Any, *arrays: Any, **params: Any) -> Any:
 
 def _lower_failure(context: Any, *arrays: Any, **params: Any) -> Any:
     """`jax.pure_callback` would raise on one device of a mesh, and leave the others waiting."""
-    is_per_device = bool(getattr(context.module_context.axis_context, "manual_axes", ()))
+    devices = context.module_context.axis_context
+    is_per_device = bool(getattr(devices, "manual_axes", ()))
+    # XLA hoists a pure call out of a loop that may never run, but cannot replicate any other.
+    is_alone = getattr(devices, "num_devices", None) == 1
 
     def callback(*arrays: np.ndarray) -> None:
         try:
@@ -67,7 +70,7 @@ def _lower_failure(context: Any, *arrays: Any, **params: Any) -> Any:
 
     types = context.avals_in, context.avals_out
     return mlir.emit_python_callback(
-        context, callback, None, arrays, *types, has_side_effect=False, returns_token=False
+        context, callback, None, arrays, *types, has_side_effect=is_alone, returns_token=False
     )[0]
 
 

@@ -11,9 +11,10 @@ from jax import Array, lax
 from jaxops.core.checks import Requirement, poison, verify
 from jaxops.core.flags import usual_promotion
 from jaxops.core.precision import is_inexact
-from jaxops.core.traced_checks import Check, is_checked, is_discrete
+from jaxops.core.traced_checks import Check, is_checked
 from jaxops.core.types import Shape
 from jaxops.core.values import holds_tracer
+from jaxops.ops.common import rows
 from jaxops.rewriting.compat import Equation
 from jaxops.rewriting.sources import (
     called_through,
@@ -77,7 +78,7 @@ def _is_plain(equation: Equation) -> bool:
     if calls[:2] == ["get", "rewriting_take"]:
         is_promised = equation.params.get("mode") == lax.GatherScatterMode.PROMISE_IN_BOUNDS
         return (is_promised and "_dynamic_slice" not in calls) or is_called_bare(equation)
-    return calls[:1] == ["__getitem__"] or calls[:2] == ["op", "_getitem"]
+    return calls[:1] in (["__getitem__"], ["_getitem"]) or calls[:2] == ["op", "_getitem"]
 
 
 def _without_wrapping(cast: Equation) -> Step | None:
@@ -105,6 +106,11 @@ def _checked(
 
     `starts` has a column for each of the `axes`. JAX has added the length to a negative one.
     """
+    if jnp.issubdtype(y.dtype, jax.dtypes.prng_key):
+        bits = _checked(jax.random.key_data(y), starts, axes, shape, sizes, line, None)
+        return jax.random.wrap_key_data(bits, impl=jax.random.key_impl(y))
+    if starts.dtype.kind == "u":  # beside a signed length, it would wrap
+        starts = rows.positions(starts, 0)
     operands = starts, [shape[axis] for axis in axes], [sizes[axis] for axis in axes]
     is_known = all(type(n) is int for n in (*shape, *sizes)) and not holds_tracer(starts)
     if is_known and not is_checked():
@@ -118,8 +124,6 @@ def _checked(
 
 @jax.jit(static_argnums=2)  # which also keeps its constants out of a checkpoint's jaxpr
 def _marked(y: Array, operands: Any, slice_axes: Shape | None) -> Array:
-    if not (is_inexact(y) or is_discrete(y)):
-        return y
     with usual_promotion():
         starts, lengths, sizes = map(jnp.asarray, operands)
         ok = _is_inside(starts, lengths, sizes).all(-1)

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import gc
 import inspect
+import itertools
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,8 @@ _CONTEXTS = {
     "keras.src.backend.common.global_state": "GLOBAL_STATE_TRACKER",
 }
 _CONTAINERS = dict, list, collections.deque
+_LruCache = type(functools.lru_cache(abs))
+_MOST_ITEMS = 2**12  # from each end of a container, since a longer one is likely a data set
 
 
 class Place(NamedTuple):
@@ -35,6 +38,8 @@ class Place(NamedTuple):
         kind: Any = next((kind for kind in _CONTAINERS if isinstance(self.owner, kind)), None)
         if kind:
             kind.__setitem__(self.owner, self.key, value)
+        elif isinstance(self.owner, _LruCache):  # it cannot be written, but can compute again
+            self.owner.cache_clear()
         elif isinstance(self.owner, type):
             type.__setattr__(self.owner, self.key, value)
         else:
@@ -45,7 +50,8 @@ def places_holding(is_wanted: Callable[[Any], bool], roots: Iterable[Any]) -> li
     """Search all that the `roots` lead to, but for the globals of installed packages."""
 
     def holds(value: Any) -> bool:
-        return any(map(holds, value)) if issubclass(type(value), tuple) else is_wanted(value)
+        is_tuple = issubclass(type(value), tuple)
+        return any(map(holds, _ends(value))) if is_tuple else is_wanted(value)
 
     waiting = [*roots, *(getattr(sys.modules.get(m), name, None) for m, name in _CONTEXTS.items())]
     seen: dict[int, Any] = {}
@@ -68,9 +74,11 @@ def _entries(x: Any) -> tuple[Any, Iterable[tuple[Any, Any]]]:
     """Return what can be assigned to through `x`, and the object that holds it."""
     kind = type(x)
     if issubclass(kind, dict):
-        return x, [*dict.items(x)]
+        return x, _ends(dict.items(x))
     if issubclass(kind, list | collections.deque):
-        return x, enumerate([*x])
+        return x, zip(_ends(range(len(x))), _ends(x), strict=True)
+    if kind is _LruCache:
+        return x, [(None, tuple(gc.get_referents(x)))]
     if kind is types.FunctionType and not is_installed(x.__code__.co_filename):
         used = (name for name in _names_in(x.__code__) if name in x.__globals__)
         return x.__globals__, [(name, x.__globals__[name]) for name in used]
@@ -90,10 +98,16 @@ def _parts(x: Any) -> list[Any]:
         return [*x.__bases__]
     if _is_closed(x) or kind in _CONTAINERS:
         return []
-    parts = [kind, *filter(gc.is_tracked, gc.get_referents(x))]
+    parts = [kind, *filter(gc.is_tracked, _ends(gc.get_referents(x)))]
     with contextlib.suppress(AttributeError):
         parts.append(object.__getattribute__(x, "__dict__"))
     return parts
+
+
+def _ends(items: Any) -> list[Any]:
+    if len(items) <= 2 * _MOST_ITEMS:
+        return [*items]
+    return [*itertools.islice(items, _MOST_ITEMS), *itertools.islice(reversed(items), _MOST_ITEMS)]
 
 
 def _slots(x: Any) -> Iterator[tuple[str, Any]]:

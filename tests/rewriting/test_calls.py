@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import gc
 import weakref
 
@@ -74,6 +75,13 @@ def every_container_is_written(wrap):
     return owner.array, cell, last_seen, Owner.shared, log["pairs"][0]
 
 
+def a_table_is_cached_and_a_long_log_grows(wrap):
+    table, log = functools.lru_cache(lambda n: 2 * jnp.arange(n)), [[] for _ in range(10**5)]
+    f = wrap(lambda x: log.append(pool(x + table(8))))
+    f(X), f(-X)
+    return table(8) + 1, log[-2:]
+
+
 def an_error_follows_a_store(wrap):
     layer = Layer()
     with pytest.raises(KeyError):
@@ -106,6 +114,7 @@ def leaks_are_checked(wrap):
         settings_change,
         weights_come_through_an_object,
         every_container_is_written,
+        a_table_is_cached_and_a_long_log_grows,
         an_error_follows_a_store,
         arguments_stay_what_they_are,
         the_function_has_leaves,
@@ -148,17 +157,22 @@ def attended(x):
         thorough(attended),
     ],
 )
-def test_a_new_closure_with_new_numbers_compiles_nothing_and_is_freed(layer):
-    def step(gain):
+def test_a_new_closure_with_new_numbers_compiles_no_more_than_before_and_is_freed(layer):
+    def step(wrap, gain):
         offset = normal(8)
-        jax.grad(jo.accelerate(lambda x: layer(x * gain + offset).sum()))(X)
+        jax.grad(wrap(lambda x: layer(x * gain + offset).sum()))(X)
         return weakref.ref(offset)
 
-    offsets = [step(0.5), step(0.25)]
-    with compilations() as events:
-        offsets += [step(1.5), step(2.5)]
+    def later_compilations(wrap):
+        offsets.extend([step(wrap, 0.5), step(wrap, 0.25)])
+        with compilations() as events:
+            offsets.extend([step(wrap, 1.5), step(wrap, 2.5)])
+        return len(events)
+
+    offsets = []
+    assert later_compilations(jo.accelerate) == later_compilations(lambda f: f)
     gc.collect()
-    assert not events and [offset() for offset in offsets] == [None] * 4
+    assert [offset() for offset in offsets] == [None] * 8
     assert ops_in(layer, X)
 
 

@@ -79,6 +79,15 @@ def test_integers_and_booleans_raise_under_jit(dtype):
         f(table, jnp.array([9])).block_until_ready()
 
 
+@pytest.mark.thorough
+def test_keys_and_unsigned_indices_are_checked():
+    f, keys = checking(INDEXINGS["row"]), jax.random.split(jax.random.key(0))
+    assert f(keys, jnp.array([1])) == keys[1]
+    for x, i in (keys, jnp.array([2])), (TABLE, jnp.array([2**32 - 1], np.uint32)):
+        with pytest.raises(ValueError, match="an index is"):
+            f(x, i)
+
+
 @pytest.mark.parametrize("name", ["rows", thorough("row"), thorough("pairs")])
 def test_a_64_bit_index_does_not_wrap(name):
     f, far = checking(INDEXINGS[name]), np.array([2**32 + 1])
