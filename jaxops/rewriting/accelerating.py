@@ -18,7 +18,7 @@ from jaxops.core.values import without_wrapping
 from jaxops.rewriting import keras, modules, nnx
 from jaxops.rewriting.compat import jit_like
 from jaxops.rewriting.explaining import Explanation, explained
-from jaxops.rewriting.state import places_holding
+from jaxops.rewriting.state import places_holding, reachable
 from jaxops.rewriting.tracing import TracedCall
 from jaxops.rewriting.walk import Walk
 
@@ -108,7 +108,7 @@ class _Transform:
 
     def _call(self, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         def rewritten(call: Callable[[], Any]) -> Any:
-            traced = TracedCall(call, [call])
+            traced = TracedCall(call)
             return traced.finish(self.walk.new_plan(traced.jaxpr).run())
 
         with self._checking(args, kwargs):
@@ -134,9 +134,9 @@ class _Transform:
             return f(*args, **kwargs)
 
         # No value is computed, so whatever the call overwrites is put back.
-        held = places_holding(lambda x: isinstance(x, jax.Array | np.ndarray), [call])
+        held = places_holding(lambda _: True, reachable(call))
         before = {(id(place.owner), place.key): place.value for place in held}
-        traced = TracedCall(call, [call], *(leaves[i] for i in arrays))
+        traced = TracedCall(call, *(leaves[i] for i in arrays))
         for place in traced.places:
             place.write(before.get((id(place.owner), place.key)))
         traced.raise_its_error()

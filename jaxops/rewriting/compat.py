@@ -20,7 +20,7 @@ def in_the_form_of(original: Any, closed: Any) -> Any:
 
 
 def is_traced_by(trace: Any, x: Any) -> bool:
-    return isinstance(x, Tracer) and x._trace is trace
+    return issubclass(type(x), Tracer) and x._trace is trace
 
 
 def jit_like(jitted: Any, function: Callable[..., Any]) -> Any:

@@ -32,7 +32,9 @@ def _sharing_attributes(kind: Any, module: Any) -> Any:
 
 @functools.cache
 def _subclass(base: Any, method: str, transform: Transform) -> Any:
-    accelerated = transform(getattr(base, method))
+    @functools.wraps(getattr(base, method))
+    def inherited(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(base, method)(self, *args, **kwargs)  # a notebook may have replaced it
 
     def explain(self: Any, *args: Any, **kwargs: Any) -> Any:
         """Say what is rewritten for such arguments, and why the other layers are left."""
@@ -40,7 +42,13 @@ def _subclass(base: Any, method: str, transform: Transform) -> Any:
         return transform(base.__call__).explain(plain, *args, **kwargs)
 
     # `jax.jit` hashes its function, which Equinox does by the weights, and so cannot.
-    members = {"__module__": base.__module__, "__hash__": object.__hash__, method: accelerated}
+    members = {
+        "__module__": base.__module__,
+        "__hash__": object.__hash__,
+        method: transform(inherited),
+    }
+    if method == "call":  # Keras saves the name of this class
+        members["__class__"] = property(lambda _: base)
     if not hasattr(base, "explain"):
         members["explain"] = explain
     return type(base)(base.__name__, (base,), members)

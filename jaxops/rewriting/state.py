@@ -46,27 +46,30 @@ class Place(NamedTuple):
             object.__setattr__(self.owner, self.key, value)
 
 
-def places_holding(is_wanted: Callable[[Any], bool], roots: Iterable[Any]) -> list[Place]:
-    """Search all that the `roots` lead to, but for the globals of installed packages."""
+def reachable(*roots: Any) -> list[Any]:
+    """Return all that the `roots` lead to, but for the globals of installed packages."""
+    waiting = [*roots, *(getattr(sys.modules.get(m), name, None) for m, name in _CONTEXTS.items())]
+    seen: dict[int, Any] = {}
+    while waiting:
+        if id(each := waiting.pop()) not in seen:
+            seen[id(each)] = each
+            values = (value for _, value in _entries(each)[1])
+            # A number, a string or a tuple of such is not tracked.
+            waiting += filter(gc.is_tracked, [*values, *_parts(each)])
+    return [*seen.values()]
 
+
+def places_holding(is_wanted: Callable[[Any], bool], objects: Iterable[Any]) -> list[Place]:
     def holds(value: Any) -> bool:
         is_tuple = issubclass(type(value), tuple)
         return any(map(holds, _ends(value))) if is_tuple else is_wanted(value)
 
-    waiting = [*roots, *(getattr(sys.modules.get(m), name, None) for m, name in _CONTEXTS.items())]
-    seen: dict[int, Any] = {}
-    found: dict[tuple[int, Any], Place] = {}
-    while waiting:
-        if id(each := waiting.pop()) in seen:
-            continue
-        seen[id(each)] = each
-        owner, entries = _entries(each)
-        for key, value in entries:
-            if gc.is_tracked(value):  # which a number, a string or a tuple of such is not
-                waiting.append(value)
-                if owner is not None and holds(value):
-                    found[id(owner), key] = Place(owner, key, value)
-        waiting += _parts(each)
+    found = {
+        (id(owner), key): Place(owner, key, value)
+        for owner, entries in map(_entries, objects)
+        for key, value in entries
+        if holds(value)
+    }
     return [*found.values()]
 
 
@@ -76,7 +79,9 @@ def _entries(x: Any) -> tuple[Any, Iterable[tuple[Any, Any]]]:
     if issubclass(kind, dict):
         return x, _ends(dict.items(x))
     if issubclass(kind, list | collections.deque):
-        return x, zip(_ends(range(len(x))), _ends(x), strict=True)
+        base: Any = list if issubclass(kind, list) else collections.deque
+        items = [*base.__iter__(x)]  # a subclass's own might load a data set
+        return x, [(i, items[i]) for i in _ends(range(len(items)))]
     if kind is _LruCache:
         return x, [(None, tuple(gc.get_referents(x)))]
     if kind is types.FunctionType and not is_installed(x.__code__.co_filename):
@@ -84,7 +89,7 @@ def _entries(x: Any) -> tuple[Any, Iterable[tuple[Any, Any]]]:
         return x.__globals__, [(name, x.__globals__[name]) for name in used]
     if issubclass(kind, type):
         return x, [*vars(x).items()] if _is_the_users(sys.modules.get(x.__module__)) else ()
-    return x, () if _is_closed(x) else _slots(x)
+    return x, () if _is_closed(x) else [*_slots(x)]
 
 
 def _parts(x: Any) -> list[Any]:
@@ -98,7 +103,7 @@ def _parts(x: Any) -> list[Any]:
         return [*x.__bases__]
     if _is_closed(x) or kind in _CONTAINERS:
         return []
-    parts = [kind, *filter(gc.is_tracked, _ends(gc.get_referents(x)))]
+    parts = [kind, *_ends(gc.get_referents(x))]
     with contextlib.suppress(AttributeError):
         parts.append(object.__getattribute__(x, "__dict__"))
     return parts
@@ -111,20 +116,11 @@ def _ends(items: Any) -> list[Any]:
 
 
 def _slots(x: Any) -> Iterator[tuple[str, Any]]:
-    kind: Any = type(x)
-    for name in _slot_names(kind):
-        try:
+    declared = (vars(base) for base in type(x).__mro__ if "__slots__" in vars(base))
+    names = [name for each in declared for name in each if inspect.ismemberdescriptor(each[name])]
+    for name in ["cell_contents"] if type(x) is types.CellType else names:
+        with contextlib.suppress(AttributeError, ValueError):  # it is empty
             yield name, object.__getattribute__(x, name)
-        except (AttributeError, ValueError):  # it is empty
-            continue
-
-
-@functools.lru_cache(maxsize=1024)
-def _slot_names(kind: type) -> list[str]:
-    if kind is types.CellType:
-        return ["cell_contents"]
-    declared = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
-    return [name for each in declared for name in each if inspect.ismemberdescriptor(each[name])]
 
 
 def _names_in(code: types.CodeType) -> set[str]:
@@ -135,7 +131,7 @@ def _names_in(code: types.CodeType) -> set[str]:
 def _is_closed(x: Any) -> bool:
     """JAX's objects lead into its trace, and a frame to the whole program."""
     is_jaxs = str(type(x).__module__).partition(".")[0] in ("jax", "jaxlib") and not callable(x)
-    return is_jaxs or type(x) in (types.FrameType, types.BuiltinFunctionType)
+    return is_jaxs or type(x) is types.FrameType
 
 
 def _is_the_users(module: Any) -> bool:

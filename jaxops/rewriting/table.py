@@ -48,7 +48,10 @@ def _ask(entry: Entry, site: Site) -> Verdict:
     equation = site.equation
     if reason := obstacle([*equation.invars, *equation.outvars], entry.any_batch):
         return None if equation.primitive.name in EVERYDAY else reason
-    verdict = entry.match(site, **equation.params)
+    try:
+        verdict = entry.match(site, **equation.params)
+    except ValueError as error:  # JAX takes windows and sizes that the ops refuse
+        return str(error)
     if not isinstance(verdict, Rewrite):
         return verdict
     if any(var.aval.weak_type for var in equation.outvars):

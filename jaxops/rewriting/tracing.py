@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxops.core.compat import current_trace
 from jaxops.rewriting.compat import is_traced_by
-from jaxops.rewriting.state import places_holding
+from jaxops.rewriting.state import places_holding, reachable
 
 _NEEDS_A_VALUE = (
     jax.errors.ConcretizationTypeError,
@@ -26,22 +26,25 @@ class _Pending:
 
 
 class TracedCall:
-    """The trace of `call(*specs)`, which may store arrays in whatever the `roots` lead to.
+    """The trace of `call(*specs)`, which may store arrays in whatever `call` leads to.
 
     Nothing is kept from one call to the next, so nothing that the function reads can be stale.
     """
 
-    def __init__(self, call: Callable[..., Any], roots: Sequence[Any], *specs: Any) -> None:
+    def __init__(self, call: Callable[..., Any], *specs: Any) -> None:
         self._error: Exception | None = None
 
         def outputs(*arrays: Any) -> list[Any]:
             trace, out, tracers = current_trace(), None, list[Any]()
+            numbers: dict[int, int] = {}  # by each tracer's identity
 
             def pending(x: Any) -> Any:
                 if not is_traced_by(trace, x):
                     return x
-                tracers.append(x)
-                return _Pending(len(tracers) - 1)
+                if id(x) not in numbers:
+                    numbers[id(x)] = len(tracers)
+                    tracers.append(x)
+                return _Pending(numbers[id(x)])
 
             try:
                 out = call(*arrays)
@@ -49,10 +52,14 @@ class TracedCall:
                 self._error = error
             leaves, self._structure = jax.tree.flatten(out)
             self._leaves = [*map(pending, leaves)]
-            found = places_holding(lambda x: is_traced_by(trace, x), [*roots, *self._leaves])
+            objects = reachable(call, *self._leaves)
+            found = places_holding(lambda x: is_traced_by(trace, x), objects)
             self.places = [place._replace(value=_mapped(pending, place.value)) for place in found]
             for place in self.places:
                 place.write(place.value)
+            # A Keras layer knows the losses that it has added by a set of their identities.
+            sets = (each for each in objects if issubclass(type(each), set))
+            self._identities = [(s, i, numbers[i]) for s in sets for i in numbers.keys() & s]
             return tracers
 
         self.jaxpr = jax.make_jaxpr(outputs)(*specs)
@@ -60,10 +67,16 @@ class TracedCall:
     def finish(self, outputs: Sequence[Any]) -> Any:
         """Take the values of the jaxpr's outputs, and end as the call would have."""
 
-        def value(x: Any) -> Any:
-            # A constant may come straight back, and not yet be one of JAX's arrays.
-            return jnp.asarray(outputs[x.number]) if type(x) is _Pending else x
+        # A constant may come straight back, and not yet be one of JAX's arrays.
+        outputs = [y if isinstance(y, jax.Array) else jnp.asarray(y) for y in outputs]
 
+        def value(x: Any) -> Any:
+            return outputs[x.number] if type(x) is _Pending else x
+
+        for identities, old, _ in self._identities:
+            identities.discard(old)
+        for identities, _, number in self._identities:
+            identities.add(id(outputs[number]))
         for place in self.places:
             place.write(_mapped(value, place.value))
         self.raise_its_error()

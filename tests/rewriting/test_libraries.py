@@ -215,13 +215,16 @@ def test_a_keras_model_stays_one(keras, tmp_path):
 
     def uses(wrap):
         keras.utils.set_random_seed(0)
-        stack = layers.DepthwiseConv2D(3), layers.BatchNormalization(momentum=0.5)
+        stack = (
+            layers.DepthwiseConv2D(3, activity_regularizer="l2"),
+            layers.BatchNormalization(momentum=0.5),
+        )
         plain = keras.Sequential([keras.Input((12, 12, 3)), *stack, layers.Dropout(0.3)])
         model = wrap(plain)
         found = [model(x, training=True), model(x, training=True)]
         plain.set_weights([weight + 1 for weight in plain.get_weights()])
         found.append(model(x))
-        model.compile("sgd", "mse")
+        model.compile(keras.optimizers.SGD(1e-3), "mse")
         model.fit(x, x[:, 2:, 2:], epochs=2, shuffle=False, verbose=0)
         model.save(path := tmp_path / "model.keras")
         loaded = keras.saving.load_model(path)
