@@ -40,6 +40,16 @@ def require_safe_members(names: Iterable[str]) -> None:
             )
 
 
+def is_npz(path: Path) -> bool:
+    if path.suffix.lower() == ".npz":
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return all(name.endswith(".npy") for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
 def as_npz(arrays: dict[str, np.ndarray]) -> bytes:
     """`np.savez` would take an output called `file` for its own argument."""
     buffer = io.BytesIO()

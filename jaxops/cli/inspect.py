@@ -4,18 +4,20 @@ import argparse
 
 from jaxops.cli import files, models
 from jaxops.core.errors import describe
+from jaxops.graph import weights
 
 add_arguments = models.add_arguments
 
 
 def run(options: argparse.Namespace) -> int:
-    graph = models.load(options, trainable=True)
+    graph = models.load(options, trainable=weights.if_any)
     size = sum(x.size for x in graph.params.values())
     sections = {
         "Inputs": [f"{name}: {declared}" for name, declared in graph.inputs.items()],
         "Likely outputs": graph.outputs,
         "Losses": graph.losses,
         f"Parameters ({size:,} values)": [f"{n}: {describe(x)}" for n, x in graph.params.items()],
+        "Constants": [f"{name}: {reason}" for name, reason in graph.constants.items()],
         "Ops": [f"{op}: {count}" for op, count in graph.op_counts.items()],
         "Unsupported": graph.unsupported,
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jaxops.graph.files import MAX_BYTES
 from jaxops.graph.model import Graph
+from jaxops.graph.weights import Trainable
 from jaxops.graphdef.reader import load_graphdef
 from jaxops.nd4j.samediff import load_samediff
 from jaxops.onnx.reader import load_onnx
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load(options: argparse.Namespace, trainable: bool = False) -> Graph:
+def load(options: argparse.Namespace, trainable: Trainable = False) -> Graph:
     if options.model.suffix.lower() == ".onnx":
         return load_onnx(options.model, trainable=trainable, max_bytes=options.max_bytes)
     if options.model.suffix.lower() in (".pb", ".pbtxt") or options.model.is_dir():

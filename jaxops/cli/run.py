@@ -8,6 +8,8 @@ import numpy as np
 
 from jaxops.cli import files, models
 from jaxops.core.errors import blaming, describe
+from jaxops.graph.model import Graph
+from jaxops.graph.replacing import real, replace_with, require_replaceable
 from jaxops.nd4j.arrays import read_nd4j_array
 
 
@@ -35,11 +37,8 @@ def run(options: argparse.Namespace) -> int:
         for name, _, file in (feed.partition("=") for feed in options.feed):
             if not file or name in feeds:
                 raise ValueError(f"--feed takes NAME=FILE, once for each name; got {name!r}")
-            if options.save.exists() and options.save.samefile(file):
-                raise ValueError(f"--save would overwrite the feed {file}")
             feeds[name] = _read(file, options.max_bytes)
-        if options.save.exists() and options.save.samefile(options.model):
-            raise ValueError("--save would overwrite the model")
+        _require_free(options, graph)
         with blaming(str(options.model)):
             if not (outputs := options.output or graph.outputs):
                 raise ValueError("the model has no likely outputs; name one with --output")
@@ -52,12 +51,31 @@ def run(options: argparse.Namespace) -> int:
             raise ValueError(f"{error}{fed}") from None
     for name, y in list(results.items()):
         if isinstance(y, list):
-            results |= {f"{name}.{i}": item for i, item in enumerate(results.pop(name))}
-    options.save.write_bytes(files.as_npz(results))
+            items = {f"{name}.{i}": item for i, item in enumerate(results.pop(name))}
+            for taken in items.keys() & results.keys():
+                raise ValueError(f"an item of {name!r} and another output are both {taken!r}")
+            results |= items
+    was_there = options.save.is_file()
+    replace_with(options.save, [files.as_npz(results)])
     for name, y in results.items():
         print(files.printable(f"{name}: {describe(y)}"))
-    print(f"saved to {options.save}")
+    print(f"saved to {options.save}" + ", replacing the earlier file" * was_there)
     return 0
+
+
+def _require_free(options: argparse.Namespace, graph: Graph) -> None:
+    """Only an earlier archive of arrays may be replaced."""
+    if (path := options.save).is_file():
+        for file in (feed.partition("=")[2] for feed in options.feed):
+            if path.samefile(file):
+                raise ValueError(f"--save would overwrite the feed {file}")
+        if path.samefile(options.model):
+            raise ValueError("--save would overwrite the model")
+        if graph._has_data_in(path):
+            raise ValueError("--save would overwrite the model's weights")
+        if path.stat().st_size and not files.is_npz(real(path)):
+            raise ValueError(f"--save would overwrite {path}, which is not an .npz archive")
+    require_replaceable(path)
 
 
 def _read(file: str, max_bytes: int) -> np.ndarray:

@@ -1,12 +1,10 @@
-"""What the readers share: opening a file, limiting what it may claim, and replacing it."""
+"""What the readers share: opening a file, and limiting what it may claim."""
 
 import contextlib
 import importlib
 import math
 import os
-import secrets
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -51,22 +49,23 @@ def reading(path: FilePath, expected: str) -> Iterator[bytes]:
         yield data
 
 
-def replace_with(contents: Mapping[Path, Iterable[Any]]) -> None:
-    """Write files in turn, each from its pieces. One that is there stays until the new is whole."""
-    for path, pieces in contents.items():
-        draft = path.with_name(f".{secrets.token_hex(8)}.part")
-        try:
-            with draft.open("xb") as stream:
-                stream.writelines(pieces)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, str(path)) from None
-        finally:
-            draft.unlink(missing_ok=True)
+def hub_stores(folder: Path) -> list[Path]:
+    """Return where Hugging Face's cache keeps the files that a folder of a snapshot links to."""
+    for snapshots in folder.parents:
+        if snapshots.name == "snapshots" and "--" in snapshots.parent.name:
+            stores = snapshots.parent / "blobs", snapshots.parent.parent / "blobs"
+            return [store for store in stores if _is_hub_store(store)]
+    return []
+
+
+def is_in_hub_cache(file: Path) -> bool:
+    return any(map(_is_hub_store, file.parents[:2]))
+
+
+def _is_hub_store(folder: Path) -> bool:
+    """Each repository has one, and all of them may share another."""
+    is_own = "--" in folder.parent.name and (folder.parent / "snapshots").is_dir()
+    return folder.name == "blobs" and (is_own or (folder / ".huggingface-shared-blobs").exists())
 
 
 def unreadable(read_as: str, expected: str) -> ValueError:

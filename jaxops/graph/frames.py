@@ -225,7 +225,8 @@ class _Structuring:
     ) -> int:
         """Add a node, and have each of the `ends` pass on one of its results."""
         place, name = len(self._nodes), self._flat[next(iter(ends))].name
-        self._nodes.append(Node(name, op, translate=lambda: translation, is_made=True, **fields))
+        translate = functools.partial(Translation, *translation)  # a lambda cannot be pickled
+        self._nodes.append(Node(name, op, translate=translate, is_made=True, **fields))
         self._guards[place] = frozenset().union(*(self._guards[i] for i in ends))
         for i, position in ends.items():
             self._nodes[i] = dataclasses.replace(

@@ -1,6 +1,7 @@
 """A loaded graph."""
 
 import collections
+import copy
 import dataclasses
 import functools
 import operator
@@ -11,7 +12,7 @@ from typing import Any, TypeAlias
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.core.errors import blaming, describe
+from jaxops.core.errors import blaming, describe, first_element
 from jaxops.core.flags import usual_promotion
 from jaxops.core.registry import suggest
 from jaxops.core.values import as_array, holds_tracer
@@ -21,9 +22,10 @@ from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
 from jaxops.graph.planning import Plan, Planner, Step
 from jaxops.graph.staging import MOST_STEPS
 from jaxops.graph.support import UnsupportedOpError, missing_from, translated
+from jaxops.graph.weights import Choice
 
-# Takes the path and every stored array by name. Gives the bytes of each file, the model's last.
-Writer: TypeAlias = Callable[[Path, Mapping[str, np.ndarray]], Mapping[Path, Iterable[Any]]]
+# Writes the model to a path, given every stored array by name.
+Writer: TypeAlias = Callable[[Path, Mapping[str, np.ndarray]], None]
 
 
 class Graph:
@@ -35,6 +37,7 @@ class Graph:
         inputs: The shape and dtype of each placeholder, by name.
         params: The trainable arrays, by name. For ONNX and TensorFlow, those that the loader's
             `trainable` chose, which by default is none.
+        constants: The other stored float tensors, each with the reason why it is left out.
         outputs: Those that the file names, or else the results that no op but a loss reads.
         losses: The names that the file marks as losses.
     """
@@ -45,26 +48,31 @@ class Graph:
         nodes: Sequence[Node],
         names: Mapping[str, Tensor],
         *,
-        trainable: Iterable[str],
+        trainable: Choice,
         writer: Writer,
         max_bytes: int,
-        statistics: Iterable[str] = (),
+        data_files: Iterable[Path] = (),
         outputs: Iterable[str] | None = None,
         losses: Iterable[str] = (),
         holds_to_shapes: bool = True,
     ) -> None:
         self._source, self._nodes, self._names = source, list(nodes), dict(names)
         self._max_bytes, self._holds_to_shapes = max_bytes, holds_to_shapes
-        self._writer, self._statistics = writer, set(statistics)
+        self._writer, self._data_files = writer, list(data_files)
         needed(nodes, map(Tensor, range(len(nodes))))  # refuses a cycle
         self.inputs: dict[str, TensorType] = {
             node.name: node.type
             for node in nodes
             if node.op == INPUT and not (node.translate or node.is_made)
         }
-        self._trainable = {name: self._find(name) for name in trainable}
+        self._trainable = {name: self._find(name) for name in trainable.names}
         self.params: dict[str, Any] = {name: self._stored(name) for name in self._trainable}
-        for i, _ in self._trainable.values():  # `params` has the only copy
+        self.constants = dict(trainable.constants)
+        self._required = {n: t for n, t in self._trainable.items() if n not in trainable.optional}
+        self._not_finite: dict[int, Any] = {}  # what `save` compares with
+        for i, _ in self._required.values():  # `params` has the only copy
+            if not np.isfinite(value := np.asarray(nodes[i].value)).all():
+                self._not_finite[i] = value
             self._nodes[i] = dataclasses.replace(nodes[i], value=None)
         self.losses = list(losses)
         self.outputs = self._unread() if outputs is None else list(outputs)
@@ -103,44 +111,25 @@ class Graph:
             names = [outputs] if isinstance(outputs, str) else outputs
             wanted = {name: self._find(name) for name in names}
             self._planned([*wanted.values()], frozenset(map(self._find, feeds)))
-
-        @functools.lru_cache(maxsize=8)
-        def plan_for(given: frozenset[Tensor]) -> Plan:
-            plan, steps = self._planned([*wanted.values()], given)
-            for name, tensor in self._trainable.items():
-                if tensor.node in steps:
-                    raise ValueError(f"params lacks {name!r}; start from graph.params")
-            nodes = (step.node for step in steps.values())
-            if unfed := [node for node in nodes if node.op == INPUT and not node.translate]:
-                raise ValueError(
-                    f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}"
-                )
-            return plan
-
-        def graph_function(
-            params: Mapping[str, Any], feeds: Mapping[str, Any], key: Any = None
-        ) -> dict[str, Any]:
-            with blaming(self._source), usual_promotion():
-                given = self._given(params, "params") | self._given(feeds, "feeds")
-                run = Run(self._nodes, given, self._max_bytes, max_steps, key)
-                return dict(zip(wanted, run.outputs(plan_for(frozenset(given))), strict=True))
-
-        return graph_function
+        return _Function(self, wanted, max_steps)
 
     def save(self, path: files.FilePath, params: Mapping[str, Any]) -> None:
         """Write the model in its own format, with `params` as its weights and all else as it was.
 
-        They must have the names, shapes and dtypes of `graph.params`. If anything fails, a file
+        They must have the names, shapes and dtypes of `graph.params`, and no NaN or infinity that
+        the file did not have. They may hold other stored tensors too. If anything fails, a file
         that is already at `path` stays whole.
         """
         with blaming(str(files.as_path(path))):
             _require_dict(params, "params")
-            for name in self._trainable.keys() - params.keys():
+            for name in self._required.keys() - params.keys():
                 raise ValueError(f"params lacks {name!r}; start from graph.params")
+            if self._has_data_in(Path(path)):
+                raise ValueError(f"this file holds the weights of {self._source}")
             arrays = {n.name: n.value for n in self._nodes if n.value is not None and not n.is_made}
             for name, value in params.items():
                 node, arrays[node.name] = self._weight(name, value)
-            files.replace_with(self._writer(Path(path), arrays))
+            self._writer(Path(path), arrays)
 
     def __repr__(self) -> str:
         def brief(names: Sequence[str]) -> str:
@@ -180,14 +169,23 @@ class Graph:
         # A 64-bit array stays on the host while JAX would narrow it.
         return node.value if widths.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
 
+    def _has_data_in(self, path: Path) -> bool:
+        return path.exists() and any(f.exists() and f.samefile(path) for f in self._data_files)
+
     def _weight(self, name: str, value: Any) -> tuple[Node, np.ndarray]:
-        if name not in self._trainable and name not in self._statistics:
+        place = self._trainable.get(name) or self._names.get(name)
+        if not place or (name not in self._trainable and self._nodes[place.node].value is None):
             raise ValueError(f"{name!r} is not in graph.params{suggest(str(name), self.params)}")
         if holds_tracer(value):
             raise TypeError(f"{name!r} is traced; save outside jit and grad")
-        node, x = self._nodes[self._find(name).node], np.asarray(as_array(name, value))
+        node, x = self._nodes[place.node], np.asarray(as_array(name, value))
         if (x.shape, x.dtype) != node.type:
             raise ValueError(f"{name!r} is {describe(x)}, but the model stores {node.type}")
+        if (is_new := ~np.isfinite(x)).any():
+            if (old := self._not_finite.get(place.node, node.value)) is not None:
+                is_new &= (x != old) & ~(np.isnan(x) & np.isnan(old))
+            if found := first_element(repr(name), x, is_new):
+                raise ValueError(f"{found}, which it was not in the file; nothing was saved")
         return node, x
 
     def _given(self, arrays: Mapping[str, Any], role: str) -> dict[Tensor, Any]:
@@ -224,6 +222,42 @@ class Graph:
                     f"{self._source}: an output lies in a loop or a conditional, past {step.node}"
                 )
         return plan, planner.steps
+
+
+class _Function:
+    """What `Graph.function` returns. Unlike a closure, it can be pickled."""
+
+    __name__ = "graph_function"
+
+    def __init__(self, graph: Graph, wanted: dict[str, Tensor], max_steps: int | None) -> None:
+        self._graph, self._wanted, self._max_steps = graph, wanted, max_steps
+        self._plan_for = functools.lru_cache(maxsize=8)(functools.partial(_plan, graph, wanted))
+
+    def __call__(
+        self, params: Mapping[str, Any], feeds: Mapping[str, Any], key: Any = None
+    ) -> dict[str, Any]:
+        graph = self._graph
+        with blaming(graph._source), usual_promotion():
+            given = graph._given(params, "params") | graph._given(feeds, "feeds")
+            run = Run(graph._nodes, given, graph._max_bytes, self._max_steps, key)
+            results = run.outputs(self._plan_for(frozenset(given)))
+            return dict(zip(self._wanted, results, strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        graph = copy.copy(self._graph)
+        del graph.params, graph._writer  # a call needs neither
+        return _Function, (graph, self._wanted, self._max_steps)
+
+
+def _plan(graph: Graph, wanted: Mapping[str, Tensor], given: frozenset[Tensor]) -> Plan:
+    plan, steps = graph._planned([*wanted.values()], given)
+    for name, tensor in graph._required.items():
+        if tensor.node in steps:
+            raise ValueError(f"params lacks {name!r}; start from graph.params")
+    nodes = (step.node for step in steps.values())
+    if unfed := [node for node in nodes if node.op == INPUT and not node.translate]:
+        raise ValueError(f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}")
+    return plan
 
 
 def _require_dict(arrays: Any, role: str) -> None:

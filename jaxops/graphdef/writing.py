@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from jaxops.graph.files import Budget, optional
+from jaxops.graph.replacing import replace_with
 from jaxops.graphdef.decoding import array_in, is_text
 from jaxops.graphdef.schema import DATA_TYPES, graph_def
 
 
-def written(
-    skeleton: bytes, path: Path, arrays: Mapping[str, np.ndarray]
-) -> dict[Path, list[bytes]]:
+def write(skeleton: bytes, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Put the arrays back into a graph that lacks its constants' contents."""
     graph = graph_def().FromString(skeleton)
     for node in graph.node:
@@ -22,8 +21,9 @@ def written(
                 _fill(attribute.value.tensor, arrays[node.name])
     if is_text(path):
         text = optional("google.protobuf.text_format", "graphdef").MessageToString(graph)
-        return {path: [text.encode()]}
-    return {path: [graph.SerializeToString()]}
+        replace_with(path, [text.encode()])
+    else:
+        replace_with(path, [graph.SerializeToString()])
 
 
 def _fill(tensor: Any, value: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from jaxops.graph.lists import TensorList
 from jaxops.graph.model import Graph
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, Translation
 from jaxops.graph.support import require_key
+from jaxops.graph.weights import Choice, stored_floats
 from jaxops.nd4j.convention import DTYPES, SYNONYMS, call, translator
 from jaxops.nd4j.encoding import needs_a_key
 from jaxops.nd4j.families.control import ARRAYS_TAKEN, CHANGING
@@ -41,18 +42,26 @@ def load_samediff(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Graph:
             raise ValueError(f"the file holds no variables; expected {EXPECTED}")
         nodes, names = _nodes_and_names(flat)
         counters = {nodes[t.node].name for node in nodes if node.is_made for t in node.inputs}
-        trainable = [v for v in flat.variables if v.kind == _TRAINABLE and v.name not in counters]
-        skeleton = Skeleton.of(
-            data, {v.name: v.layout for v in trainable if v.layout and v.layout.span}
-        )
+        stored = [v for v in flat.variables if v.kind in (_TRAINABLE, _CONSTANT)]
+        trainable = [v.name for v in stored if v.kind == _TRAINABLE and v.name not in counters]
+        reasons = {
+            v.name: "a loop's counter"
+            if v.kind == _TRAINABLE
+            else "SameDiff marks it as a constant"
+            for v in stored
+            if v.kind == _CONSTANT or v.name in counters
+        }
+        constants = {name: reasons[name] for name in stored_floats(nodes) if name in reasons}
+        layouts = {v.name: v.layout for v in stored if v.value is not None}
+        skeleton = Skeleton.of(data, {n: each for n, each in layouts.items() if each and each.span})
     del data  # the arrays are a copy, and JAX will make another
     with blaming(os.fspath(path)):
         return Graph(
             os.fspath(path),
             structured(nodes, _roles(flat, nodes)),
             names,
-            trainable=[variable.name for variable in trainable],
-            writer=skeleton.written,
+            trainable=Choice(trainable, constants),
+            writer=skeleton.write,
             max_bytes=max_bytes,
             losses=flat.losses,
             holds_to_shapes=False,  # nor does ND4J, and saved models rely on it
@@ -108,11 +117,13 @@ def _nodes_and_names(flat: FlatGraph) -> tuple[list[Node], dict[str, Tensor]]:
 
 def _without_counters(nodes: list[Node]) -> list[Node]:
     """`whileLoop` adds a counter that nothing needs, whose merge reads itself."""
-    unused = Translation(None, ("the counter of a whileLoop, which never advances",))
+    unused = functools.partial(
+        Translation, None, ("the counter of a whileLoop, which never advances",)
+    )
     merges = {i for i, n in enumerate(nodes) if n.op == "merge" and n.inputs[1:] == (Tensor(i),)}
     for i, node in enumerate(nodes):
         if i in merges:
-            changes: Any = dict(inputs=node.inputs[:1], translate=lambda: unused, is_made=True)
+            changes: Any = dict(inputs=node.inputs[:1], translate=unused, is_made=True)
             nodes[i] = dataclasses.replace(node, is_inner=True, **changes)
         elif merges.intersection(tensor.node for tensor in node.inputs):
             nodes[i] = dataclasses.replace(node, is_inner=True)

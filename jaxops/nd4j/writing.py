@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from jaxops.graph.replacing import replace_with
 from jaxops.nd4j.arrays import as_buffer
 from jaxops.nd4j.flatgraph import Layout
 
 
 @dataclasses.dataclass(frozen=True)
 class Skeleton:
-    """A file less its weights: the bytes around them, and how each was laid out."""
+    """A file less its arrays: the bytes around them, and how each was laid out."""
 
     gaps: list[bytes]
     layouts: dict[str, Layout]
@@ -27,11 +28,11 @@ class Skeleton:
             raise ValueError("two variables share their bytes")
         return cls([data[a:b] for a, b in zip(starts, stops, strict=True)], ordered)
 
-    def written(self, path: Path, arrays: Mapping[str, np.ndarray]) -> dict[Path, Iterator[Any]]:
+    def write(self, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
         def pieces() -> Iterator[Any]:
             for gap, (name, layout) in zip(self.gaps, self.layouts.items(), strict=False):
                 yield gap
                 yield as_buffer(arrays[name], layout.info, len(layout.span), layout.big_endian)
             yield self.gaps[-1]
 
-        return {path: pieces()}
+        replace_with(path, pieces())

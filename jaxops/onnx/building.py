@@ -21,7 +21,7 @@ from jaxops.graph.nodes import (
     subgraph,
 )
 from jaxops.onnx import layouts, schemas
-from jaxops.onnx.decoding import Tensors, declared_type, qualified
+from jaxops.onnx.decoding import Tensors, declared_type, graphs_in, qualified
 from jaxops.onnx.translation import DEFINED, DTYPE_ATTRIBUTES, DTYPES, Operator, translate
 
 _LISTED_CONSTANTS = dict(value_float="f4", value_floats="f4", value_int="i8", value_ints="i8")
@@ -55,6 +55,17 @@ class Builder:
                 self._add(Node(value.name, INPUT, type=declared_type(value)), [value.name], scope)
         self._add_all(model.graph.node, scope)
         self._found([value.name for value in model.graph.output], scope, "the graph")
+        self._name_inner_initializers(model.graph)
+
+    def _name_inner_initializers(self, graph: Any) -> None:
+        """One in a branch or a body can be trained too, unless another tensor has its name."""
+        inner = {t.name for each in graphs_in(graph) for t in each.initializer} - self.names.keys()
+        places = [i for i, n in enumerate(self.nodes) if n.op == "initializer" and n.name in inner]
+        counts = collections.Counter(self.nodes[i].name for i in places)
+        for i in places:
+            if counts[name := self.nodes[i].name] == 1:
+                self.nodes[i] = dataclasses.replace(self.nodes[i], is_made=False)
+                self.names[name] = Tensor(i)
 
     def _size_of(self, protos: Iterable[Any], callers: tuple[Any, ...]) -> int:
         """Count nodes with their calls written out, before any is."""
@@ -89,7 +100,8 @@ class Builder:
             value = self._tensors.array(tensor, detach=not scope.depth)
             self._add(_stored(tensor.name, "initializer", value), [tensor.name], scope)
         for sparse in graph.sparse_initializer:
-            self._add(Node(sparse.values.name, "initializer"), [sparse.values.name], scope)
+            name, value = sparse.values.name, self._tensors.dense(sparse)
+            self._add(_stored(name, "initializer", value), [name], scope)
 
     def _add_all(self, protos: Sequence[Any], scope: Scope) -> None:
         """The format wants nodes in running order, but its runtimes do not."""

@@ -1,6 +1,7 @@
 """Decoding the `onnx` package's messages into plain Python and NumPy values."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.errors import blaming
-from jaxops.graph.files import Budget, FilePath, optional, reading, unreadable
+from jaxops.graph.files import Budget, FilePath, hub_stores, optional, reading, unreadable
 from jaxops.graph.nodes import TensorType
+from jaxops.graph.replacing import real
 from jaxops.onnx.translation import DTYPES
 
 EXPECTED = "an ONNX model"
@@ -47,13 +49,28 @@ def declared_type(value: Any) -> TensorType:
     return TensorType(shape, dtype_or_none(tensor.elem_type))
 
 
+def graphs_in(graph: Any) -> Iterator[Any]:
+    """Yield a graph, and the branches and bodies in it."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
+
+
+def clear_values(tensor: Any) -> None:
+    for field, _ in tensor.ListFields():
+        if field.name.endswith("_data"):
+            tensor.ClearField(field.name)
+
+
 class Tensors:
-    """Reads the tensors of the model at `path`."""
+    """Reads the tensors of the model at `path`. `files` gathers those with its external data."""
 
     def __init__(self, path: Path, budget: Budget) -> None:
-        self._folder, self._budget = path.parent, budget
-        # A download cache links both the model and its data into one other folder.
-        self._homes = path.parent.resolve(), path.resolve().parent
+        self._budget, self.files = budget, set[Path]()
+        self._folders = real(path.parent), real(path).parent  # these differ if it is a link
+        self._homes = [*self._folders, *hub_stores(self._folders[0])]
 
     def attribute(self, attribute: Any) -> Any:
         def plain(x: Any) -> Any:
@@ -61,6 +78,8 @@ class Tensors:
                 return x.decode(errors="replace")
             if isinstance(x, onnx_module().TensorProto):
                 return self.array(x)
+            if isinstance(x, onnx_module().SparseTensorProto):
+                return self.dense(x)
             return x if isinstance(x, int | float) else "a message"
 
         value = onnx_module("helper").get_attribute_value(attribute)
@@ -90,16 +109,30 @@ class Tensors:
                 return None
             if len(content) != size:
                 raise ValueError(f"{len(content)} bytes cannot fill {dtype}{shape}")
-            for field, _ in tensor.ListFields() if detach else ():
-                if field.name.endswith("_data"):
-                    tensor.ClearField(field.name)
+            if detach:
+                clear_values(tensor)
             if dtype.kind == "b":
                 return np.frombuffer(content, "u1").astype(bool).reshape(shape)
             return np.frombuffer(content, dtype).reshape(shape)
 
+    def dense(self, sparse: Any) -> np.ndarray | None:
+        """Its indices count through the whole array, or have a column for each axis."""
+        values, indices = self.array(sparse.values), self.array(sparse.indices)
+        if values is None:
+            return None
+        with blaming(f"tensor {sparse.values.name!r}"):
+            self._budget.spend(shape := list(sparse.dims), values.dtype)
+            if indices is None or indices.dtype.kind != "i" or values.shape != indices.shape[:1]:
+                raise ValueError("it needs an integer index for each value")
+            whole = np.zeros(shape, values.dtype)
+            places = indices.T if indices.ndim > 1 else np.unravel_index(indices, shape)
+            whole.flat[np.ravel_multi_index(tuple(places), shape)] = values
+            return whole
+
     def _external(self, place: dict[str, str], size: int | None) -> bytes:
         location = Path(place.get("location", ""))
-        file = (self._folder / location).resolve()
+        beside = [real(folder / location) for folder in self._folders]
+        file = next(filter(Path.exists, beside), beside[0])
         is_below = not location.is_absolute() and ".." not in location.parts
         if not is_below or not any(map(file.is_relative_to, self._homes)):
             raise ValueError(f"its data is in {str(location)!r}, outside the model's folder")
@@ -111,6 +144,7 @@ class Tensors:
             raise ValueError(f"{length} bytes from {start} in {str(location)!r} cannot hold it")
         if size is None:
             self._budget.spend([length], np.dtype("u1"))
+        self.files.add(file)
         with file.open("rb") as stream:
             stream.seek(start)
             return stream.read(length)

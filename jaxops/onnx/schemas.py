@@ -74,4 +74,21 @@ def definition(schema: Any, node: Any, opset: int, dtypes: Sequence[Any]) -> Any
     function = onnx.FunctionProto.FromString(text)
     defaults = (each.default_value for each in schema.attributes.values())
     function.attribute_proto.extend(default for default in defaults if default.type)
+    if node.op_type == "Attention":
+        _zero_hidden_keys(function)
     return function if function.node else None
+
+
+def _zero_hidden_keys(function: Any) -> None:
+    """A query that sees no key gives zeros, which older definitions leave as NaN."""
+    make = onnx_module("helper").make_node
+    for softmax in [node for node in function.node if node.op_type == "Softmax"]:
+        weights, softmax.output[0] = softmax.output[0], "AllWeights"
+        function.node.extend(
+            [
+                make("IsInf", softmax.input, ["IsHidden"], detect_positive=0),
+                make("Constant", [], ["FloatNoWeight"], value_float=0.0),
+                make("CastLike", ["FloatNoWeight", "AllWeights"], ["NoWeight"]),
+                make("Where", ["IsHidden", "NoWeight", "AllWeights"], [weights]),
+            ]
+        )

@@ -4,13 +4,27 @@ import math
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from jaxops.core.values import holds_tracer
 from jaxops.ops.common import extremes
 from jaxops.ops.nn.normalization import batch_norm
 from jaxops.ops.nn.patches import im2col
 from jaxops.ops.nn.pooling import max_pool
 from jaxops.ops.reduce import reductions
+
+
+def without_hidden_rows(scores: Array, axis: int = -1) -> Array:
+    """Return the scores for a softmax, with no gradient for a row that is all `-inf`.
+
+    Such a row, a query that sees no key, gives NaN. A model puts zeros in its place afterwards,
+    which would not keep the NaN out of the gradient.
+    """
+    if not holds_tracer(scores) or not scores.ndim:
+        return scores
+    fixed = lax.stop_gradient(scores)
+    largest = fixed.max(axis, keepdims=True, initial=extremes.lowest(scores.dtype))
+    return jnp.where(largest == -jnp.inf, fixed, scores)
 
 
 def with_batch_statistics(

@@ -143,8 +143,13 @@ def _batch_norm(
     return [astype(add(y, reshape(offset, shape)), x.dtype), mean, variance]
 
 
-translator.directly("Elu", "LogSoftmax", "Relu", "Relu6", "Selu", "Sigmoid", "Softmax")
+translator.directly("Elu", "Relu", "Relu6", "Selu", "Sigmoid")
 translator.directly("Softplus", "Softsign", "Tanh")
+
+
+@translator.entry("Softmax", "LogSoftmax")
+def _softmax(x: Array, *, op: str) -> Array:
+    return translator.op(op)(recipes.without_hidden_rows(x))
 
 
 @translator.entry("MaxPoolWithArgmax")

@@ -31,13 +31,15 @@ def _identity(x: Any) -> Any:
 
 @translator.entry("Loop")
 def _loop(most: Any = None, condition: Any = None, *carried: Any, body: Body) -> list[Any]:
-    """The last values of its variables, and each step's further results, stacked."""
+    """The last values of its variables, and each step's further results, stacked.
+
+    As in onnxruntime, the body can stop it even if the node has no condition.
+    """
     if most is None or not holds_tracer(most):
         most = _NO_LIMIT if most is None else min(max(scalar("the count", most), 0), _NO_LIMIT)
 
     def goes_on(values: list[Any]) -> Any:
-        is_wanted = True if condition is None else branches.truth(values[1])
-        return _is_below(values[0], most) & is_wanted
+        return _is_below(values[0], most) & branches.truth(values[1])
 
     def loop_over(body: Body) -> Loop:
         def step(values: list[Any]) -> list[Any]:

@@ -63,7 +63,7 @@ def flatten(x: Array, *, axis: int = 1) -> Array:
 
 @translator.entry("Squeeze")
 def _squeeze(x: Array, axes_input: Array | None = None, *, axes: Ints | None = None) -> Array:
-    return squeeze(x, listed("axes", axes_input, axes))
+    return squeeze(x, listed("axes", axes_input, axes) or None)
 
 
 @translator.entry("Unsqueeze")

@@ -7,12 +7,14 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.precision import is_inexact
+from jaxops.graph.recipes.nn import without_hidden_rows
 from jaxops.onnx.families.shape import flatten
 from jaxops.onnx.translation import defined, translator
 from jaxops.ops.index.gathering import one_hot, where
 from jaxops.ops.math.arithmetic import add, divide, maximum, multiply, subtract
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.clipping import clip
+from jaxops.ops.math.elementary import expm1
 from jaxops.ops.math.logic import greater, less
 from jaxops.ops.nn.activations import gelu, sigmoid, silu
 from jaxops.ops.nn.rectifiers import SELU_ALPHA, SELU_SCALE, elu, leaky_relu, prelu, relu
@@ -50,7 +52,8 @@ def _selu(x: Array, *, alpha: float = SELU_ALPHA, gamma: float = SELU_SCALE) -> 
 
 @translator.entry("Celu")
 def _celu(x: Array, *, alpha: float = 1.0) -> Array:
-    return where(greater(x, 0), x, elu(divide(x, alpha), alpha))
+    is_positive = greater(x, 0)
+    return where(is_positive, x, multiply(expm1(divide(where(is_positive, 0, x), alpha)), alpha))
 
 
 @translator.entry("Gelu")
@@ -85,8 +88,8 @@ def _along_an_axis(x: Array, *, op: str, opset: int, axis: int | None = None) ->
     function = _hardmax if op == "Hardmax" else translator.op(op)
     axis = one_axis((-1 if opset >= 13 else 1) if axis is None else axis, x.ndim)
     if opset >= 13 or axis == x.ndim - 1:
-        return function(x, axis)
-    return reshape(function(flatten(x, axis=axis), 1), x.shape)
+        return function(without_hidden_rows(x, axis), axis)
+    return reshape(function(without_hidden_rows(flatten(x, axis=axis)), 1), x.shape)
 
 
 def _hardmax(x: Array, axis: int) -> Array:

@@ -10,8 +10,9 @@ from jax import Array, lax
 from jaxops.core.attributes import one_axis
 from jaxops.core.precision import widened
 from jaxops.graph.recipes.math import divide_or_zero
-from jaxops.onnx.translation import defined, dtype_of, translator
-from jaxops.ops.math.arithmetic import add, multiply
+from jaxops.onnx.operands import Ints
+from jaxops.onnx.translation import dtype_of, translator
+from jaxops.ops.math.arithmetic import add, multiply, subtract
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.elementary import rsqrt
 from jaxops.ops.nn.local_response import local_response_norm
@@ -21,7 +22,14 @@ from jaxops.ops.reduce.norms import vector_norm
 from jaxops.ops.reduce.statistics import var
 from jaxops.ops.shape.repeating import repeat
 
-defined("MeanVarianceNormalization")
+
+@translator.entry("MeanVarianceNormalization")
+def _standardize(x: Array, *, axes: Ints = (0, 2, 3)) -> Array:
+    """Subtracts the mean, and divides by the standard deviation plus 1e-9."""
+    centred = subtract(wide := widened(x), reductions.mean(wide, axes, keepdims=True))
+    lengths = vector_norm(centred, axis=axes, keepdims=True)
+    deviations = lengths * (lengths.size / max(x.size, 1)) ** 0.5
+    return in_dtype(centred / (deviations + 1e-9), x.dtype)
 
 
 def _over_the_last_axes(
@@ -80,17 +88,18 @@ def _batch_norm(
 ) -> list[Array]:
     """Before opset 14, a node that lists more than one result is training."""
     moves = gives_images and spatial and x.ndim > 2
+    shape, x = x.shape, x[:, None] if x.ndim == 1 else x  # a vector is one channel
     moved, running = jnp.moveaxis(x, 1, -1) if moves else x, []
     axis = -1 if moves else 1 if spatial else tuple(range(1, x.ndim))
     if training_mode if opset >= 14 else results > 1:
-        y, *found = batch_norm(moved, scale, bias, axis=axis, epsilon=epsilon)
+        y, *found = batch_norm(widened(moved), scale, bias, axis=axis, epsilon=epsilon)
         running = [
-            in_dtype(multiply(old, momentum) + new * (1 - momentum), old.dtype)
+            in_dtype(multiply(widened(old), momentum) + new * (1 - momentum), old.dtype)
             for old, new in zip((mean, variance), found, strict=True)
         ]
     else:
         y = normalize(moved, mean, variance, scale, bias, axis=axis, epsilon=epsilon)
-    return [in_dtype(jnp.moveaxis(y, -1, 1) if moves else y, x.dtype), *running]
+    return [in_dtype(jnp.moveaxis(y, -1, 1) if moves else y.reshape(shape), x.dtype), *running]
 
 
 @translator.entry("InstanceNormalization")
