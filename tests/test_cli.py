@@ -10,6 +10,7 @@ from jaxops.cli import images, main, names
 from jaxops.nd4j.methods import METHODS
 from tests.graph.writing import node, placeholder
 from tests.onnx.building import Node
+from tests.onnx.test_structure import with_data_in
 
 
 def run(capsys, *argv):
@@ -145,6 +146,27 @@ def test_run_reads_either_kind_of_array(tmp_path, monkeypatch):
         assert main(["run", str(MODEL), "--feed", f"in={file}", "--output", "out"]) == 0
         with np.load("outputs.npz") as saved:
             np.testing.assert_allclose(saved["out"], expected, 1e-5)
+
+
+def test_run_replaces_only_earlier_outputs_and_only_whole(capsys, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.chdir(tmp_path)
+    Path("m.onnx").write_bytes(with_data_in("w.npz").SerializeToString())
+    Path("other.onnx").write_bytes(Path("m.onnx").read_bytes())
+    Path("link.npz").symlink_to("other.onnx")
+    np.float32([1, 2, 3]).tofile("w.npz")
+    np.save("x.npy", np.float32([[1, 1, 1]]))
+    words = "run", "m.onnx", "--feed", "x=x.npy"
+    assert "replacing" not in run(capsys, *words)[1]
+    assert "replacing the earlier file" in run(capsys, *words)[1]
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for name in "m.onnx", "w.npz", "x.npy", "other.onnx", "link.npz":
+        assert_one_line(run(capsys, *words, "--save", name), "would overwrite")
+    monkeypatch.setattr("os.fsync", full)
+    assert_one_line(run(capsys, *words), "No space left")
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
 def test_an_onnx_model_is_inspected_and_run_from_a_seed(capsys, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ such as a transposed or rescaled kernel, hands its uses back to them.
 
 import collections
 import enum
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -85,14 +86,18 @@ class Flow:
         turning = {Use.MOVED, Use.JOINED, Use.FACTOR}
         self._angles = self._leading_to(Use.SINE, turning) & self._leading_to(Use.COSINE, turning)
 
+    @functools.cached_property
     def uses(self) -> Mapping[int, set[Use]]:
-        """Return the uses of each node that does not depend on the data."""
+        """The uses of each node that does not depend on the data."""
         ends = collections.defaultdict[Use, set[Tensor]](set)
         for tensor in self._readers.keys() - self._data:
             for result, use in self._readers[tensor]:
                 for end in self._ends(result, use):
                     ends[end].add(tensor)
         found = collections.defaultdict[int, set[Use]](set)
+        for i, node in enumerate(self._nodes):
+            if node.value is not None and Tensor(i) not in self._readers:  # it may be an output
+                found[i].add(Use.OTHER)
         for end, tensors in ends.items():
             # A root is that of a variance only if nothing but an epsilon comes in between.
             through = {Use.MOVED, Use.ADDED} if end is Use.ROOT else _GOING_ON

@@ -71,8 +71,9 @@ def chosen(
     is_optional: Callable[[Node], bool],
 ) -> Choice:
     """`True` means the weights, and a function is asked about each of them."""
-    found = flow.uses()
-    stored = {n.name: (n, found[i]) for i, n in enumerate(nodes) if not (n.translate or n.is_made)}
+    stored = {
+        n.name: (n, flow.uses[i]) for i, n in enumerate(nodes) if not (n.translate or n.is_made)
+    }
     reasons = _reasons(stored_floats(nodes), {name: stored[name][1] for name in stored}, notes)
     weights = [name for name, reason in reasons.items() if not reason]
     optional = []
@@ -168,10 +169,12 @@ def _never_trained(x: np.ndarray, uses: set[Use]) -> str | None:
 def _seldom_trained(x: np.ndarray, uses: set[Use]) -> str | None:
     if Use.EXPONENT in uses:
         return "an exponent"
-    if x.size < 2:
-        is_a_layers = x.size and x.ndim and Use.LONE_BIAS in uses
-        is_a_layers = is_a_layers or (Use.LAYER in uses and Use.MULTIPLIED not in uses and x.size)
-        return None if is_a_layers else "a single number" if x.size else "it is empty"
+    if not x.size:
+        return "it is empty"
+    if x.size == 1:
+        is_a_bias = x.ndim > 0 and Use.LONE_BIAS in uses
+        is_a_layers = Use.LAYER in uses and Use.MULTIPLIED not in uses
+        return None if is_a_bias or is_a_layers else "a single number"
     if uses & {Use.LAYER, Use.TABLE}:
         return None
     if Use.ON_AN_INPUT in uses and (x.size == 3 or Use.AFTER_CENTRING in uses):  # 3 for colours

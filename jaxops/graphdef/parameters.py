@@ -56,13 +56,18 @@ _UNNAMED = re.compile(r"(Const|zeros|ones)(_\d+)?")
 def notes_of(nodes: Sequence[Node], flow: uses.Flow) -> Notes:
     read = flow.reaching(lambda node: bool(_READ.search(str(node.name))))
     variables = stored_floats(nodes[i] for i in read).keys()
+    tables = {nodes[i].name for i, own in flow.uses.items() if uses.Use.TABLE in own}
     ops = {node.name for node in nodes if node.translate}
 
     def is_in_the_code(name: str) -> bool:
-        """TensorFlow names an operand after its op, as in `sub/y`, and a variable by a number."""
+        """An operand is named after its op, as in `sub/y`, and a captured tensor by a number.
+
+        So is a variable that is only looked up, which leaves no sign of having been read.
+        """
         scope, _, last = str(name).rpartition("/")
-        is_operand = scope in ops and not last.isdecimal() and last != "resource"
-        return is_operand or bool(_UNNAMED.fullmatch(last))
+        if last.isdecimal():
+            return name not in tables
+        return (scope in ops and last != "resource") or bool(_UNNAMED.fullmatch(last))
 
     # A graph that never had variables holds its weights under such names too.
     others = stored_floats(nodes).keys() - variables if variables else ()

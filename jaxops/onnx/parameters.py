@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxops.graph import uses
 from jaxops.graph.weights import IN_THE_CODE, STATISTIC, Notes
+from jaxops.onnx.decoding import graphs_in
 
 PARTS = uses.parts(
     {
@@ -74,6 +75,9 @@ def notes_of(model: Any) -> Notes:
             elif signature:
                 constants[name] = "the exporter worked it out from no parameter"
     constants |= {n: STATISTIC for n in names if _STATISTIC_NAME.search(n) and n not in parameters}
+    read = {name for g in graphs_in(graph) for node in g.node for name in node.input}
+    read |= {value.name for g in graphs_in(graph) for value in g.output}
+    constants |= dict.fromkeys(set(names) - read - parameters, "nothing reads it")
     if is_pytorchs and names:
         written = (n for node in graph.node if node.op_type == "Constant" for n in node.output)
         constants |= dict.fromkeys(set(written) - parameters, IN_THE_CODE)

@@ -102,7 +102,9 @@ def run_case(archive, case, path, traced):
     stored = np.load(io.BytesIO(archive.read(f"cases/{case['name']}/case.npz")))
     feeds = {name: stored[f"feed_{i}"] for i, name in enumerate(case["feeds"])}
     try:
-        graph = jo.load_graphdef(path, trainable=lambda _: traced)
+        graph = jo.load_graphdef(path)
+        if traced and graph.constants:
+            graph = jo.load_graphdef(path, trainable=graph.constants)
         f = graph.function(case["outputs"])
         fixed = {name: x for name, x in feeds.items() if x.dtype.kind != "f"}
         run = jax.jit(lambda params, feeds: f(params, feeds | fixed)) if traced else f

@@ -82,9 +82,9 @@ def test_keras_models_and_the_gradients_of_their_weights(opened, name, form):
         return [n for n, x in graph.params.items() if np.array_equal(x, weight)]
 
     for weight, gradient in record["weights"]:
-        if weight.ndim:
-            total = sum(gradients[n] for n in holding(weight))
-            assert abs(total - gradient).max() <= 1e-4 * abs(gradient).max() + 1e-6
+        total = sum(gradients[n] for n in holding(weight))
+        assert abs(total - gradient).max() <= 1e-4 * abs(gradient).max() + 1e-6
+    assert len(graph.params) == len(record["weights"])
     assert not any(map(holding, record.get("statistics", [])))
 
 
@@ -92,7 +92,7 @@ def test_params_that_hold_moving_statistics_are_still_taken(opened, tmp_path):
     record = KERAS["causal_convolutions"]
     graph, every = (
         opened(record, trainable=True),
-        opened(record, trainable=lambda name: True).params,
+        opened(record, trainable=opened(record).constants).params,
     )
     earlier = {name: x for name, x in every.items() if x.ndim}
     assert len(earlier) - len(graph.params) == len(record["statistics"]) == 4

@@ -30,8 +30,12 @@ def test_values_and_gradients(name, tmp_path):
     def loss(inputs):
         results = f({}, {f"x{i}": x for i, x in enumerate(inputs)})
         ys = [results[output] for output in record["outputs"]]
-        return sum((y * g).sum() for y, g in zip(ys, record["cotangents"], strict=False)), ys
+        pairs = zip(ys, record.get("cotangents", []), strict=False)
+        return sum(((y * g).sum() for y, g in pairs), 0.0), ys
 
+    if name.startswith("Unique"):  # the values decide the shape, and TensorFlow has no gradient
+        assert agree(loss(record["inputs"])[1], record["values"])
+        return
     gradients, values = jax.jit(jax.grad(loss, has_aux=True))(record["inputs"])
     assert agree(values, record["values"])
     if "gradients" in record:

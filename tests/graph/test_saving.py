@@ -1,6 +1,9 @@
 """Saving a model with new weights. `tests/recording/reopening.py` asks ND4J and TensorFlow too."""
 
 import os
+import pickle
+import shutil
+import stat
 from pathlib import Path
 
 import jax
@@ -72,6 +75,141 @@ def test_wrong_weights_are_refused(path, spoil, message):
     with pytest.raises(ValueError, match=f"{path.name}: .*{message}"):
         graph.save(path, spoil(graph.params, next(iter(graph.params))))
     assert path.read_bytes() == FILES[path.name]
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_a_new_nan_or_infinity_is_refused(path, bad):
+    graph = opened(path)
+    name, x = next(iter(graph.params.items()))
+    graph.params[name] = np.where(x == np.max(x), np.float32(bad), x)
+    with pytest.raises(ValueError, match=f"{name}.* is {bad}, which it was not in the file"):
+        graph.save(path, graph.params)
+    assert path.read_bytes() == FILES[path.name]
+
+
+def test_an_infinity_that_the_file_had_can_stay_where_it_was(load, tmp_path):
+    graph, path = load(const("w", [-np.inf, np.nan, 1]), trainable="w"), tmp_path / "again.pb"
+    graph.save(path, dict(w=np.float32([-np.inf, np.nan, 2])))
+    for moved in [np.inf, 0, 0], [np.nan, 0, 0], [0, 0, -np.inf]:
+        with pytest.raises(ValueError, match="not in the file"):
+            graph.save(path, dict(w=np.float32(moved)))
+
+
+def test_a_link_is_followed_and_permissions_are_kept(path, monkeypatch):
+    graph, modes = opened(path), []
+    path.chmod(0o640)
+    if not os.geteuid():
+        os.chown(path, 1234, 1234)
+    before = path.stat()
+    (link := path.with_stem("latest")).symlink_to(path.name)
+    monkeypatch.setattr(os, "fsync", lambda draft: modes.append(os.stat(draft).st_mode))
+    graph.save(link, changed(graph.params))
+    assert link.is_symlink() and path.read_bytes() != FILES[path.name]
+    after = path.stat()
+    assert modes == [after.st_mode] == [before.st_mode]
+    assert (after.st_uid, after.st_gid) == (before.st_uid, before.st_gid)
+
+
+@pytest.mark.parametrize(
+    ("protect", "message"),
+    [
+        (lambda path: path.chmod(0o444), "read-only"),
+        (lambda path: path.with_stem("twin").hardlink_to(path), "has hard links"),
+    ],
+    ids=["read-only", "hard link"],
+)
+def test_a_file_that_must_not_be_replaced(path, protect, message):
+    graph = opened(path)
+    protect(path)
+    with pytest.raises(PermissionError, match=f"{message}.*{path.name}"):
+        graph.save(path, changed(graph.params))
+    assert path.read_bytes() == FILES[path.name]
+
+
+def test_a_pipe_is_written_into(load, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.pb")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        load(const("w", [1, 2])).save(pipe, {})
+        assert pipe.is_fifo() and graph_def().FromString(reader.read()).node[0].name == "w"
+
+
+@pytest.fixture
+def large(tmp_path, monkeypatch):
+    """A model that needs a data file, and a function that saves it and gives that file."""
+    monkeypatch.setattr(writing, "_LARGEST_MESSAGE", 0)
+    (path := tmp_path / "model.onnx").write_bytes(FILES["model.onnx"])
+    graph = opened(path)
+
+    def save(factor, to=path):
+        graph.save(to, {name: np.asarray(x) * factor for name, x in graph.params.items()})
+        stored = onnx.load(to, load_external_data=False).graph.initializer
+        return tmp_path / next(t.external_data[0].value for t in stored if t.external_data)
+
+    return path, save
+
+
+def test_the_data_is_as_private_as_the_model_and_replaces_the_earlier(large, monkeypatch):
+    path, save = large
+    path.chmod(0o600)
+    for factor in 1, 2, 2, 3:
+        data = save(factor)
+        assert {*path.parent.iterdir()} == {path, data}
+        assert stat.S_IMODE(data.stat().st_mode) == 0o600
+    monkeypatch.undo()
+    opened(path).save(path, opened(path).params)
+    assert [*path.parent.iterdir()] == [path]
+
+
+def test_data_stays_if_another_model_reads_it_or_we_did_not_write_it(large):
+    path, save = large
+    first = save(1)
+    shutil.copy(path, backup := path.with_name("best.bak"))
+    (second := save(2)).write_bytes(b"the user's own")
+    third = save(3)
+    assert {*path.parent.iterdir()} == {path, backup, first, second, third}
+    with pytest.raises(ValueError, match="holds something else"):
+        save(2)
+    with pytest.raises(ValueError, match="holds the weights of"):
+        opened(path).save(third, opened(path).params)
+
+
+def test_data_lies_beside_the_file_that_a_link_leads_to(large):
+    path, save = large
+    (link := path.parent / "links/latest.onnx").parent.mkdir()
+    link.symlink_to(path)
+    assert save(2, to=link).exists() and opened(link).params.keys() == opened(path).params.keys()
+
+
+def test_a_save_that_fails_halfway_leaves_no_data_behind(large, monkeypatch):
+    def full_after_one(descriptor):
+        if next(calls):
+            raise OSError(28, "No space left on device")
+
+    (path, save), calls = large, iter([0, 1])
+    data = save(1)
+    monkeypatch.setattr(os, "fsync", full_after_one)
+    with pytest.raises(OSError, match="No space left"):
+        save(2)
+    assert {*path.parent.iterdir()} == {path, data} and opened(path).params
+
+
+@pytest.mark.thorough
+def test_a_function_with_loops_can_be_pickled(tmp_path):
+    KERAS["stacked_cells"]["lowered"].tofile(path := tmp_path / "model.pb")
+    graph, feeds = opened(path), {"x": KERAS["stacked_cells"]["x"]}
+    f = graph.function(graph.outputs)
+    first, second = (
+        jax.make_jaxpr(g)(graph.params, feeds) for g in (f, pickle.loads(pickle.dumps(f)))
+    )
+    assert str(first) == str(second)
+
+
+def test_a_function_of_any_format_can_be_pickled_and_leaves_params_behind(path):
+    graph = opened(path)
+    pickled = pickle.dumps(graph.function(graph.outputs))
+    with pytest.raises(ValueError, match="params lacks"):
+        pickle.loads(pickled)({}, {})
+    assert np.asarray(max(graph.params.values(), key=np.size)).tobytes() not in pickled
 
 
 def test_a_failed_save_leaves_the_file_whole(path, monkeypatch):

@@ -374,4 +374,38 @@ IMAGE = [
     Node("NonMaxSuppression", 11, _BOXES, Known(chances(2, 1, 4))),
 ]  # fmt: skip
 
-NODES = [*MATH, *SHAPE, *INDEX, *REDUCE, *LINALG, *NN, *IMAGE]
+_LARGE, _ONE = f16([[300]]), np.ones(1, np.float32)
+_STEPS = {op: (x(3, 2, 2), x(2, n, 2), x(2, n, 2)) for op, n in dict(RNN=2, GRU=6, LSTM=8).items()}
+
+EDGES = [
+    *(Node("Celu", 12, [-3.0, -0.25, 0.0, 2.0, 500.0], alpha=alpha) for alpha in (-1.5, 0.5)),
+    Node("Clip", 13, [-INF, -2.0, INF], None, Known(1.0)),
+    Node("Clip", 9, [-INF, -2.0, INF]),
+    Node("Gemm", 13, _LARGE, _LARGE, alpha=0.25),
+    Node("Gemm", 13, _LARGE, _LARGE, f16([-60000])),
+    Node("Sum", 13, _LARGE * 200, _LARGE * 200, _LARGE * -200),
+    Node("Mean", 13, _LARGE * 200, _LARGE * 200),
+    Node("ReduceMean", 18, x(2, 0), [1]),
+    Node("Squeeze", 13, x(1, 2, 1, 3), np.zeros(0, np.int64)),
+    Node("Slice", 13, x(5), [-2], [END], [0], [-1]),
+    Node("BatchNormalization", 15, x(3), 3 * _ONE, -_ONE, _ONE, 2 * _ONE),
+    Node(
+        "BatchNormalization", 15, f16([[400], [-400]]), f16([2]), f16([1]), _ONE, _ONE,
+        training_mode=1, results=3,
+    ),
+    Node("MeanVarianceNormalization", 13, 8192 + np.arange(8.0, dtype="f").reshape(2, 2, 2, 1)),
+    Node("MeanVarianceNormalization", 13, 1e-9 * x(2, 3, 4)),
+    Node("MeanVarianceNormalization", 13, x(2, 3), axes=[1]),
+    *(
+        Node(
+            op, 14, *given, None, Traced(i32([2, 0])), x(2, 2, 2), hidden_size=2,
+            direction="bidirectional", results=2 + (op == "LSTM"),
+        )
+        for op, given in _STEPS.items()
+    ),
+    Node("Resize", 13, x(1, 1, 4, 4), None, Known([1.0, 1.0, 1.2, 1.1]), mode="linear"),
+    Node("AffineGrid", 20, x(1, 2, 3), [1, 1, 2, 3]),
+    Node("AffineGrid", 20, x(2, 3, 4), [2, 1, 2, 1, 3], align_corners=1),
+]  # fmt: skip
+
+NODES = [*MATH, *SHAPE, *INDEX, *REDUCE, *LINALG, *NN, *IMAGE, *EDGES]

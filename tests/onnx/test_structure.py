@@ -44,6 +44,17 @@ MODELS = dict(
         large = Constant<value_float=50.0>() y = """
         + loop("n", "yes", "new = Add(h, h) top = ReduceMax<keepdims=0>(new) on = Less(top, large)")
     ),
+    loop_that_only_its_body_stops=parsed(
+        "n = Constant<value_int=9>() large = Constant<value_float=20.0>() y = "
+        + loop("n", '""', "new = Add(h, h) top = ReduceMax<keepdims=0>(new) on = Less(top, large)")
+    ),
+    loop_whose_body_always_goes_on=parsed(
+        "n = Constant<value_int=20>() y, rows = "
+        + loop(
+            "n", '""', "on = Constant<value=bool{1}>() new = Sin(h) row = Neg(h)", ", float[] row"
+        ),
+        "float y, float rows",
+    ),
     loop_of_no_steps=parsed(
         "n = Constant<value_int=0>() y = " + loop("n", '""', "on = Identity(go) new = Neg(h)")
     ),
@@ -201,6 +212,52 @@ def test_external_data_never_comes_from_another_folder(tmp_path):
         (folder / "m.onnx").write_bytes(with_data_in(location).SerializeToString())
         with pytest.raises(ValueError, match="outside the model's folder"):
             jo.load_onnx(folder / "m.onnx")
+
+
+@pytest.mark.parametrize("shared", ["", "data", "model.onnx"])
+def test_a_model_in_hugging_faces_cache_is_read_and_never_replaced(tmp_path, shared):
+    own, common = tmp_path / "models--a--b/blobs", tmp_path / "blobs/c0"
+    snapshot = own.with_name("snapshots") / "main/onnx"
+    for folder in own, common, snapshot:
+        folder.mkdir(parents=True)
+    (common.parent / ".huggingface-shared-blobs").touch()
+    model, data = with_data_in("data").SerializeToString(), np.float32([1, 2, 3]).tobytes()
+    for k, (name, content) in enumerate({"model.onnx": model, "data": data}.items()):
+        (snapshot / name).symlink_to(own / str(k))
+        if name == shared:
+            (own / str(k)).symlink_to(common / str(k))
+        (snapshot / name).write_bytes(content)
+    graph = jo.load_onnx(path := snapshot / "model.onnx", trainable=True)
+    assert graph.params["w"].tolist() == [1, 2, 3]
+    with pytest.raises(PermissionError, match="Hugging Face's cache"):
+        graph.save(path, graph.params)
+    (snapshot / "data").unlink()
+    (snapshot / "data").symlink_to(outside := tmp_path / "token")
+    outside.write_bytes(data)
+    with pytest.raises(ValueError, match="outside the model's folder"):
+        jo.load_onnx(path)
+
+
+@pytest.mark.parametrize("places", [[1, 5], [[0, 1], [1, 2]]], ids=["flat", "by axis"])
+@pytest.mark.parametrize("is_a_node", [False, True], ids=["initializer", "Constant"])
+def test_a_sparse_tensor_is_read_and_saved(opened, tmp_path, places, is_a_node):
+    def stored(values):
+        return onnx.numpy_helper.from_array(values, "w")
+
+    model, x = parsed("y = Mul(x, w)"), normal(2, 3)
+    sparse = onnx.helper.make_sparse_tensor(stored(normal(2)), stored(np.int64(places)), [2, 3])
+    if is_a_node:
+        model.graph.node.insert(
+            0, onnx.helper.make_node("Constant", [], ["w"], sparse_value=sparse)
+        )
+    else:
+        model.graph.sparse_initializer.append(sparse)
+    graph, path = opened(model, trainable=True), tmp_path / "again.onnx"
+    assert_agree([x * graph.params["w"]], _session(model).run(None, {"x": x}), 0, 0)
+    graph.save(path, graph.params)
+    assert onnx.load(path) == model
+    graph.save(path, {"w": x})
+    assert_agree([x * x], _session(onnx.load(path)).run(None, {"x": x}), 0, 0)
 
 
 EXPORTS = load(RECORDED / "pytorch-2.16.0/exports.npz")

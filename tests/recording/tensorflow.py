@@ -241,6 +241,19 @@ GRAPHS = {
         [1, 0],
         [3, 2],
     ),
+    **each("Elu Selu Softplus Softsign", 4 * x),
+    **op("Einsum", [cube, x], equation="bij,jk->kbi"),
+    **op("Bincount", [2, 0, 2, 5], 4, x[:, 0]),
+    **op("HistogramFixedWidth", x, tf.constant([-1.0, 1.0]), 4),
+    **each("Unique UniqueWithCounts", floats([3, 1, 3, 2, 1])),
+    **op("FakeQuantWithMinMaxArgs", x, min=-0.7, max=1.1, num_bits=4, narrow_range=True),
+    **op("FakeQuantWithMinMaxVarsPerChannel", x, -positive[0], positive[1] / 2, num_bits=4),
+    **{
+        f"ResizeArea {flag}".strip(): op(
+            "ResizeArea", pixels, [7, 3], **dict.fromkeys(flag.split(), True)
+        )["ResizeArea"]
+        for flag in ("", "align_corners")
+    },
     "mobilenet": mobilenet(),
     "attention": attention(),
 }

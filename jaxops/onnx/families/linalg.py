@@ -5,6 +5,7 @@ from typing import Any
 from jax import Array
 
 from jaxops.core.errors import describe
+from jaxops.core.precision import widened
 from jaxops.core.values import scalar
 from jaxops.onnx.translation import defined, translator
 from jaxops.ops.linalg.contracting import einsum_list
@@ -31,8 +32,9 @@ def _gemm(
     if b.ndim != 2:
         raise ValueError(f"B must be a matrix, got {describe(b)}")
     flips: Any = dict(transpose_a=bool(transA) and a.ndim > 1, transpose_b=bool(transB))
-    y = _times(alpha, matmul(a, b, **flips))
-    return in_dtype(y if c is None or not beta else add(y, _times(beta, c)), a.dtype)
+    # A half float's product may fit only once it is scaled, or added to.
+    y = _times(alpha, matmul(widened(a), widened(b), **flips))
+    return in_dtype(y if c is None or not beta else add(y, _times(beta, widened(c))), a.dtype)
 
 
 def _times(factor: float, x: Array) -> Array:

@@ -76,7 +76,9 @@ def _min(x: Array, axes: Ints) -> Array:
 
 @_reduction("ReduceMean")
 def _mean(x: Array, axes: Ints) -> Array:
-    """The mean of integers is truncated."""
+    """The mean of integers is truncated, and that of nothing is 0."""
+    if is_inexact(x) and number_along(x, axes) == 0:
+        return _sum(x, axes)
     if is_inexact(x):
         return reductions.mean(x, axes, keepdims=True)
     n = number_along(x, axes) or 1

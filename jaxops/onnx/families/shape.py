@@ -135,6 +135,8 @@ def _slice(
     steps = listed("steps", steps_input) or (1,) * len(starts)
     index = [slice(None)] * x.ndim
     for axis, start, end, step in zip(named, starts, ends, steps, strict=True):
+        if step < 0 and end in (2**31 - 1, 2**63 - 1):  # to onnxruntime, no end in either direction
+            end = None
         # Walking backwards from before the first element, Python finds nothing and ONNX that one.
         index[axis] = slice(max(start, -x.shape[axis]) if step < 0 else start, end, step)
     return strided_slice(x, tuple(index))

@@ -99,6 +99,8 @@ def _resampled(x: Array, plan: dict[int, tuple[int, _Axis]], outside: float = 0.
     shape = countable(*(plan[a][0] if a in plan else n for a, n in enumerate(x.shape)))
     if 0 in shape:
         return jnp.zeros_like(x, shape=shape)
+    if shape == x.shape and all(taps.region == (0, 1) for _, taps in plan.values()):
+        return x  # whatever the scales, as in onnxruntime and PyTorch
     moved = {
         axis: taps
         for axis, (new, taps) in plan.items()

@@ -9,19 +9,35 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
 from jaxops.core.precision import is_inexact, widened
+from jaxops.core.values import constant
 from jaxops.onnx.families.nn.convolution import window_of, with_bias
 from jaxops.onnx.families.nn.placing import placed
 from jaxops.onnx.families.shape import folded
 from jaxops.onnx.operands import Ints
-from jaxops.onnx.translation import defined, translator
+from jaxops.onnx.translation import translator
 from jaxops.ops.image.filters import keys_cubic
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.linalg.multiplying import matmul
 from jaxops.ops.math.casting import in_dtype
 
-defined("AffineGrid")
+
+@translator.entry("AffineGrid")
+def _affine_grid(theta: Array, size: Array, *, align_corners: int = 0) -> Array:
+    """Where each matrix sends the pixels of an image that spans from -1 to 1."""
+    image = countable(*constant("size", size)[2:])
+    if theta.shape[1:] != (len(image), len(image) + 1):
+        raise ValueError(f"{describe(theta)} does not transform images of {list(image)}")
+    wide = widened(theta)
+    axes = [
+        -jnp.linspace(-1, 1, n, dtype=wide.dtype)[::-1] * (1 if align_corners else 1 - 1 / (n or 1))
+        for n in image
+    ]
+    points = jnp.stack([*jnp.meshgrid(*axes, indexing="ij")[::-1], jnp.ones(image, wide.dtype)], -1)
+    moved = matmul(points.reshape(-1, len(image) + 1), wide, transpose_b=True, precision="highest")
+    return in_dtype(moved.reshape(len(theta), *image, len(image)), theta.dtype)
 
 
 def _taps(at: Array, n: int, mode: str, outside: str) -> list[tuple[Array, Array]]:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.compat import Tracer
-from jaxops.core.precision import is_inexact
+from jaxops.core.precision import is_inexact, widened
 from jaxops.core.values import holds_tracer
 from jaxops.graph.recipes.index import at_once
 from jaxops.graph.recipes.math import divide_as_in_c
@@ -46,12 +46,12 @@ def _extreme(*operands: Array, op: str) -> Array:
 
 @translator.entry("Sum")
 def _sum(*terms: Array) -> Array:
-    return functools.reduce(add, terms)
+    return in_dtype(functools.reduce(add, map(widened, terms)), terms[0].dtype)
 
 
 @translator.entry("Mean")
 def _mean(*terms: Array) -> Array:
-    return divide(functools.reduce(add, terms), len(terms))
+    return in_dtype(divide(functools.reduce(add, map(widened, terms)), len(terms)), terms[0].dtype)
 
 
 @translator.entry("Mod")
@@ -84,6 +84,9 @@ def _clip(
     if isinstance(x, Tracer) and isinstance(high, np.ndarray) and not is_inexact(x):
         high = np.minimum(high, np.iinfo(x.dtype).max)  # the largest int64 stands for no bound
     low, high = min if low is None else low, max if high is None else high
+    if is_inexact(x):  # an absent bound is the largest finite number
+        limits = jnp.finfo(x.dtype)
+        low, high = limits.min if low is None else low, limits.max if high is None else high
     is_known = not holds_tracer([low, high]) and np.ndim(low) == np.ndim(high) == 0
     is_relu6 = is_known and is_inexact(x) and (np.asarray(low), np.asarray(high)) == (0, 6)
     return relu6(x) if is_relu6 else clip(x, low, high)

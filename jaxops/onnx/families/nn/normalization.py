@@ -24,12 +24,13 @@ from jaxops.ops.shape.repeating import repeat
 
 
 @translator.entry("MeanVarianceNormalization")
-def _standardize(x: Array, *, axes: Ints = (0, 2, 3)) -> Array:
-    """Subtracts the mean, and divides by the standard deviation plus 1e-9."""
+def _standardize(x: Array, *, axes: Ints | None = None) -> Array:
+    """Subtracts the mean, and divides by the standard deviation. Equal values give zeros."""
+    axes = tuple(a for a in (0, 2, 3) if a < x.ndim) if axes is None else axes
     centred = subtract(wide := widened(x), reductions.mean(wide, axes, keepdims=True))
     lengths = vector_norm(centred, axis=axes, keepdims=True)
-    deviations = lengths * (lengths.size / max(x.size, 1)) ** 0.5
-    return in_dtype(centred / (deviations + 1e-9), x.dtype)
+    deviations = lengths * (lengths.size / (x.size or 1)) ** 0.5
+    return in_dtype(divide_or_zero(centred, deviations), x.dtype)
 
 
 def _over_the_last_axes(

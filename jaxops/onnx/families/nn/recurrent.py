@@ -187,8 +187,9 @@ def _recurrent(
         )
         state = tuple(first[:, way] for first in firsts)
         ys, last = _one_direction(op, layer, x, state, lengths, reverse)
-        if lengths is not None:  # as in onnxruntime, a sequence of no steps ends in zeros
-            last = tuple(jnp.where((lengths == 0)[:, None], 0, each) for each in last)
+        if lengths is not None or not x.shape[1]:  # as in onnxruntime, no steps end in zeros
+            is_empty = True if lengths is None else (lengths == 0)[:, None]
+            last = tuple(jnp.where(is_empty, 0, each) for each in last)
         runs.append((ys, *last))
     ys, *lasts = (jnp.stack(both, -2) for both in zip(*runs, strict=True))
     return [ys if layout else ys.transpose(1, 2, 0, 3), *map(batch_first, lasts)]
