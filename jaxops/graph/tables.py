@@ -9,7 +9,7 @@ _CLOSE = 0.02  # bfloat16 keeps little more
 
 
 def is_table(x: np.ndarray) -> bool:
-    return sum(n > 1 for n in x.shape) > 1
+    return x.size > 0 and sum(n > 1 for n in x.shape) > 1
 
 
 def is_uniform(x: np.ndarray) -> bool:

@@ -75,8 +75,20 @@ def definition(schema: Any, node: Any, opset: int, dtypes: Sequence[Any]) -> Any
     defaults = (each.default_value for each in schema.attributes.values())
     function.attribute_proto.extend(default for default in defaults if default.type)
     if node.op_type == "Attention":
+        _cap_before_masking(function)
         _zero_hidden_keys(function)
     return function if function.node else None
+
+
+def _cap_before_masking(function: Any) -> None:
+    """Older definitions apply `softcap` to the mask too, which lets the hidden keys be seen."""
+    makers: Any = {name: node for node in function.node for name in node.output}
+    masking, capped = makers.get("QKAttnWeightWithBias"), makers.get("QKAttnWeightSoftcap")
+    for node in function.node if masking and capped and capped.op_type == "Mul" else ():
+        if node.op_type == "Div" and node.input[0] == masking.output[0]:
+            node.input[0] = masking.input[0]
+            masking.output[0], capped.output[0] = capped.output[0], masking.output[0]
+            masking.input[0] = capped.output[0]
 
 
 def _zero_hidden_keys(function: Any) -> None:

@@ -43,6 +43,17 @@ def test_onnxs_attention(mask, opset, tmp_path):
     )
 
 
+@pytest.mark.thorough
+def test_a_soft_cap_does_not_show_the_hidden_keys(tmp_path):
+    x = normal(3, 4)
+    run = Node("Attention", 23, *[x[None, None]] * 3, SEES, softcap=1.5).function(tmp_path)
+    assert_alike(
+        lambda x: run(dict.fromkeys(["x0", "x1", "x2"], x[None, None]))[0][0, 0],
+        lambda x: weights(1.5 * jnp.tanh(x @ x.T / 3)) @ x,
+        x,
+    )
+
+
 def test_onnxs_softmax_with_zeros_in_place_of_nan(tmp_path):
     model = parsed(
         f"""bias = Constant<value=float[3, 3]{{{", ".join(map(str, BIAS.flat))}}}>()

@@ -1,5 +1,7 @@
 """What `trainable` chooses. Real exports and Keras models are beside their recorded gradients."""
 
+import itertools
+
 import jax
 import numpy as np
 import onnx
@@ -103,6 +105,16 @@ def test_what_is_no_weight_is_left_out_with_the_reason(opened, body, reason):
 )
 def test_no_weight_is_lost(opened, body):
     assert not opened(body).constants
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "complex64"])
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0, 4), (1, 1), (5,), (4, 1, 4)], ids=str)
+def test_no_stored_values_keep_a_model_from_loading(opened, shape, dtype):
+    for value, op in itertools.product([0, 0.75, np.nan, -np.inf], ["Add", "Mul", "Gather"]):
+        model = parsed(f"y = {op}(odd, x)")
+        odd = np.full(shape, value).astype(jax.numpy.dtype(dtype))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(odd, "odd"))
+        assert list(opened(model, trainable=False).constants) == ["odd"]
 
 
 def test_a_use_is_followed_into_a_function_and_out_of_it(opened):

@@ -19,7 +19,7 @@ _LEFT_OUT = re.compile(r"logsoftmax_small_log_probability_.*_expanded(_ver18)?$"
 # What these expect changed between onnx 1.20 and 1.24, and jaxops gives the later answer.
 _CORRECTED = re.compile(
     r"l2normalization_axis_0|resize_downsample_scales_.*_align_corners|qlinearmatmul_.D_int8"
-    r"|maxunpool_export_with_output_shape"
+    r"|maxunpool_export_with_output_shape|attention_.d_with_.*qk_matmul_softcap$"
 )
 # These expect NumPy's own rounding errors, which onnxruntime does not repeat either.
 _ROUNDED = re.compile(r"test_(dft(_axis|_inverse)?|attention_4d_causal_fp16)(_opset19|_expanded)?")

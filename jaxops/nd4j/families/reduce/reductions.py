@@ -50,7 +50,7 @@ def _scan(call: Call) -> Array:
     moved = transpose(x, order)
     kept = moved.shape[: moved.ndim - len(axes)]
     merged = reshape(moved, (*kept, int(np.prod(moved.shape[len(kept) :]))))
-    return transpose(reshape(op(merged, -1, **options), moved.shape), np.argsort(order))
+    return transpose(reshape(op(merged, -1, **options), moved.shape), np.argsort(order).tolist())
 
 
 def _reduction(name: str, doc: str, reduce: Callable[..., Array]) -> None:

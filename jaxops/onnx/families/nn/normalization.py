@@ -24,13 +24,13 @@ from jaxops.ops.shape.repeating import repeat
 
 
 @translator.entry("MeanVarianceNormalization")
-def _standardize(x: Array, *, axes: Ints | None = None) -> Array:
+def _standardize(x: Array, *, axes: Ints | None = None, epsilon: float = 0.0) -> Array:
     """Subtracts the mean, and divides by the standard deviation. Equal values give zeros."""
     axes = tuple(a for a in (0, 2, 3) if a < x.ndim) if axes is None else axes
     centred = subtract(wide := widened(x), reductions.mean(wide, axes, keepdims=True))
     lengths = vector_norm(centred, axis=axes, keepdims=True)
     deviations = lengths * (lengths.size / (x.size or 1)) ** 0.5
-    return in_dtype(divide_or_zero(centred, deviations), x.dtype)
+    return in_dtype(divide_or_zero(centred, deviations + epsilon), x.dtype)
 
 
 def _over_the_last_axes(
