@@ -86,7 +86,7 @@ class Node:
         after: Nodes that must run first, though their results are not read.
         translate: Asked when a function is made, so a user can add a translation after loading.
         type: Of the first result, as far as the file declares it.
-        is_check: It fails on a false condition. Traced, it gives NaN, which marks every output.
+        is_check: It fails on a false condition. Traced, that reaches every output.
         passes_on: Each of its results is its first input.
         is_inner: It lies in a loop or a conditional of a flat graph, so is no likely output.
         is_gate: Values enter such a loop or conditional through it, and outputs cannot.

@@ -8,7 +8,7 @@ import pytest
 import jaxops as jo
 from tests.case import floats, ints, normal
 from tests.helpers import compilations, raises_when_run
-from tests.onnx.building import _session, assert_agree
+from tests.onnx.building import Node, _session, assert_agree
 from tests.sampling import thorough
 
 SCORES = floats([[0, 1, 5], [2, 9, 3]])
@@ -109,6 +109,16 @@ def test_eager_calls_of_a_long_loop_compile_once(function, body):
     with compilations() as events:
         for x in SCORES / 10, SCORES / 20:
             assert_agree(f(x, 0), in_onnxruntime(model, x, 0), 1e-4, 1e-6)
+    assert not events
+
+
+@pytest.mark.thorough
+def test_eager_calls_of_a_recurrent_layer_compile_once(tmp_path):
+    node = Node("RNN", 14, normal(5, 2, 3), normal(1, 4, 3), normal(1, 4, 4), hidden_size=4)
+    f, x = node.function(tmp_path), normal(5, 2, 3, seed=1)
+    f({})
+    with compilations() as events:
+        assert_agree(f(dict(x0=x)), node.in_onnxruntime(x0=x), 1e-4, 1e-5)
     assert not events
 
 

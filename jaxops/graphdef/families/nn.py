@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.core.attributes import countable
 from jaxops.core.values import constant
 from jaxops.graph.recipes import cells
 from jaxops.graph.recipes import nn as recipes
+from jaxops.graph.staging import scan
 from jaxops.graphdef.translation import translator
 from jaxops.ops.index.gathering import where
 from jaxops.ops.math.arithmetic import add, multiply, subtract
@@ -251,7 +252,7 @@ def _lstm(
         return (found.c, found.h), found
 
     is_live = (jnp.arange(len(x)) < length.reshape(()))[:, None, None]
-    return [where(is_live, y, 0) for y in lax.scan(step, (c, h), where(is_live, x, 0))[1]]
+    return [where(is_live, y, 0) for y in scan(step, (c, h), where(is_live, x, 0))[1]]
 
 
 translator.entry("GRUBlockCell")(cells.gru_block)

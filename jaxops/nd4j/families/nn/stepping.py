@@ -6,8 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxops.graph.staging import scan
 from jaxops.ops.index.sequences import sequence_mask
 from jaxops.ops.math.casting import in_dtype
 
@@ -37,7 +38,7 @@ def unrolled(
 
     types = jax.eval_shape(cell, state, jax.ShapeDtypeStruct(x.shape[1:], x.dtype))[0]
     state = jax.tree.map(lambda y, like: jnp.asarray(y, like.dtype), state, types)
-    state, ys = lax.scan(step, state, (x, live), reverse=reverse)
+    state, ys = scan(step, state, (x, live), reverse=reverse)
     return ys, ended(state, lengths)
 
 

@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
 from jaxops.core.precision import widened
 from jaxops.core.values import scalar
 from jaxops.graph.recipes.index import at_once
+from jaxops.graph.staging import scan
 from jaxops.onnx.operands import values_of
 from jaxops.onnx.translation import translator
 from jaxops.ops.image.suppressing import non_max_suppression
@@ -111,6 +112,6 @@ def _roi_align(
         largest = terms.max((2, 3, 5, 6), where=counts, initial=-jnp.inf)
         return jnp.where(math.prod(n) > 0, largest, 0)
 
-    y = lax.map(pooled, (jnp.asarray(examples), starts, lengths, samples))
+    _, y = scan(lambda _, box: (None, pooled(box)), None, (examples, starts, lengths, samples))
     exist = (examples >= 0) & (examples < len(x))
     return in_dtype(ensure(exist, y, message="a batch index is out of range"), x.dtype)

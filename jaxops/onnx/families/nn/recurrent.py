@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxops.core.errors import describe
+from jaxops.graph.staging import scan
 from jaxops.onnx.families.nn.activations import hard_sigmoid, thresholded_relu
 from jaxops.onnx.translation import translator
 from jaxops.ops.math.identities import ensure
@@ -114,7 +115,7 @@ def _scanned(
         return kept, jnp.where(is_active, new[0], 0)
 
     given = jnp.where(active, x.swapaxes(0, 1), 0) @ layer.kernel + layer.bias
-    last, ys = lax.scan(step, state, (given, active), reverse=reverse)
+    last, ys = scan(step, state, (given, active), reverse=reverse)
     return ys.swapaxes(0, 1), last
 
 
