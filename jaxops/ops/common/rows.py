@@ -16,7 +16,8 @@ from jax import Array, lax
 from jaxops.core.precision import computable, widened
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
-from jaxops.ops.common.platforms import by_platform
+from jaxops.ops.common import accumulating
+from jaxops.ops.common.platforms import by_platform, with_shortcut
 
 
 def positions(indices: Array, size: Any) -> Array:
@@ -87,7 +88,10 @@ def combine(
     axis: int = 0,
     batch_dims: int = 0,
 ) -> Array:
-    """Apply the method `how` of `x.at[..., indices, ...]`, with half types widened."""
+    """Apply the method `how` of `x.at[..., indices, ...]`, with half types widened.
+
+    Sums stay accurate however often an index repeats.
+    """
     if how != "set":
         computable(x.dtype)
         x = widened(x)
@@ -95,9 +99,26 @@ def combine(
         return x
 
     def combine_one(x: Array, indices: Array, updates: Array) -> Array:
-        method = getattr(_rows(x, indices, axis - batch_dims), how)
-        mode = "drop" if out_of_range == "zero" else "clip"
-        return method(updates.astype(x.dtype), mode=mode, wrap_negative_indices=False)
+        along, size, updates = axis - batch_dims, x.shape[axis - batch_dims], updates.astype(x.dtype)
+
+        def in_turn() -> Array:
+            method = getattr(_rows(x, indices, along), how)
+            mode = "drop" if out_of_range == "zero" else "clip"
+            return method(updates, mode=mode, wrap_negative_indices=False)
+
+        def in_runs() -> Array:
+            terms = updates if how == "add" else -updates
+            return accumulating.add_in_runs(x, landing(indices, size, out_of_range), terms, along)
+
+        def are_spread() -> Array:
+            sampled = landing(accumulating.sample(indices), size, out_of_range)
+            return accumulating.are_spread(sampled, size)
+
+        if how not in ("add", "subtract") or not accumulating.may_drift(x, indices):
+            return in_turn()
+        if type(indices.size) is not int or type(size) is not int:
+            return in_runs()
+        return with_shortcut(updates, are_spread, in_turn, in_runs)
 
     return _batched(combine_one, batch_dims)(x, indices, updates)
 

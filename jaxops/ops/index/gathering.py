@@ -12,7 +12,7 @@ from jaxops.core.checks import Requirement, all_of
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
-from jaxops.ops.common import rows
+from jaxops.ops.common import accumulating, rows
 from jaxops.ops.common.bounds import OutOfRange, in_range, tuples_exist
 from jaxops.ops.common.fitting import both_fit, cast_to, representable
 
@@ -51,6 +51,13 @@ def _gather_backward(
     g: Array, x: Array, indices: Array, axis: int, batch_dims: int, out_of_range: str
 ) -> Array:
     return rows.total(g, indices, x.shape, out_of_range, axis, batch_dims)
+
+
+def copies(x: Array, indices: Array, out_of_range: str) -> Array:
+    """Read rows in a rule. Forward mode makes a sum of that, and `gather`'s does not drift."""
+    if not accumulating.may_drift(x, indices) or x.shape[0] == 0:
+        return rows.take(x, indices, out_of_range)
+    return gather(x, indices, out_of_range="zero" if out_of_range == "zero" else "clip")
 
 
 @gather.prepare

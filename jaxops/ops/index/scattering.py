@@ -17,6 +17,7 @@ from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.bounds import OutOfRange, in_range
 from jaxops.ops.common.fitting import broadcasts, cast_to, representable
 from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.index.gathering import copies
 
 
 @op(
@@ -44,7 +45,7 @@ def scatter_add(
 @scatter_add.backward
 def _scatter_add_backward(g: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]:
     g = widened(g)  # transposed for forward mode, these reads are a sum
-    return g, rows.take(g, indices, out_of_range)
+    return g, copies(g, indices, out_of_range)
 
 
 @op(
@@ -121,7 +122,7 @@ def _share_among_winners(
 ) -> tuple[Array, Array]:
     (stays, wins), g = winners, widened(g)
     share = g / rows.combine("add", stays.astype(g.dtype), indices, wins, out_of_range)
-    return jnp.where(stays, share, 0), jnp.where(wins, rows.take(share, indices, out_of_range), 0)
+    return jnp.where(stays, share, 0), jnp.where(wins, copies(share, indices, out_of_range), 0)
 
 
 @op(

@@ -15,6 +15,7 @@ from jaxops.core.types import ArrayLike, Ints, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import OutOfRange, in_range, tuple_sizes, tuples_exist
 from jaxops.ops.common.fitting import representable
+from jaxops.ops.index.gathering import copies
 from jaxops.ops.index.scattering import scatter, split_at_writes
 
 
@@ -43,7 +44,7 @@ def scatter_nd(
 
 @scatter_nd.backward
 def _scatter_nd_backward(g: Array, indices: Array, out_of_range: str) -> Array:
-    return rows.take(*rows.as_table(widened(g), indices, out_of_range), out_of_range)
+    return copies(*rows.as_table(widened(g), indices, out_of_range), out_of_range)
 
 
 @scatter_nd.requires

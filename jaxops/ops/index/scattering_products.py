@@ -10,6 +10,7 @@ from jaxops.ops.common import rows, scaled
 from jaxops.ops.common.bounds import OutOfRange
 from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.common.scaled import Scaled
+from jaxops.ops.index.gathering import copies
 from jaxops.ops.index.scattering import every_row, per_row, scatter, spread, writes_fit
 from jaxops.ops.index.segment_products import products, unless_repeated
 
@@ -42,7 +43,7 @@ def _scatter_mul_backward(
 ) -> tuple[Array, Array]:
     x, targets, factors = _as_factors(x, indices, updates, out_of_range)
     g = widened(g)
-    g_rows, x_rows = (rows.take(each, targets, "zero") for each in (g, x))
+    g_rows, x_rows = (copies(each, targets, "zero") for each in (g, x))
 
     def alone() -> tuple[Array, Array]:
         return g * _in_place_of_ones(x, targets, factors), g_rows * x_rows
@@ -89,7 +90,7 @@ def _scatter_div_backward(
     own = on_stored(scaled.split, jnp.where(per_row(targets < 0, x), 1, factors))
     return (
         scaled.times(g, Scaled(1 / divisors.fraction, -divisors.exponent)),
-        scaled.times(-rows.take(g, targets, "zero"), scaled.divide(out_rows, own)),
+        scaled.times(-copies(g, targets, "zero"), scaled.divide(out_rows, own)),
     )
 
 

@@ -19,6 +19,7 @@ from jaxops.ops.common.bounds import OutOfRange, in_range
 from jaxops.ops.common.floats import as_float, as_numbers, real_float
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.common.platforms import on_stored, with_shortcut
+from jaxops.ops.index.gathering import copies
 from jaxops.ops.index.segment_products import products
 from jaxops.ops.nn.probabilities import through_probabilities
 
@@ -48,7 +49,7 @@ def segment_sum(
 
 @segment_sum.backward
 def _segment_sum_backward(g: Array, ids: Array, out_of_range: str) -> Array:
-    return rows.take(widened(g), ids, out_of_range)
+    return copies(widened(g), ids, out_of_range)
 
 
 @op(
@@ -77,7 +78,7 @@ def segment_mean(
 
 @segment_mean.backward
 def _segment_mean_backward(g: Array, ids: Array, out_of_range: str) -> Array:
-    return rows.take(_per_member(g, ids, out_of_range), ids, out_of_range)
+    return copies(_per_member(g, ids, out_of_range), ids, out_of_range)
 
 
 @op(
@@ -139,7 +140,7 @@ segment_min.forward_pass(functools.partial(_extremes_and_winners, "min"))
 def _share_among_winners(g: Array, ids: Array, residuals: Array, out_of_range: str) -> Array:
     wins, g = residuals, widened(g)
     winners = rows.total(wins.astype(g.dtype), ids, g.shape, out_of_range)
-    return jnp.where(wins, rows.take(g / jnp.maximum(winners, 1), ids, out_of_range), 0)
+    return jnp.where(wins, copies(g / jnp.maximum(winners, 1), ids, out_of_range), 0)
 
 
 @op(
@@ -177,7 +178,7 @@ def _segment_prod_backward(
     g: Array, x: Array, ids: Array, out: Array, num_segments: int, out_of_range: str
 ) -> Array:
     targets = rows.landing(ids, num_segments, out_of_range)
-    g_rows = rows.take(g, targets, "zero")
+    g_rows = copies(g, targets, "zero")
     if not x.size or not num_segments:
         return g_rows
     return with_shortcut(
@@ -255,7 +256,7 @@ def _sums(x: Array, ids: Array, num_segments: Any, out_of_range: str) -> Array:
 
 def _own_sums(x: Array, targets: Array, num_segments: Any) -> Array:
     """Give each row the sum of its segment."""
-    return rows.take(_sums(x, targets, num_segments, "zero"), targets, "zero")
+    return copies(_sums(x, targets, num_segments, "zero"), targets, "zero")
 
 
 def _kept(x: Array, targets: Array, fill: int) -> Array:

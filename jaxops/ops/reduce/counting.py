@@ -17,6 +17,7 @@ from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, each_is, in_range
 from jaxops.ops.common.floats import as_numbers, real_float
 from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.index.gathering import copies
 
 
 @op(
@@ -42,7 +43,7 @@ def bincount(
 
 @bincount.backward
 def _bincount_backward(g: Array, x: Array) -> Array:
-    return rows.take(widened(g), x, "zero")
+    return copies(widened(g), x, "zero")
 
 
 @bincount.measure
@@ -107,7 +108,7 @@ def _among_the_edges(x: Array, edges: Array) -> Array:
 
 @histogram.backward
 def _histogram_backward(g: tuple[Array, Array], residuals: Array) -> Array:
-    return rows.take(widened(g[0]), residuals, "zero")
+    return copies(widened(g[0]), residuals, "zero")
 
 
 @histogram.prepare
