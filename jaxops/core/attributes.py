@@ -81,6 +81,13 @@ def option(name: str, value: Any, *choices: str) -> Any:
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    """Refuse what is merely truthy, such as the `"none"` that PyTorch's `gelu` takes."""
+    if value not in (False, True, None):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
 def one_axis(axis: Any, rank: int, name: str = "axis") -> int:
     """Return `axis` counted from the front."""
     if not -rank <= integer(name, axis) < rank:

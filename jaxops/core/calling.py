@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxops.core import index_ranges
+from jaxops.core.attributes import flag
 from jaxops.core.checks import Assured, Requirement, verify
 from jaxops.core.compat import Tracer, as_constant
 from jaxops.core.definition import Definition
@@ -19,7 +20,13 @@ from jaxops.core.parameters import Form, read_form, spell
 from jaxops.core.staging import Guard, Program
 from jaxops.core.traced_checks import is_unchecked
 from jaxops.core.types import Arguments
-from jaxops.core.values import holds_tracer, is_jax_array, without_wrapping
+from jaxops.core.values import (
+    holds_tracer,
+    in_32_bits,
+    is_jax_array,
+    loses_digits,
+    without_wrapping,
+)
 
 # Below this many values, NumPy checks them in less time than it takes to read back a flag.
 CHECK_ON_DEVICE_FROM = 2048
@@ -42,6 +49,10 @@ def call(
             return call(definition, args, kwargs, reuse)
     try:
         operands, form = definition.parameters.split(args, kwargs)
+        exact = definition.parameters.exact
+        if exact and not reuse and loses_digits([operands[name] for name in exact]):
+            with jax.enable_x64(True):
+                return jax.tree.map(in_32_bits, call(definition, args, kwargs))
         if definition.staged_by or definition.measure:
             arguments = {name: value for name, value, *_ in form} | operands
             if definition.staged_by and not arguments[definition.staged_by] and not reuse:
@@ -69,6 +80,7 @@ def _plan(definition: Definition, form: Form, _x64: bool) -> tuple[Program, bool
     """Return the program for calls of this form, whether their values need checking, and the
     attributes that `prepare` has made into arrays."""
     specs, attributes = read_form(form)
+    attributes |= {name: flag(name, attributes[name]) for name in definition.parameters.flags}
     if definition.prepare:
         attributes |= definition.prepare(specs | attributes)
     requirement = definition.requires and definition.requires(specs | attributes)

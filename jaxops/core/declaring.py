@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, overload
 from jaxops.core import registry
 from jaxops.core.definition import Definition
 from jaxops.core.op import Op, P, R
-from jaxops.core.parameters import Parameters, require_among
+from jaxops.core.parameters import Ambiguity, Parameters, require_among
 
 Names: TypeAlias = str | Sequence[str]
 
@@ -29,6 +29,8 @@ def op(
     indices: Names = (),
     staged_by: str | None = None,
     wide: bool = False,
+    exact: Names = (),
+    ambiguous: Sequence[Ambiguity] = (),
     upcast: bool = False,
     linear: Names = (),
     overflows: bool = True,
@@ -52,6 +54,8 @@ def op(
     indices: Names = (),
     staged_by: str | None = None,
     wide: bool = False,
+    exact: Names = (),
+    ambiguous: Sequence[Ambiguity] = (),
     upcast: bool = False,
     linear: Names = (),
     overflows: bool = True,
@@ -66,7 +70,7 @@ def op(
 
     Args:
         arrays: The parameters that take arrays; by default, the positional ones with no default.
-            The others are static attributes.
+            The others are static attributes; one that is annotated `bool` refuses other values.
         differentiable: The arrays that the backward rule returns gradients for; by default all
             but the indices.
         traceable: Attributes that may also be traced, and then arrive as arrays.
@@ -76,6 +80,10 @@ def op(
         staged_by: A flag among the parameters. While it is false, the function runs as plain
             Python and so answers at trace time.
         wide: Give the function 64-bit host operands and arithmetic even while JAX has them off.
+        exact: The arrays whose values the op compares. If float32 would round host data in them,
+            and none is a narrower float array, the op works in 64 bits and narrows its results.
+        ambiguous: For the library's own ops: the arguments to refuse by position, where another
+            library would read them otherwise.
         upcast: Give the function and its rule float32 in place of narrower floats, `out` included,
             and round the results once, to the dtype that the arrays promote to.
         linear: The arrays that the op is linear in, so that JAX can transpose it: `"x y"` for both
@@ -99,7 +107,15 @@ def op(
 
     def declare(forward: Callable[P, R]) -> Op[P, R]:
         array_names = None if arrays is None else _as_tuple(arrays)
-        parameters = Parameters(forward, array_names, *map(_as_tuple, (traceable, lists, indices)))
+        parameters = Parameters(
+            forward,
+            array_names,
+            _as_tuple(traceable),
+            _as_tuple(lists),
+            _as_tuple(indices),
+            _as_tuple(exact),
+            ambiguous,
+        )
         gradients = tuple(name for name in parameters.arrays if name not in parameters.indices)
         if differentiable is not None:
             gradients = _as_tuple(differentiable)

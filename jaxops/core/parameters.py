@@ -1,8 +1,8 @@
 """Sorting a call's arguments into operands, which are traced, and attributes, which are not."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 
@@ -15,6 +15,20 @@ from jaxops.core.values import PYTHON_NUMBERS, SIMPLE, as_array, as_indices, fre
 Form: TypeAlias = tuple[tuple[Any, ...], ...]
 
 
+class Ambiguity(NamedTuple):
+    """A parameter in whose position another library's function takes something else.
+
+    Attributes:
+        name: The parameter.
+        arises: Takes the arguments given, by name, and says whether they could be meant either way.
+        other: The other meaning, and how to spell it.
+    """
+
+    name: str
+    arises: Callable[[Arguments], bool]
+    other: str
+
+
 class Parameters:
     """The parameters of an op's forward function, and the role of each."""
 
@@ -25,6 +39,8 @@ class Parameters:
         traceable: tuple[str, ...],
         lists: tuple[str, ...],
         indices: tuple[str, ...],
+        exact: tuple[str, ...] = (),
+        ambiguous: Sequence[Ambiguity] = (),
     ) -> None:
         self._signature = inspect.signature(forward)
         every = self._signature.parameters.values()
@@ -39,9 +55,12 @@ class Parameters:
         if arrays is None:
             arrays = tuple(name for name in positional if name not in self.defaults)
         require_among(arrays + traceable, self.names)
-        require_among(lists + indices, arrays)
-        self.arrays, self.lists, self.indices = arrays, lists, indices
+        require_among(lists + indices + exact, arrays)
+        self.arrays, self.lists, self.indices, self.exact = arrays, lists, indices, exact
+        annotated = [p.name for p in every if p.annotation in (bool, "bool")]
+        self.flags = tuple(name for name in annotated if name not in arrays + traceable)
         self._traceable = traceable
+        self._ambiguous = [(positional.index(each.name), each) for each in ambiguous]
         self._layouts: dict[tuple[Any, ...], tuple[tuple[str, ...], tuple[Any, ...]]] = {}
 
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Iterator[tuple[str, Any]]:
@@ -57,6 +76,12 @@ class Parameters:
 
     def split(self, args: tuple[Any, ...], kwargs: Arguments) -> tuple[Arguments, Form]:
         """Return the operands, as arrays, and the form of the call."""
+        for position, (name, arises, other) in self._ambiguous:
+            if position < len(args) and arises(dict(zip(self.names, args, strict=False)) | kwargs):
+                raise TypeError(
+                    f"{args[position]!r} has two readings in this position. For {name}, write"
+                    f" {name}=...; for {other}"
+                )
         operands: Arguments = {}
         form: list[tuple[Any, ...]] = []
         for name, value in self.bind(args, kwargs):

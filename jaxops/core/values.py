@@ -33,6 +33,14 @@ def is_jax_array(value: Any) -> bool:
     return hasattr(value, "aval")  # isinstance(value, jax.Array) takes ten times as long
 
 
+def plain_number(value: Any) -> str | None:
+    """Return the kind (`"b"`, `"i"` or `"f"`) of a lone number, which `jit` may have traced."""
+    if isinstance(value, bool | int | float | np.generic):
+        return np.asarray(value).dtype.kind.replace("u", "i")
+    is_lone = isinstance(value, Tracer) and value.aval.shape == () and value.aval.weak_type
+    return value.dtype.kind if is_lone else None
+
+
 def holds_tracer(tree: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
 
@@ -89,6 +97,25 @@ def without_wrapping(name: str, value: Any, saturate: bool = False) -> Any:
             f"{fault}, which does not fit {limits.dtype}; set jax_enable_x64 to keep it"
         )
     return value
+
+
+def loses_digits(operands: list[Any]) -> bool:
+    """Say whether JAX would round host float64 values, with no narrower float array beside them."""
+    wide = []
+    for x in operands:
+        if type(x) is float or (type(x) is np.ndarray and x.dtype == np.float64):
+            wide.append(np.asarray(x))
+        elif hasattr(x, "dtype") and getattr(x.dtype, "kind", None) not in ("b", "i", "u"):
+            return False
+    if not wide or jax.enable_x64.value:
+        return False
+    with np.errstate(over="ignore", under="ignore"):
+        return any(((x.astype(np.float32) != x) & (x == x)).any() for x in wide)
+
+
+def in_32_bits(y: jax.Array) -> jax.Array:
+    """Give a result the dtype that it has while JAX's 64-bit types are off."""
+    return y.astype(f"{y.dtype.kind}4") if y.itemsize == 8 and y.dtype.kind in "iuf" else y
 
 
 def freeze(name: str, value: Any) -> Any:

@@ -15,7 +15,7 @@ from jaxops.ops.common.bounds import concrete
 from jaxops.ops.index.gathering import where
 from jaxops.ops.index.segments import segment_max, segment_min, segment_sum
 from jaxops.ops.index.sets import compress, isin, nonzero, unique
-from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.math.identities import ensure
 from jaxops.ops.math.logic import logical_not
 from jaxops.ops.reduce.counting import bincount
@@ -40,7 +40,7 @@ def by_unsorted_ids(
     reduce: Callable[..., Array], x: Array, ids: Array, n: int, **options: Any
 ) -> Array:
     """The extreme of an empty segment is the dtype's finite one."""
-    y = reduce(x, ids, n, **options)
+    y = as_summed(reduce(x, ids, n, **options), x)
     if reduce not in (segment_max, segment_min) or not jnp.issubdtype(x.dtype, jnp.floating):
         return y
     info = jnp.finfo(y.dtype)

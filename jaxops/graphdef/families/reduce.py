@@ -14,7 +14,7 @@ from jaxops.graphdef.translation import translator
 from jaxops.ops.common.reducing import number_along
 from jaxops.ops.index.gathering import gather
 from jaxops.ops.math.arithmetic import minimum, truncate_divide
-from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.math.logic import less
 from jaxops.ops.reduce import reductions
 from jaxops.ops.reduce.counting import bincount
@@ -49,7 +49,8 @@ def _position(x: Array, axis: Array, *, op: str, output_type: Any = _INT64) -> A
 def _scan(
     x: Array, axis: Array, *, op: str, exclusive: bool = False, reverse: bool = False
 ) -> Array:
-    return translator.op(op)(x, scalar("axis", axis), exclusive=exclusive, reverse=reverse)
+    y = translator.op(op)(x, scalar("axis", axis), exclusive=exclusive, reverse=reverse)
+    return as_summed(y, x)
 
 
 @translator.entry("TopKV2")

@@ -70,7 +70,7 @@ def _poisson(
     log_rates: Array, weights: Array, labels: Array, *, reduction: int, full: int = 0
 ) -> Array:
     return poisson_loss(
-        log_rates, labels, weights, full=bool(full), reduction=_reduction(reduction)
+        log_rates, labels, weights=weights, full=bool(full), reduction=_reduction(reduction)
     )
 
 

@@ -34,6 +34,14 @@ def as_numbers(x: Array) -> Array:
     return x.astype(int) if x.dtype == bool else x
 
 
+def as_totals(x: Array) -> Array:
+    """Return booleans and narrow integers in the dtype that `jnp.sum` gives them."""
+    if x.dtype.kind not in "biu":
+        return x
+    dtype = jnp.result_type(jnp.uint if x.dtype.kind == "u" else int)
+    return x.astype(dtype) if x.itemsize < 4 else x
+
+
 def as_float(x: Array) -> Array:
     """Return integers and booleans as the floats that `jnp` would promote them to."""
     return x if jnp.issubdtype(x.dtype, jnp.inexact) else x / 1
@@ -45,6 +53,23 @@ def as_floats(*arrays: Array) -> list[Array]:
     if not jnp.issubdtype(dtype, jnp.inexact):
         dtype = (jnp.zeros((), dtype) / 1).dtype
     return [x * 1.0 if is_weak and dtype.kind == "f" else x.astype(dtype) for x in arrays]
+
+
+def between(low: Array, high: Array, rest: Array, share: Array) -> Array:
+    """Go a `share` of the way from `low` to `high`. `rest` is `1 - share`.
+
+    Two products cannot overflow, but between near ends their roundings outweigh the step.
+    """
+    are_near = abs(high - low) < jnp.minimum(abs(low), abs(high))
+    step = jnp.where(are_near, high - low, 0)
+    y = jnp.where(are_near, low + step * share, low * rest + high * share)
+    return jnp.where(low == high, low, y)
+
+
+def rounded_into(y: Array, low: float, high: float) -> Array:
+    """Take back a rounding that left the function's range. NaN and the derivatives stay."""
+    is_outside = (y < low) | (y > high)
+    return y - lax.stop_gradient(jnp.where(is_outside, y - y.clip(low, high), 0))
 
 
 def contract(subscripts: str, *operands: Array, precision: Precision = None) -> Array:

@@ -99,7 +99,8 @@ def combine(
         return x
 
     def combine_one(x: Array, indices: Array, updates: Array) -> Array:
-        along, size, updates = axis - batch_dims, x.shape[axis - batch_dims], updates.astype(x.dtype)
+        along = axis - batch_dims
+        size, updates = x.shape[along], updates.astype(x.dtype)
 
         def in_turn() -> Array:
             method = getattr(_rows(x, indices, along), how)

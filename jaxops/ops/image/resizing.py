@@ -52,7 +52,7 @@ def resize(
     """Resample `x` to `size`, by default with pixels centred at halves.
 
     `size` gives the axes just before the last, which holds the channels; or, as in
-    `jax.image.resize`, every axis. One number is for all the axes between the first and the last.
+    `jax.image.resize`, every axis. One number is for all the spatial axes of a batch of images.
     `antialias` widens the filter to shrink an axis, as JAX does and PyTorch by default does not.
 
     `align` may instead match the centres of the `"corners"` pixels, or only of the first ones, the
@@ -95,6 +95,11 @@ def _find_the_shape(x: Spec, size: Any, method: Any, antialias: bool, align: str
         method = Filter(option("method", method, *get_args(Method)), antialias, align)
     sizes = integers("size", size, least=0)
     if type(size) is not tuple:
+        if x.ndim in (2, 3):
+            raise ValueError(
+                f"a size of {size} has two readings for {describe(x)}. For a height and a width,"
+                f" write {[size, size]}; for the one axis before the last, write {[size]}"
+            )
         sizes *= max(x.ndim - 2, 1)
     if len(sizes) > x.ndim:
         raise ValueError(f"size is {list(sizes)}, but x is {describe(x)}")

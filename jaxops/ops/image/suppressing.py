@@ -23,6 +23,7 @@ from jaxops.ops.common.floats import real_float
     arrays=("boxes", "scores", "iou_threshold", "score_threshold"),
     differentiable=(),
     overflows=False,
+    exact="scores",
     nd4j=("non_max_suppression", "non_max_suppression_v3"),
     tensorflow=("NonMaxSuppression", *(f"NonMaxSuppressionV{n}" for n in (2, 3, 4, 5))),
     onnx="NonMaxSuppression",

@@ -16,7 +16,7 @@ from jaxops.core.precision import is_inexact, widened
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import extremes, rows, scaled
 from jaxops.ops.common.bounds import OutOfRange, in_range
-from jaxops.ops.common.floats import as_float, as_numbers, real_float
+from jaxops.ops.common.floats import as_float, as_totals, real_float
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.common.platforms import on_stored, with_shortcut
 from jaxops.ops.index.gathering import copies
@@ -37,13 +37,13 @@ def segment_sum(
 ) -> Array:
     """Sum the rows of `x` that share an id. The ids need not be sorted.
 
-    `ids` has the leading shape of `x`. Half types accumulate in float32, and `out_of_range` is as
-    in `scatter_add`.
+    `ids` has the leading shape of `x`. Half types accumulate in float32, integers of under 32 bits
+    are widened, and `out_of_range` is as in `scatter_add`.
 
     >>> jo.segment_sum([1, 2, 3], [2, 0, 2], 3)
     Array([2, 0, 4], dtype=int32)
     """
-    x = as_numbers(x)
+    x = as_totals(x)
     return _sums(x, ids, num_segments, out_of_range).astype(x.dtype)
 
 
@@ -161,7 +161,7 @@ def segment_prod(
     >>> jo.segment_prod([0, 5, 3], [0, 0, 1], 3)
     Array([0, 3, 1], dtype=int32)
     """
-    x = as_numbers(x)
+    x = as_totals(x)
     targets = rows.landing(ids, num_segments, out_of_range)
     if not is_inexact(x) or not x.size or not num_segments:
         return _products(x, targets, num_segments)

@@ -20,14 +20,16 @@ from jaxops.core.declaring import op
 from jaxops.core.errors import describe, first_element
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
+from jaxops.core.values import loses_digits
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.bounds import concrete
+from jaxops.ops.common.comparing import nearest, promotion_rounds
 from jaxops.ops.common.fitting import promotable
 from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.reduce.ordering import stable_order
 
 
-@op(family="index", differentiable=(), overflows=False, nd4j="Where", tensorflow="Where")
+@op(family="index", differentiable=(), overflows=False, exact="x", nd4j="Where", tensorflow="Where")
 def argwhere(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> Array:
     """Return a row of indices for each element that is not zero, in row-major order.
 
@@ -39,7 +41,7 @@ def argwhere(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> A
     return jnp.stack(_indices(x, size, fill_value), 1) if x.ndim else jnp.zeros((size, 0), int)
 
 
-@op(family="index", differentiable=(), overflows=False, nd4j="where_np")
+@op(family="index", differentiable=(), overflows=False, exact="x", nd4j="where_np")
 def nonzero(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> tuple[Array, ...]:
     """Return the columns of `argwhere`: a vector of indices for each axis.
 
@@ -122,6 +124,7 @@ def unique(
     As in NumPy, the flags add where each first appears, the result's index for each element of `x`,
     and how often each appears. The first appearance gets the gradient. Under `jit`, give `size`.
     Spare places are zeros, which a count of 0 tells apart, and too many values are refused.
+    So are distinct float64 values on the host that the result's float32 could not tell apart.
 
     >>> jo.unique([7, 5, 7], return_counts=True)
     (Array([5, 7], dtype=int32), Array([1, 2], dtype=int32))
@@ -156,12 +159,26 @@ def _distinct(
     return (values, *wanted) if wanted else values, firsts
 
 
+@unique.measure
+def _count_the_distinct(x: Any, size: Any, equal_nan: bool) -> Arguments:
+    if loses_digits([x]):
+        distinct = np.unique(x)
+        rounded = _comparable(distinct, np)
+        if merged := np.flatnonzero(rounded[:-1] == rounded[1:])[:1].tolist():
+            low, high = distinct[merged[0] :][:2].tolist()
+            raise ValueError(
+                f"x holds {low} and {high}, which are one number in float32; set jax_enable_x64 to"
+                " keep them apart, or cast x to merge them"
+            )
+    return _measured("x", x, size, _number_distinct(equal_nan))
+
+
 @unique.backward
 def _unique_backward(g: Any, x: Array, residuals: Array) -> Array:
     return rows.total(jax.tree.leaves(g)[0], residuals, (x.size,), "zero").reshape(x.shape)
 
 
-@op(family="index", differentiable=(), overflows=False)
+@op(family="index", differentiable=(), overflows=False, exact=("a", "v"))
 def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left") -> Array:
     """Return where each of `v` belongs in the rising vector `a`. One that is not is refused.
 
@@ -174,7 +191,11 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left") -> Array:
     if a.ndim != 1:
         raise ValueError(f"a must be a vector, got {describe(a)}")
     a, v = _comparable(a, jnp), _comparable(v, jnp)
-    return rows.places_among(a, v, side).astype(int)
+    if not promotion_rounds(a, v):
+        return rows.places_among(a, v, side).astype(int)
+    near, is_below, is_above = nearest(v, a.dtype)
+    first, last = (rows.places_among(a, near, each) for each in ("left", "right"))
+    return jnp.where(is_above if side == "left" else ~is_below, last, first).astype(int)
 
 
 @searchsorted.requires
@@ -193,7 +214,13 @@ def _is_sorted(a: Array, v: Array) -> Requirement | None:
 searchsorted.examples(lambda shape, dtype: [np.zeros(shape, dtype)] * 2)
 
 
-@op(family="index", differentiable=(), nd4j="listdiff", tensorflow="ListDiff")
+@op(
+    family="index",
+    differentiable=(),
+    exact=("x", "candidates"),
+    nd4j="listdiff",
+    tensorflow="ListDiff",
+)
 def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
     """Say where `x` equals one of the `candidates`. NaN equals nothing.
 
@@ -202,6 +229,13 @@ def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
     """
     if candidates.size == 0:
         return jnp.zeros(x.shape, bool)
+    is_kept = jnp.array(True)
+    if promotion_rounds(x, candidates):
+        candidates = widened(candidates)
+        x, is_below, is_above = nearest(x, candidates.dtype)
+        is_kept = ~(is_below | is_above)
+    elif x.dtype.kind in "iu" or candidates.dtype.kind in "iu":  # a half type would round them
+        x, candidates = widened(x), widened(candidates)
     dtype = jnp.result_type(x, candidates)
     x, table = (_comparable(each.astype(dtype), jnp) for each in (x, candidates.ravel()))
 
@@ -209,7 +243,7 @@ def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
         table = table[stable_order(table)]
         return rows.take(table, rows.places_among(table, x), "clip") == x
 
-    return on_stored(found, x, table)
+    return on_stored(found, x, table) & is_kept
 
 
 @isin.requires
@@ -276,5 +310,4 @@ for _op in argwhere, nonzero:
     _op.requires(lambda x, size: _fits("x", x, size, _number_set))
 compress.measure(lambda condition, size: _measured("condition", condition, size, _number_set))
 compress.requires(lambda condition, size: _fits("condition", condition, size, _number_set))
-unique.measure(lambda x, size, equal_nan: _measured("x", x, size, _number_distinct(equal_nan)))
 unique.requires(lambda x, size, equal_nan: _fits("x", x, size, _number_distinct(equal_nan)))

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.compat import max_dim
+from jaxops.core.compat import max_dim, min_dim
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
@@ -120,7 +120,8 @@ def lstsq(a: ArrayLike, b: ArrayLike) -> LeastSquares:
     """Return the shortest `x` that brings `a @ x` nearest to `b`, for real arrays as in `solve`.
 
     As in JAX, it comes with the sum of the squared residuals, and the rank and the singular values
-    of `a`. Values below the largest one's rounding count as 0; the gradient holds that rank fixed.
+    of `a`. A value counts as 0 below the largest times the dtype's epsilon times the longer side,
+    or twice the shorter if that is less. The gradient holds that rank fixed.
 
     >>> jo.linalg.lstsq([[1], [1]], [1, 3]).x.round(3)
     Array([2.], dtype=float32)
@@ -132,13 +133,37 @@ def lstsq(a: ArrayLike, b: ArrayLike) -> LeastSquares:
 def _fitted(a: Array, b: Array) -> tuple[LeastSquares, tuple[Array, ...]]:
     a, b = real_floats(a=a, b=b)
     a = matrices.with_one_batch(a, _as_columns(b, b))[0]
-    u, s, vh = matrices.if_finite(lambda a: lax.linalg.svd(a, full_matrices=False), a)
-    counts = ~(s <= jnp.finfo(s.dtype).eps * max_dim(*a.shape[-2:]) * s[..., :1])
+    u, s, vh = matrices.if_finite(_svd_that_shows_the_rank, a)
+    counts = ~_are_lost(s, min_dim(max_dim(*a.shape[-2:]), 2 * s.shape[-1]))
     inverse = dot(vh.mT * (counts / jnp.where(counts, s, 1))[..., None, :], u.mT)
     x = dot(inverse, _as_columns(b, b))
     errors = _as_columns(b, b) - dot(a, x)
     fit = LeastSquares(_as_given(x, b), (errors * errors).sum(-2), counts.sum(-1), s)
     return fit, (u, vh, inverse, x, errors)
+
+
+def _are_lost(s: Array, roundings: Any) -> Array:
+    return s <= jnp.finfo(s.dtype).eps * roundings * s[..., :1]
+
+
+def _svd_that_shows_the_rank(a: Array) -> tuple[Array, ...]:
+    """Along a long side, roundings add up to more than a small singular value.
+
+    Turned by the vectors first found, the matrix has small columns, which keep their own digits.
+    """
+    u, s, vh = lax.linalg.svd(a, full_matrices=False)
+
+    def again() -> tuple[Array, ...]:
+        is_wide = type(a.shape[-1]) is type(a.shape[-2]) is int and a.shape[-1] > a.shape[-2]
+        left, values, right = lax.linalg.svd(
+            dot(u.mT, a) if is_wide else dot(a, vh.mT), full_matrices=False
+        )
+        return (dot(u, left), values, right) if is_wide else (left, values, dot(right, vh))
+
+    longest = max_dim(*a.shape[-2:])
+    if type(a.size) is int and longest <= 2 * s.shape[-1]:
+        return u, s, vh
+    return lax.cond(in_every_example(~_are_lost(s, longest).any()), lambda: (u, s, vh), again)
 
 
 @lstsq.backward

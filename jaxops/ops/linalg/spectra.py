@@ -37,7 +37,8 @@ def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> An
     >>> jo.linalg.svd([[0, 2], [3, 0]], compute_uv=False)
     Array([3., 2.], dtype=float32)
     """
-    options: Any = dict(full_matrices=full_matrices, compute_uv=compute_uv)
+    # LAPACK's call would take room for the full vectors, even if it gave none.
+    options: Any = dict(full_matrices=full_matrices and compute_uv, compute_uv=compute_uv)
     return if_finite(lambda a: _as_a_tuple(lax.linalg.svd(a, **options)), real_float("a", a))
 
 

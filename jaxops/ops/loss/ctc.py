@@ -17,7 +17,7 @@ from jaxops.core.errors import describe, first_element
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
-from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.floats import real_float, rounded_into
 from jaxops.ops.common.margins import padded
 from jaxops.ops.nn.probabilities import log_probabilities, probabilities_or_zeros
 
@@ -57,8 +57,9 @@ def _ctc_loss(
     last, shifts, arriving = _walk(start, scores, classes, active, reverse=False)
     # A last step to the closing blank gathers the paths that end there or on the last label.
     ends = jnp.where(_only(2 * label_lengths.astype(np.int32), scores) == 0, last, -jnp.inf)
+    loss = rounded_into(-(shifts.sum(0) + ends.max(1)), 0, np.inf)
     # What is kept leads with the batch, so that it is sharded as the logits are.
-    return -(shifts.sum(0) + ends.max(1)), arriving.clip(_lowest(arriving)).swapaxes(0, 1)
+    return loss, arriving.clip(_lowest(arriving)).swapaxes(0, 1)
 
 
 @ctc_loss.backward

@@ -14,7 +14,7 @@ from jaxops.core.errors import describe
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common.bounds import in_range
-from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.floats import real_float, rounded_into
 from jaxops.ops.nn.probabilities import log_probabilities
 
 
@@ -66,7 +66,7 @@ def ctc_beam_search(
         return (
             jnp.where(is_spare[:, None], 0, beam.labels),
             jnp.where(is_spare, 0, beam.lengths),
-            total,
+            rounded_into(total, -np.inf, 0),
         )
 
     return jax.vmap(search)(scores, logit_lengths)

@@ -7,20 +7,34 @@ from jax import Array
 
 from jaxops.core.attributes import real
 from jaxops.core.declaring import op
+from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Spec
+from jaxops.core.values import plain_number
 from jaxops.ops.common.fitting import require_broadcasts
-from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.floats import real_floats, rounded_into
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, pulled, weighted
 
 _loss: Any = dict(family="loss", arrays=("predictions", "labels", "weights"), upcast=True)
 Gradients = tuple[Array, ...]
+
+_OR_DELTA = Ambiguity(
+    "weights",
+    lambda given: bool(plain_number(given["weights"])) and "delta" not in given,
+    "the error at which the loss turns linear, write delta=...",
+)
+_OR_AVERAGING = Ambiguity(
+    "weights",
+    lambda given: plain_number(given["weights"]) == "b",
+    "PyTorch's size_average, write reduction='mean' or 'sum'",
+)
+_OR_LOG_INPUT = _OR_AVERAGING._replace(other="PyTorch's log_input, give log rates and leave it out")
 
 
 def _floats(predictions: Array, labels: Array, weights: Array) -> list[Array]:
     return real_floats(predictions=predictions, labels=labels, weights=weights)
 
 
-@op(**_loss, nd4j="absolute_difference_loss")
+@op(**_loss, ambiguous=[_OR_AVERAGING], nd4j="absolute_difference_loss")
 def l1_loss(
     predictions: ArrayLike,
     labels: ArrayLike,
@@ -46,7 +60,7 @@ def _l1_loss_backward(
     return pulled(g, out, abs(errors), weights, reduction, slope, -slope)
 
 
-@op(**_loss, nd4j="mean_sqerr_loss")
+@op(**_loss, ambiguous=[_OR_AVERAGING], nd4j="mean_sqerr_loss")
 def mse_loss(
     predictions: ArrayLike,
     labels: ArrayLike,
@@ -72,7 +86,7 @@ def _mse_loss_backward(
     return pulled(g, out, errors**2, weights, reduction, 2 * errors, -2 * errors)
 
 
-@op(**_loss, nd4j="huber_loss")
+@op(**_loss, ambiguous=[_OR_DELTA], nd4j="huber_loss")
 def huber_loss(
     predictions: ArrayLike,
     labels: ArrayLike,
@@ -138,7 +152,7 @@ def _hinge_loss_backward(
     return pulled(g, out, losses, weights, reduction, *slopes)
 
 
-@op(**_loss, nd4j="log_poisson_loss")
+@op(**_loss, ambiguous=[_OR_LOG_INPUT], nd4j="log_poisson_loss")
 def poisson_loss(
     predictions: ArrayLike,
     labels: ArrayLike,
@@ -178,7 +192,12 @@ def _poisson(log_rates: Array, counts: Array, full: bool) -> tuple[Array, Array,
     losses, slope = rates - _product(counts, log_rates), -log_rates
     if full:
         log = jnp.log(n := jnp.where(is_zero, 1, counts))
-        losses += jnp.where(is_zero, 0, n * (log - 1) + (log + jnp.log(2 * jnp.pi)) / 2)
+        # Near the best rate, three large terms would cancel and leave their rounding.
+        is_near = ~is_zero & (abs(log_rates - log) < 1)
+        off = jnp.where(is_near, log_rates - log, 0)
+        far = losses + jnp.where(is_zero, 0, n * (log - 1))
+        losses = jnp.where(is_near, n * rounded_into(jnp.expm1(off) - off, 0, jnp.inf), far)
+        losses += jnp.where(is_zero, 0, (log + jnp.log(2 * jnp.pi)) / 2)
         slope += jnp.where(is_zero, 0, log + 0.5 / n)
     return losses, rates - counts, slope
 

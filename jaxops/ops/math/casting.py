@@ -9,7 +9,8 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxops.core.declaring import op
-from jaxops.core.types import ArrayLike
+from jaxops.core.types import Arguments, ArrayLike
+from jaxops.core.values import loses_digits
 
 
 @op(family="math", arrays="x", linear="x", nd4j="cast", tensorflow="Cast", onnx="Cast")
@@ -30,6 +31,14 @@ def _astype_backward(g: Array) -> Array:
     return g  # the core restores the dtype
 
 
+@astype.measure
+def _truncate_on_the_host(x: Any, dtype: Any) -> Arguments:
+    """By way of float32, 0.99999999 would become 1, and a large whole number another."""
+    if not (loses_digits([x]) and jnp.issubdtype(dtype, jnp.integer)):
+        return {}
+    return dict(x=in_dtype(np.asarray(x), jax.dtypes.canonicalize_dtype(dtype)))
+
+
 def in_dtype(x: Any, dtype: Any) -> Any:
     """Give a translated op's result the dtype that its framework would, as far as JAX has it."""
     if isinstance(x, np.ndarray | np.generic):  # answered at trace time, and staying so
@@ -39,6 +48,12 @@ def in_dtype(x: Any, dtype: Any) -> Any:
         return np.asarray(x).astype(dtype)
     dtype = jax.dtypes.canonicalize_dtype(dtype)
     return x if jnp.result_type(x) == dtype else astype(x, dtype)
+
+
+def as_summed(total: Array, terms: Any) -> Array:
+    """Narrow a total of integers again, for a framework that lets it wrap."""
+    dtype = jnp.result_type(terms)
+    return in_dtype(total, dtype) if dtype.kind in "iu" and total.dtype.kind in "iu" else total
 
 
 @op(family="math", arrays="x", differentiable=(), nd4j="bitcast", tensorflow="Bitcast")

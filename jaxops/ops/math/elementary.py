@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jaxops.core.declaring import op
 from jaxops.core.types import ArrayLike
-from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.floats import as_float, rounded_into
 from jaxops.ops.common.overflow import exp_in_halves
 
 
@@ -172,7 +172,7 @@ def erf(x: ArrayLike) -> Array:
     >>> jo.erf([0, np.inf])
     Array([0., 1.], dtype=float32)
     """
-    return lax.erf(as_float(x))
+    return rounded_into(lax.erf(as_float(x)), -1, 1)
 
 
 @erf.backward

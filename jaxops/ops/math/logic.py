@@ -1,23 +1,21 @@
 """Comparisons and logic. They broadcast, give booleans, and have no gradient.
 
-Integers are compared by their values, whatever their dtypes.
+Integers are compared by their values, whatever the dtype of the other operand.
 """
 
-from typing import Any
-
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxops.core.declaring import op
-from jaxops.core.precision import is_narrow, widened
 from jaxops.core.types import ArrayLike
+from jaxops.ops.common.comparing import comparable
 
 
 @op(
     family="math",
     differentiable=(),
     overflows=False,
+    exact=("x", "y"),
     nd4j="equals",
     tensorflow="Equal",
     onnx="Equal",
@@ -28,18 +26,25 @@ def equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.equal([1, 2], 2)
     Array([False,  True], dtype=bool)
     """
-    x, y = _comparable(x, y)
+    x, y = comparable(x, y)
     return x == y
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="not_equals", tensorflow="NotEqual")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    exact=("x", "y"),
+    nd4j="not_equals",
+    tensorflow="NotEqual",
+)
 def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x != y`, which is true for NaN.
 
     >>> jo.not_equal([1, 2], 2)
     Array([ True, False], dtype=bool)
     """
-    x, y = _comparable(x, y)
+    x, y = comparable(x, y)
     return x != y
 
 
@@ -47,6 +52,7 @@ def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact=("x", "y"),
     nd4j="greater",
     tensorflow="Greater",
     onnx="Greater",
@@ -57,7 +63,7 @@ def greater(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.greater([2, 3], 2)
     Array([False,  True], dtype=bool)
     """
-    x, y = _comparable(x, y)
+    x, y = comparable(x, y)
     return x > y
 
 
@@ -65,6 +71,7 @@ def greater(x: ArrayLike, y: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact=("x", "y"),
     nd4j="greater_equal",
     tensorflow="GreaterEqual",
     onnx="GreaterOrEqual",
@@ -75,18 +82,26 @@ def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.greater_equal([1, 2], 2)
     Array([False,  True], dtype=bool)
     """
-    x, y = _comparable(x, y)
+    x, y = comparable(x, y)
     return x >= y
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="less", tensorflow="Less", onnx="Less")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    exact=("x", "y"),
+    nd4j="less",
+    tensorflow="Less",
+    onnx="Less",
+)
 def less(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x < y`, which is false for NaN.
 
     >>> jo.less([1, 2], 2)
     Array([ True, False], dtype=bool)
     """
-    x, y = _comparable(x, y)
+    x, y = comparable(x, y)
     return x < y
 
 
@@ -94,6 +109,7 @@ def less(x: ArrayLike, y: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact=("x", "y"),
     nd4j="less_equal",
     tensorflow="LessEqual",
     onnx="LessOrEqual",
@@ -104,7 +120,7 @@ def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.less_equal([2, 3], 2)
     Array([ True, False], dtype=bool)
     """
-    x, y = _comparable(x, y)
+    x, y = comparable(x, y)
     return x <= y
 
 
@@ -112,6 +128,7 @@ def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact=("x", "y"),
     nd4j="boolean_and",
     tensorflow="LogicalAnd",
     onnx="And",
@@ -129,6 +146,7 @@ def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact=("x", "y"),
     nd4j="boolean_or",
     tensorflow="LogicalOr",
     onnx="Or",
@@ -142,7 +160,7 @@ def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.logical_or(x, y)
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="xor", onnx="Xor")
+@op(family="math", differentiable=(), overflows=False, exact=("x", "y"), nd4j="xor", onnx="Xor")
 def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where just one of `x` and `y` is nonzero.
 
@@ -156,6 +174,7 @@ def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact="x",
     nd4j="boolean_not",
     tensorflow="LogicalNot",
     onnx="Not",
@@ -169,7 +188,14 @@ def logical_not(x: ArrayLike) -> Array:
     return jnp.logical_not(x)
 
 
-@op(family="math", differentiable=(), overflows=False, nd4j="isfinite", tensorflow="IsFinite")
+@op(
+    family="math",
+    differentiable=(),
+    overflows=False,
+    exact="x",
+    nd4j="isfinite",
+    tensorflow="IsFinite",
+)
 def isfinite(x: ArrayLike) -> Array:
     """Say where `x` is neither infinite nor NaN.
 
@@ -200,6 +226,7 @@ def isnan(x: ArrayLike) -> Array:
     family="math",
     differentiable=(),
     overflows=False,
+    exact="x",
     nd4j="isinf",
     tensorflow="IsInf",
     onnx="IsInf",
@@ -211,27 +238,3 @@ def isinf(x: ArrayLike) -> Array:
     Array([False,  True], dtype=bool)
     """
     return jnp.isinf(x)
-
-
-def _comparable(x: Array, y: Array) -> tuple[Array, Array]:
-    """Return a pair in the same order as `x` and `y`, which promotion could wrap or round."""
-    if is_narrow(dtype := jnp.result_type(x, y)):
-        return _beside_narrow(x, dtype), _beside_narrow(y, dtype)
-    if x.dtype == y.dtype or not all(jnp.issubdtype(each.dtype, jnp.integer) for each in (x, y)):
-        return x, y
-    if max(jnp.iinfo(x.dtype).max, jnp.iinfo(y.dtype).max) <= jnp.iinfo(jnp.result_type(int)).max:
-        return x.astype(int), y.astype(int)
-    # One is of the widest unsigned type, and so above the other wherever that is negative.
-    unsigned, is_mixed = jnp.result_type(jnp.uint), (x < 0) | (y < 0)
-    return (
-        jnp.where(is_mixed, y < 0, x.astype(unsigned)),
-        jnp.where(is_mixed, x < 0, y.astype(unsigned)),
-    )
-
-
-def _beside_narrow(x: Array, dtype: Any) -> Array:
-    """A Python float is rounded as the array was, so that 0.1 equals 0.1, if it is in range."""
-    if x.dtype == dtype or not jnp.issubdtype(x.dtype, jnp.floating):
-        return x.astype(np.float32)
-    rounded = widened(x.astype(dtype))
-    return jnp.where(jnp.isfinite(rounded) & (rounded != 0), rounded, x)

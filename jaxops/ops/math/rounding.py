@@ -8,7 +8,7 @@ from jaxops.core.precision import is_inexact
 from jaxops.core.types import Arguments, ArrayLike, Spec
 
 
-@op(family="math", overflows=False, nd4j="floor", tensorflow="Floor", onnx="Floor")
+@op(family="math", overflows=False, exact="x", nd4j="floor", tensorflow="Floor", onnx="Floor")
 def floor(x: ArrayLike) -> Array:
     """Return the largest whole number that is not above `x`.
 
@@ -18,7 +18,7 @@ def floor(x: ArrayLike) -> Array:
     return jnp.floor(x)
 
 
-@op(family="math", overflows=False, nd4j="ceil", tensorflow="Ceil", onnx="Ceil")
+@op(family="math", overflows=False, exact="x", nd4j="ceil", tensorflow="Ceil", onnx="Ceil")
 def ceil(x: ArrayLike) -> Array:
     """Return the smallest whole number that is not below `x`.
 
@@ -28,7 +28,14 @@ def ceil(x: ArrayLike) -> Array:
     return jnp.ceil(x)
 
 
-@op(family="math", overflows=False, nd4j="rint", tensorflow=("Round", "Rint"), onnx="Round")
+@op(
+    family="math",
+    overflows=False,
+    exact="x",
+    nd4j="rint",
+    tensorflow=("Round", "Rint"),
+    onnx="Round",
+)
 def round(x: ArrayLike) -> Array:
     """Return the nearest whole number. A half goes to the even one.
 
@@ -38,7 +45,7 @@ def round(x: ArrayLike) -> Array:
     return jnp.rint(x) if is_inexact(x) else x
 
 
-@op(family="math", overflows=False, nd4j="sign", tensorflow="Sign", onnx="Sign")
+@op(family="math", overflows=False, exact="x", nd4j="sign", tensorflow="Sign", onnx="Sign")
 def sign(x: ArrayLike) -> Array:
     """Return -1, 0 or 1 by the sign of `x`, or NaN for NaN.
 

@@ -1,6 +1,8 @@
 """Scaled dot-product attention."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,8 +13,11 @@ from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.fitting import require_broadcasts, require_mask
 from jaxops.ops.common.floats import real_floats, sum_copies
+from jaxops.ops.common.platforms import in_every_example
 from jaxops.ops.nn.heads import Heads, Sight, over_heads
 from jaxops.ops.nn.probabilities import probabilities_or_zeros
+
+Gradients: TypeAlias = tuple[Array, tuple[Array, Array], Array | None]
 
 
 @op(
@@ -38,15 +43,21 @@ def attention(
     `query`, each of `key` and `value` serves a run of them. `scale` defaults to `depth ** -0.5`.
 
     `mask` and `bias` broadcast to `[batch, heads, queries, keys]`. A query sees the keys where
-    `mask` is true and, with `is_causal`, only those up to its own position. One that sees no key
-    gives zeros. Such a query, and a key that none sees, touch no result or gradient, even as NaN.
+    `mask` is true and, with `is_causal`, only those up to its own position. A bias of `-inf` hides
+    a key too. A query that sees no key gives zeros. A NaN or an infinity passes only between a
+    query and the keys and values that it sees, in the result and in the gradients.
 
     >>> value = jnp.array([2.0, 6.0]).reshape(2, 1, 1)
     >>> jo.attention(0 * value, 0 * value, value, is_causal=True).ravel()
     Array([2., 4.], dtype=float32)
     """
     heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
-    return _like(query, over_heads(_attend, heads, sight)[0])
+    y = _like(query, over_heads(_attend, heads, sight)[0])
+    if not sight.may_hide:
+        return y
+    return _if_finite(
+        y.sum(), lambda: y, lambda: _like(query, over_heads(_attend_apart, heads, sight)[0])
+    )
 
 
 def _attend(heads: Heads, sight: Sight) -> tuple[Array, None, None]:
@@ -57,12 +68,42 @@ def _weights(heads: Heads, sight: Sight) -> Array:
     return probabilities_or_zeros(sight.applied_to(heads.query @ heads.key.mT))
 
 
-def _attend_backward(heads: Heads, sight: Sight) -> tuple[Array, tuple[Array, Array], Array]:
+def _attend_backward(heads: Heads, sight: Sight) -> Gradients:
     """The weights are found again, since they are far larger than all that they come from."""
     weights, g = _weights(heads, sight), heads.cotangent
     dweights = lax.optimization_barrier(g @ heads.value.mT)  # slow if fused into the sum
     dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
-    return dscores @ heads.key, (dscores.mT @ heads.query, weights.mT @ g), dscores
+    return dscores @ heads.key, (dscores.mT @ heads.query, weights.mT @ g), sight.if_biased(dscores)
+
+
+def _attend_apart(heads: Heads, sight: Sight) -> tuple[Array, None, None]:
+    """The same, leaving out the hidden pairs: their weight of 0 times NaN would be NaN."""
+    sight = sight.with_bias_as_mask()
+    return _product(_weights(heads, sight), heads.value, sight.visible()), None, None
+
+
+def _attend_apart_backward(heads: Heads, sight: Sight) -> Gradients:
+    sight = sight.with_bias_as_mask()
+    weights, g = _weights(heads, sight), heads.cotangent
+    shown = jnp.broadcast_to(cast(Array, sight.visible()), weights.shape)
+    dweights = jnp.where(shown, g @ heads.value.mT, 0)
+    dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
+    dscores = jnp.where(shown, dscores, 0)
+    by_key = _product(dscores.mT, heads.query, shown.mT), _product(weights.mT, g, shown.mT)
+    return _product(dscores, heads.key, shown), by_key, sight.if_biased(dscores)
+
+
+def _product(a: Array, b: Array, shown: Any) -> Array:
+    """Return `a @ b` over the entries of `a` that are shown, a column at a time."""
+    columns = lax.map(
+        lambda column: jnp.where(shown, a * column[..., None, :], 0).sum(-1), jnp.moveaxis(b, -1, 0)
+    )
+    return jnp.moveaxis(columns, 0, -1)
+
+
+def _if_finite(total: Array, quickly: Callable[[], Any], carefully: Callable[[], Any]) -> Any:
+    """This branches on every platform, since the careful way takes many times as long."""
+    return lax.cond(in_every_example(jnp.isfinite(total)), quickly, carefully)
 
 
 @attention.backward
@@ -78,11 +119,18 @@ def _attention_backward(
 ) -> tuple[Array, ...]:
     heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
     heads = heads._replace(cotangent=sight.queries_that_see(_by_head(g)))
-    dquery, by_key, dscores = over_heads(_attend_backward, heads, sight)
+    quickly, carefully = (
+        functools.partial(over_heads, step, heads, sight)
+        for step in (_attend_backward, _attend_apart_backward)
+    )
+    squares = sum((x * x).sum() for x in heads[:3])  # finite unless a product could overflow
+    dquery, by_key, dscores = (
+        _if_finite(squares, quickly, carefully) if sight.may_hide else quickly()
+    )
     dkey, dvalue = (
         sum_copies(d.reshape(d.shape[0], key.shape[-2], -1, *d.shape[2:]), [2]) for d in by_key
     )
-    dscale = (dquery * sight.queries_that_see(_by_head(query))).sum()
+    dscale = (dquery * sight.with_bias_as_mask().queries_that_see(_by_head(query))).sum()
     gradients = dquery * _scale(query, scale), dkey, dvalue
     return *(_like(query, each) for each in gradients), dscores, dscale
 

@@ -28,9 +28,8 @@ def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
     windows, wide = plan.windows, _whole_lanes(kernel)
 
     def by_patches() -> Array:
-        return (_as_matrix(_patches(x, windows)) @ _as_matrix(wide)).reshape(
-            *windows.count[:-1], -1
-        )
+        y = jnp.matmul(_as_matrix(_patches(x, windows)), _as_matrix(wide), precision=plan.precision)
+        return y.reshape(*windows.count[:-1], -1)
 
     def term_by_term() -> Array:
         seen = (tap[..., c, None] for tap in windows.taps(x, 0) for c in range(x.shape[-1]))
@@ -49,7 +48,9 @@ def to_input(g: Array, kernel: Array, plan: Plan) -> Array:
     windows = plan.windows
 
     def by_patches() -> Array:
-        patches = jnp.einsum("po,io->pi", _as_matrix(g), _as_matrix(kernel))
+        patches = jnp.einsum(
+            "po,io->pi", _as_matrix(g), _as_matrix(kernel), precision=plan.precision
+        )
         if windows.num_taps > 1:
             return windows.from_patches(patches)
         return native.transposed(lambda x: _as_matrix(_patches(x, windows)), windows.shape, patches)
@@ -68,9 +69,11 @@ def to_kernel(g: Array, x: Array, plan: Plan) -> Array:
         patches, rows = _as_matrix(_patches(x, windows)), _as_matrix(g)
         if windows.num_taps > 1 and len(rows) > PIXELS_FOR_EACH_OUTPUT * g.shape[-1]:
             # The barrier keeps the operands in this order, which is the quicker one.
-            product = lax.optimization_barrier(rows.T @ patches).T
+            product = lax.optimization_barrier(
+                jnp.matmul(rows.T, patches, precision=plan.precision)
+            ).T
         else:
-            product = lax.dot_general(patches, rows, (((0,), (0,)), ((), ())))
+            product = lax.dot_general(patches, rows, (((0,), (0,)), ((), ())), plan.precision)
         return product.reshape(*windows.spatial(windows.size), x.shape[-1], g.shape[-1])
 
     most = most_examples(windows, g.shape[-1], CPU_CONVOLUTION_IS_SLOW)

@@ -1,12 +1,10 @@
 """Dropout."""
 
-import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.core.checks import Requirement
 from jaxops.core.declaring import op
@@ -15,8 +13,7 @@ from jaxops.core.precision import computable, widened
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.bounds import is_a_chance
 from jaxops.ops.common.floats import as_float
-from jaxops.ops.common.platforms import unfused
-from jaxops.ops.random.drawing import require_one_key
+from jaxops.ops.random.drawing import hashed_bits, require_one_key
 
 
 @op(
@@ -53,26 +50,8 @@ def _thinned(x: Array, kept: Array, rate: Array) -> Array:
 
 
 def _kept(key: Array, x: Array, rate: Array) -> Array:
-    """Hash each position with two words of the key: a few products, not Threefry's 20 rounds."""
-    lead = next(a for a in range(x.ndim + 1) if _can_count(x.shape[a:]))
-    words = unfused(lambda: jax.random.bits(key, (2, *x.shape[:lead]), np.uint32), x)
-    first, second = jnp.expand_dims(words, range(1 + lead, 1 + x.ndim))
-    place = jnp.zeros(x.shape, np.uint32)
-    for axis in range(lead, x.ndim):
-        place = place * jnp.uint32(x.shape[axis]) + lax.broadcasted_iota(np.uint32, x.shape, axis)
     least = (rate.astype(np.float32) * 2.0**32).astype(np.uint32)
-    return (_mixed(_mixed(place + first) ^ second) >= least) & (rate < 1)
-
-
-def _can_count(shape: Shape) -> bool:
-    return type(size := math.prod(shape)) is not int or size <= 2**32
-
-
-def _mixed(word: Array) -> Array:
-    """A bijection in which each bit flips each other half the time (Wellons' hash prospector)."""
-    word = (word ^ word >> 16) * np.uint32(0x21F0AAAD)
-    word = (word ^ word >> 15) * np.uint32(0x735A2D97)
-    return word ^ word >> 15
+    return (hashed_bits(key, x) >= least) & (rate < 1)
 
 
 @dropout.prepare

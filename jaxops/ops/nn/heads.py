@@ -44,6 +44,19 @@ class Sight(NamedTuple):
         is_past = key <= query + self.first
         return is_past if self.mask is None else is_past & self.mask
 
+    @property
+    def may_hide(self) -> bool:
+        return any(each is not None for each in self[:3])
+
+    def with_bias_as_mask(self) -> "Sight":
+        if self.bias is None:
+            return self
+        shown = self.bias != -jnp.inf
+        return self._replace(mask=shown if self.mask is None else shown & self.mask)
+
+    def if_biased(self, dscores: Array) -> Array | None:
+        return None if self.bias is None else dscores
+
     def applied_to(self, scores: Array) -> Array:
         scores = scores if self.bias is None else scores + self.bias
         return scores if (shown := self.visible()) is None else jnp.where(shown, scores, -jnp.inf)

@@ -8,13 +8,22 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, one_axis, real
 from jaxops.core.declaring import op
+from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common.floats import UNROLL_UP_TO, real_float
 from jaxops.ops.common.margins import padded
 from jaxops.ops.common.platforms import unfused
 
+_OR_SIZE = Ambiguity(
+    "radius",
+    lambda given: (
+        type(given["radius"]) is int and given["radius"] > 0 and not given.keys() & {"bias", "axis"}
+    ),
+    "PyTorch's odd size, write radius=size // 2, alpha=alpha / size, axis=1",
+)
 
-@op(family="nn", upcast=True, nd4j="lrn", tensorflow="LRN", onnx="LRN")
+
+@op(family="nn", upcast=True, ambiguous=[_OR_SIZE], nd4j="lrn", tensorflow="LRN", onnx="LRN")
 def local_response_norm(
     x: ArrayLike,
     radius: int = 2,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxops.core.types import Precision, Shape
@@ -30,6 +31,11 @@ def convolve(x: Array, kernel: Array, plan: Plan) -> Array:
         margins = [(before, covered - before - n) for n, (before, _), covered in axes]
         margins[windows.channel_axis] = (0, 0)
         x, padding = padded(x, margins), ((0, 0),) * x.ndim
+    else:  # padding as wide as the window is negative in the transposes, which a CPU can misread
+        spans = zip(padding, windows.extent, strict=True)
+        padding = tuple((min(a, span - 1), min(b, span - 1)) for (a, b), span in spans)
+        if padding != windows.padding:
+            x = padded(x, np.subtract(windows.padding, padding).tolist())
     return lax.conv_general_dilated(
         x,
         kernel,

@@ -9,7 +9,9 @@ from jax import Array, lax
 from jaxops.core.attributes import distinct_axes, integer, one_axis, real
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
+from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
+from jaxops.core.values import as_array, holds_tracer, plain_number
 from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.moments import Moments, moments, weighted_mean
 from jaxops.ops.common.reducing import number_along
@@ -20,7 +22,37 @@ Gradients: TypeAlias = tuple[Optional, ...]
 AFFINE = "x", "scale", "bias"
 
 
-@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias", onnx="LayerNormalization")
+def _could_be_a_shape(given: Arguments) -> bool:
+    scale = given["scale"]
+    if not isinstance(scale, list | tuple):
+        return plain_number(scale) == "i"
+    if not all(plain_number(n) == "i" for n in scale):
+        return False
+    return holds_tracer(scale) or tuple(scale) == np.shape(as_array("x", given["x"]))[-len(scale) :]
+
+
+_OR_SHAPE = Ambiguity(
+    "scale",
+    _could_be_a_shape,
+    "the sizes of the features, leave it out, and name their axes in axis=...",
+)
+_OR_DIM = Ambiguity(
+    "variance",
+    lambda given: (
+        bool(plain_number(given["variance"])) and not given.keys() & {"scale", "epsilon", "axis"}
+    ),
+    "a standard deviation, square it too; for PyTorch's p and dim, divide by linalg.vector_norm",
+)
+
+
+@op(
+    family="nn",
+    arrays=AFFINE,
+    upcast=True,
+    linear="scale bias",
+    ambiguous=[_OR_SHAPE],
+    onnx="LayerNormalization",
+)
 def layer_norm(
     x: ArrayLike,
     scale: ArrayLike | None = None,
@@ -56,7 +88,14 @@ def _layer_norm_backward(
     return _across_features(g, x, scale, residuals, axis, epsilon, centre=True)
 
 
-@op(family="nn", arrays=("x", "scale"), upcast=True, linear="scale", onnx="RMSNormalization")
+@op(
+    family="nn",
+    arrays=("x", "scale"),
+    upcast=True,
+    linear="scale",
+    ambiguous=[_OR_SHAPE],
+    onnx="RMSNormalization",
+)
 def rms_norm(
     x: ArrayLike, scale: ArrayLike | None = None, *, axis: Ints = -1, epsilon: float = 1e-5
 ) -> Array:
@@ -92,7 +131,7 @@ def _across_features(
     return dx, (g * y).sum(_others(axes, x.ndim)), g.sum(_others(axes, x.ndim))
 
 
-@op(family="nn", arrays=AFFINE, upcast=True)
+@op(family="nn", arrays=AFFINE, upcast=True, ambiguous=[_OR_SHAPE])
 def batch_norm(
     x: ArrayLike,
     scale: ArrayLike | None = None,
@@ -140,7 +179,14 @@ def _batch_norm_backward(
     return dx, dscale.squeeze(batch), dbias.squeeze(batch)
 
 
-@op(family="nn", arrays=AFFINE, upcast=True, linear="scale bias", onnx="GroupNormalization")
+@op(
+    family="nn",
+    arrays=AFFINE,
+    upcast=True,
+    linear="scale bias",
+    ambiguous=[_OR_SHAPE],
+    onnx="GroupNormalization",
+)
 def group_norm(
     x: ArrayLike,
     groups: Axis,
@@ -205,7 +251,9 @@ def _for_each_member(by_group: Array, x: Array, axis: int) -> Array:
     return jnp.repeat(by_group.squeeze(axis + 1), x.shape[axis] // by_group.shape[axis], axis)
 
 
-@op(family="nn", arrays=("x", "mean", "variance", "scale", "bias"), upcast=True)
+@op(
+    family="nn", arrays=("x", "mean", "variance", "scale", "bias"), upcast=True, ambiguous=[_OR_DIM]
+)
 def normalize(
     x: ArrayLike,
     mean: ArrayLike,

@@ -13,7 +13,7 @@ from jaxops.core.errors import describe
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.floats import as_numbers
+from jaxops.ops.common.floats import as_totals
 from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
@@ -75,7 +75,7 @@ def col2im(
     >>> jo.col2im(jnp.ones((1, 2, 2, 1)), 3).ravel()
     Array([1., 2., 1.], dtype=float32)
     """
-    patches = as_numbers(patches)
+    patches = as_totals(patches)
     return _overlaid(patches, size).astype(patches.dtype)
 
 

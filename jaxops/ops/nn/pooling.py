@@ -37,8 +37,9 @@ def max_pool(
     """Return the largest element in each window.
 
     `window`, `strides` and `dilation` are one number, or one for each spatial axis. The strides
-    default to the window. `padding` is `"VALID"`, `"SAME"` or widths as in `pad`, and never wins.
-    NaN wins. Among ties, the first in row-major order gets the whole gradient.
+    default to the window. `padding` is `"VALID"`, `"SAME"`, one number, or a pair of widths for
+    each spatial axis, and never wins. NaN wins. Among ties, the first in row-major order gets the
+    whole gradient.
 
     >>> jo.max_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
     Array([3, 2, 5], dtype=int32)
@@ -59,7 +60,7 @@ def _winner(x: Array, window: Windows) -> Array:
 
     def by_one_chain(x: Array) -> Array:
         best, *others = window.taps(x, extremes.lowest(x.dtype))
-        winner = jnp.zeros_like(best, np.int8) + window.first_taps.astype(np.int8)
+        winner = jnp.zeros_like(best, np.int8) + window.first_taps
         for tap, seen in enumerate(others, 1):
             takes_over = ~(seen <= best) & (best == best)  # larger, or the first NaN
             best, winner = jnp.where(takes_over, seen, best), jnp.where(takes_over, tap, winner)
@@ -150,9 +151,9 @@ def _avg_pool_backward(g: Array, window: Windows, count_padding: bool) -> Array:
 def _divisors(windows: Windows, count_padding: bool, dtype: Any) -> Any:
     if count_padding or not windows.padded_axes:
         return windows.num_taps
-    masks = windows.inside_by_axis()
-    unpadded = windows.num_taps // math.prod(mask.shape[0] for mask in masks)
-    return unpadded * math.prod(jnp.asarray(mask.sum(0), dtype) for mask in masks)
+    inside = windows.taps_inside()
+    unpadded = math.prod(n for axis, n in enumerate(windows.size) if axis not in inside)
+    return unpadded * math.prod(jnp.asarray(number, dtype) for _, number in inside.values())
 
 
 @max_pool.prepare
@@ -162,6 +163,6 @@ def _place_the_windows(
 ) -> Arguments:
     strides = window if strides is None else strides
     windows = Windows.over(x.shape, window, strides, padding, dilation, layout)
-    if windows.is_static and not all(each.any(0).all() for each in windows.inside_by_axis()):
+    if windows.is_static and not windows.all_see_the_input:
         raise ValueError(f"a padding of {padding} leaves some window with nothing but padding")
     return dict(window=windows, strides=None, padding=None, layout=None, dilation=None)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias, get_args
@@ -62,6 +63,13 @@ class Windows:
         windows = cls(shape, size, strides, counts("dilation", dilation), (), channels)
         if not isinstance(padding, str):
             margins = pairs("padding", padding, rank)
+            if rank == 2 and margins[0] == padding and padding[0] != padding[1]:
+                a, b = padding
+                raise ValueError(
+                    f"a padding of {padding} has two readings. For {a} along the height and {b}"
+                    f" along the width, write {[(a, a), (b, b)]}; for {a} before and {b} after on"
+                    f" both axes, write {[padding] * 2}"
+                )
         else:
             image, extent, steps = map(windows.spatial, (shape, windows.extent, strides))
             kind = option("padding", padding, "VALID", "SAME")
@@ -133,23 +141,29 @@ class Windows:
         shape, size, strides, dilation, padding = moved
         return Windows(shape, size, strides, dilation, padding, len(shape) - 1)
 
-    def inside_by_axis(self) -> list[Any]:
-        """For each padded axis, whether each tap sees the input: taps first, then the windows."""
-        masks, xp = [], np if self.is_static else jnp
+    def taps_inside(self) -> dict[int, tuple[Any, Any]]:
+        """For each padded axis, each window's first tap that sees the input, and how many do."""
+        found, xp = {}, np if self.is_static else jnp
         for axis in self.padded_axes:
             starts = xp.arange(self.count[axis]) * self.strides[axis] - self.padding[axis][0]
-            seen = xp.arange(self.size[axis])[:, None] * self.dilation[axis] + starts
-            others = [other + 1 for other in range(len(self.shape)) if other != axis]
-            masks.append(xp.expand_dims((seen >= 0) & (seen < self.shape[axis]), others))
-        return masks
+            starts = xp.expand_dims(starts, [a for a in range(len(self.shape)) if a != axis])
+            first, stop = (
+                xp.clip(-((starts - edge) // self.dilation[axis]), 0, self.size[axis])
+                for edge in (0, self.shape[axis])
+            )
+            found[axis] = first, stop - first
+        return found
+
+    @property
+    def all_see_the_input(self) -> bool:
+        return all(number.all() for _, number in self.taps_inside().values())
 
     @property
     def first_taps(self) -> np.ndarray:
-        """For each window, the first tap that sees the input and not the padding."""
-        masks = zip(self.padded_axes, self.inside_by_axis(), strict=True)
-        return np.asarray(
-            sum(mask.argmax(0) * math.prod(self.size[axis + 1 :]) for axis, mask in masks)
-        )
+        """For each window, the first tap that sees the input. Only for those that unroll."""
+        inside = self.taps_inside().items()
+        firsts = (np.int8(first * math.prod(self.size[a + 1 :])) for a, (first, _) in inside)
+        return np.asarray(sum(firsts), np.int8)
 
     def reduce(self, x: Any, identity: Any, function: Callable[..., Any]) -> Any:
         return lax.reduce_window(
@@ -226,19 +240,18 @@ class Windows:
         values = tuple(_padded(value, 0, margins) for value in values)
         by_block = [n for size in blocks for n in (size, 1)]
 
-        table = np.full([(r + 1) * s for r, s in zip(reach, self.strides, strict=True)], -1)
-        taps = tuple(slice(0, e, d) for e, d in zip(self.extent, self.dilation, strict=True))
-        table[taps] = np.arange(self.num_taps).reshape(self.size)
         terms = []
-        for back in np.ndindex(*(r + 1 for r in reach)):
-            tap = table[
-                tuple(slice(q * s, (q + 1) * s) for q, s in zip(back, self.strides, strict=True))
-            ]
-            if (tap >= 0).any():
-                start = [r - q for r, q in zip(reach, back, strict=True)]
-                stop = [a + n for a, n in zip(start, blocks, strict=True)]
-                seen = [lax.slice(value, start, stop).reshape(by_block) for value in values]
-                terms.append(term(np.expand_dims(tap, tuple(range(0, 2 * tap.ndim, 2))), *seen))
+        for by_axis in itertools.product(
+            *map(_taps_by_block, self.size, self.dilation, self.strides)
+        ):
+            back, taps = zip(*by_axis, strict=True)
+            tap = np.zeros((), int)
+            for along, n in zip(taps, self.size, strict=True):
+                tap = np.where((tap[..., None] < 0) | (along < 0), -1, tap[..., None] * n + along)
+            start = [r - q for r, q in zip(reach, back, strict=True)]
+            stop = [a + n for a, n in zip(start, blocks, strict=True)]
+            seen = [lax.slice(value, start, stop).reshape(by_block) for value in values]
+            terms.append(term(np.expand_dims(tap, tuple(range(0, 2 * tap.ndim, 2))), *seen))
         total = functools.reduce(jnp.add, terms)
         total = jnp.broadcast_to(
             total, [n for pair in zip(blocks, self.strides, strict=True) for n in pair]
@@ -246,6 +259,15 @@ class Windows:
         total = total.reshape([b * s for b, s in zip(blocks, self.strides, strict=True)])
         start = [before for before, _ in self.padding]
         return lax.slice(total, start, [a + n for a, n in zip(start, self.shape, strict=True)])
+
+
+def _taps_by_block(size: int, dilation: int, stride: int) -> list[tuple[int, np.ndarray]]:
+    """Along one axis: each block that holds a tap, and the tap at each of its places, or -1."""
+    blocks: dict[int, np.ndarray] = {}
+    for tap in range(size):
+        block, place = divmod(tap * dilation, stride)
+        blocks.setdefault(block, np.full(stride, -1))[place] = tap
+    return list(blocks.items())
 
 
 def _size(n: Any) -> Any:

@@ -16,11 +16,15 @@ from jaxops.core.declaring import op
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common.bounds import below, each_is, not_negative, positive
+from jaxops.ops.common.floats import between
 from jaxops.ops.common.overflow import quotient, times
+from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.math.incomplete import gamma_density, gamma_tails
-from jaxops.ops.random.drawing import examples, of_floats, working
+from jaxops.ops.random import tails
+from jaxops.ops.random.drawing import apart, examples, of_floats, waiting_times, working
 
 _random: Any = dict(family="random", namespace="random")
+TINY_SHAPE = 2**-10  # of a gamma distribution
 
 
 @op(
@@ -50,9 +54,19 @@ def _spread(
 ) -> tuple[Array, Array]:
     share = jax.random.uniform(key, shape, working(dtype))
     low, high = widened(minval), widened(maxval)
-    y = _rounded(jnp.maximum(low * (1 - share) + high * share, low), dtype, minval, maxval)
-    # Rounding can reach the upper end, most of all in a half type.
-    return jnp.where(widened(y) >= high, low, widened(y)).astype(y.dtype), share
+    y = _rounded(jnp.maximum(between(low, high, 1 - share, share), low), dtype, minval, maxval)
+    return jnp.where(widened(y) >= high, _instead_of(high, low, y.dtype), y), share
+
+
+def _instead_of(high: Array, low: Array, dtype: Any) -> Array:
+    """Return the value for the draws that round to the upper end, as many do in a half type.
+
+    The lower end lacks as many if the floats are evenly spaced. Otherwise they would swamp it.
+    """
+    top, bottom = (lax.stop_gradient(end).astype(dtype) for end in (high, low))
+    last, second = jnp.nextafter(top, bottom), jnp.nextafter(bottom, top)
+    is_even = widened(second) - widened(bottom) >= widened(top) - widened(last)
+    return jnp.where(is_even, low.astype(dtype), last)
 
 
 @uniform.backward
@@ -108,8 +122,7 @@ def truncated_normal(
 ) -> Array:
     """Draw from a standard normal distribution, between `lower` and `upper`.
 
-    An interval far out in a tail keeps its spread, which JAX's loses. One whose chance underflows,
-    past 12 or so in float32, gives NaN.
+    An interval that is very narrow, or however far out in a tail, keeps its spread.
 
     >>> jo.random.truncated_normal(jax.random.key(0), 8, np.inf, 2)
     Array([8.35..., 8.46...], dtype=float32)
@@ -119,20 +132,45 @@ def truncated_normal(
 
 @truncated_normal.forward_pass
 def _truncated(key: Array, lower: Array, upper: Array, shape: Any, dtype: Any) -> tuple[Array, Any]:
-    from jax.scipy.special import ndtri  # slow to import
-
+    """Return also each draw's distances from the two bounds, which have more digits than it has."""
     share = jax.random.uniform(key, shape, working(dtype))
     share += jnp.finfo(share.dtype).eps / 2  # neither 0 nor 1
     low, high = (
         x.astype(jnp.result_type(share, widened(lower), widened(upper))) for x in (lower, upper)
     )
+    # Seen from the bound that is nearer to 0, an interval below 0 is the mirror of one above.
+    is_mirrored, width = high < 0, high - low
+    start, part = jnp.where(is_mirrored, -high, low), jnp.where(is_mirrored, 1 - share, share)
+    is_far = start > tails.far_from(start.dtype)
+    is_hard = is_far | (width < tails.narrow_below(start.dtype))
+
+    def usually() -> tuple[Array, ...]:
+        y = _quantile(jnp.where(is_hard, 0, low), jnp.where(is_hard, 1, high), share)
+        return y, y - low, y - high
+
+    def always() -> tuple[Array, ...]:
+        is_narrow = is_hard & ~is_far
+        far = tails.in_a_far_tail(jnp.where(is_far, start, 1), jnp.where(is_far, width, 1), part)
+        narrow = tails.in_a_narrow_interval(
+            jnp.where(is_narrow, start, 0), jnp.where(is_narrow, width, 0), part
+        )
+        t = jnp.where(is_far, far, narrow).clip(0, width)
+        ways = zip((high - t, width - t, -t), (low + t, t, t - width), usually(), strict=True)
+        return tuple(jnp.where(is_hard, jnp.where(is_mirrored, a, b), c) for a, b, c in ways)
+
+    y, *distances = with_shortcut(share, lambda: ~is_hard.any(), usually, always)
+    y = jnp.clip(y, low, high)
+    # An infinite bound has no density, and neither has one this far off.
+    return _rounded(y, dtype, lower, upper), (y, share, [d.clip(-1e3, 1e3) for d in distances])
+
+
+def _quantile(low: Array, high: Array, share: Array) -> Array:
+    from jax.scipy.special import ndtri  # slow to import
+
     left, right = (
         a * (1 - share) + b * share for a, b in zip(_tails(low), _tails(high), strict=True)
     )
-    chance = jnp.minimum(left, right)
-    y = jnp.where(left < right, 1, -1) * ndtri(jnp.where(chance > 0, chance, jnp.nan))
-    y = jnp.clip(y, low, high)
-    return _rounded(y, dtype, lower, upper), (y, share)
+    return jnp.clip(jnp.where(left < right, 1, -1) * ndtri(jnp.minimum(left, right)), low, high)
 
 
 def _tails(x: Array) -> tuple[Array, Array]:
@@ -142,12 +180,10 @@ def _tails(x: Array) -> tuple[Array, Array]:
 
 
 @truncated_normal.backward
-def _truncated_normal_backward(
-    g: Array, lower: Array, upper: Array, residuals: tuple[Array, Array]
-) -> tuple[Array, Array]:
+def _truncated_normal_backward(g: Array, residuals: Any) -> tuple[Array, Array]:
     """Each bound moves a draw by the ratio of their densities."""
-    y, share = residuals
-    to_low, to_high = (jnp.exp((y - end) * (y + end) / 2) for end in map(widened, (lower, upper)))
+    y, share, distances = residuals
+    to_low, to_high = (jnp.exp(d * (y - d / 2)) for d in distances)
     return widened(g) * ((1 - share) * to_low), widened(g) * (share * to_high)
 
 
@@ -193,7 +229,15 @@ def gamma(
 @gamma.forward_pass
 def _accepted(key: Array, a: Array, shape: Any, dtype: Any) -> tuple[Array, Array]:
     safe = jnp.where((a > 0) & jnp.isfinite(a), a, 1)  # or the sampler would never accept
-    y = jax.random.gamma(key, safe, shape, working(dtype))
+    safe = safe.astype(precise := working(dtype))
+    is_tiny, is_huge = safe < TINY_SHAPE, safe * jnp.finfo(precise).eps > 2**-9
+    y = jax.random.gamma(key, jnp.where(is_tiny, safe + 1, safe), shape, precise)
+    # JAX takes this step too, but with noise too coarse for so rare an event as a draw above 0.
+    y = jnp.where(is_tiny, y * jnp.exp(-waiting_times(apart(key), shape, precise) / safe), y)
+    # Marsaglia and Tsang's proposal is then all but exact, and their test of it all rounding.
+    centre = jnp.maximum(safe, 1) - 1 / 3
+    t = jax.random.normal(apart(key), shape, precise) * lax.rsqrt(centre) / 3
+    y = jnp.where(is_huge, centre + centre * (t * (3 + t * (3 + t))), y)
     return _rounded(y, dtype, a), y
 
 

@@ -15,10 +15,19 @@ from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import each_is, is_a_chance
-from jaxops.ops.common.floats import real_float
-from jaxops.ops.random.drawing import examples, require_one_key, shape_of_draws
+from jaxops.ops.common.floats import as_floats, real_float
+from jaxops.ops.random.counts import arrivals, near_the_mean
+from jaxops.ops.random.drawing import (
+    examples,
+    require_one_key,
+    shape_of_draws,
+    uniform_in_two_parts,
+    waiting_times,
+)
 
 LARGEST_COUNT = 2**24  # past which the float32 that JAX's samplers work in skips whole numbers
+LEAST_MEAN, LARGEST_MEAN = 2**-10, 2**10  # of a count; JAX's samplers are biased outside these
+LEAST_VARIANCE = 64  # for a count to be nearly normal
 
 _discrete: Any = dict(family="random", namespace="random", differentiable=(), overflows=False)
 
@@ -30,7 +39,9 @@ def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Ints | None = None) -> 
     >>> jo.random.bernoulli(jax.random.key(0), [0, 1])
     Array([False,  True], dtype=bool)
     """
-    return jax.random.bernoulli(key, _as_float(p), cast(Any, shape))
+    p = _as_float(p)
+    coarse, fine = uniform_in_two_parts(key, cast(Any, shape), p.dtype)
+    return fine < p - coarse
 
 
 @op(
@@ -45,7 +56,17 @@ def binomial(key: ArrayLike, n: ArrayLike, p: ArrayLike, shape: Ints | None = No
     Array([0, 7], dtype=int32)
     """
     n, p = jnp.nan_to_num(_as_float(n)).clip(0, LARGEST_COUNT), _as_float(p)
-    return jax.random.binomial(key, n, p, cast(Any, shape)).astype(int)
+    (n, p), size = jnp.broadcast_arrays(*as_floats(n, p)), cast(Any, shape)
+    rarer = jnp.nan_to_num(jnp.minimum(p, 1 - p)).clip(0)
+    is_usual = (n * jnp.finfo(p.dtype).eps <= 2**-11) & (n * rarer >= LEAST_MEAN)
+    is_broad = n * rarer * (1 - rarer) >= LEAST_VARIANCE
+    trials = jnp.where(is_usual | is_broad | (rarer == 0), 0, n)
+    few = arrivals(key, trials, lambda wait: jnp.floor(wait / abs(jnp.log1p(-rarer))) + 1, size)
+    counts = jnp.where(is_broad, near_the_mean(key, n * rarer, rarer, size), few)
+    usual = jax.random.binomial(key, jnp.where(is_usual, n, 0), jnp.where(is_usual, p, 0.5), size)
+    return jnp.where(
+        is_usual, usual.astype(int), jnp.where(p > 0.5, n.astype(int) - counts, counts)
+    )
 
 
 @op(**_discrete, arrays=("lam", "key"), nd4j="random_poisson")
@@ -56,7 +77,10 @@ def poisson(key: ArrayLike, lam: ArrayLike, shape: Ints | None = None) -> Array:
     Array([0, 0], dtype=int32)
     """
     lam = jnp.nan_to_num(_as_float(lam)).clip(0, LARGEST_COUNT)  # or the sampler might never end
-    return jax.random.poisson(key, lam, cast(Any, shape))
+    size, is_rare, is_broad = cast(Any, shape), lam < LEAST_MEAN, lam > LARGEST_MEAN
+    usual = jax.random.poisson(key, jnp.where(is_rare | is_broad, 0, lam), size)
+    few = arrivals(key, jnp.where(is_rare, lam, 0), lambda wait: wait, size)
+    return jnp.where(is_broad, near_the_mean(key, lam, 0, size), usual + few)
 
 
 @op(**_discrete, arrays=("logits", "key"), nd4j=("random_multinomial", "choice"))
@@ -71,7 +95,11 @@ def categorical(
     logits, along = _as_float(logits), cast(int, axis)
     # Beside a large logit, the noise would be rounded away.
     logits -= logits.max(along, keepdims=True)
-    return jax.random.categorical(key, logits, along, cast(Any, shape))
+    # The noise is laid out as JAX's, whose coarse draws would never let a very rare class win.
+    size, classes = cast(Any, shape), logits.shape[along]
+    along += len(size) + 1 - logits.ndim
+    waits = waiting_times(key, (*size[:along], classes, *size[along:]), logits.dtype)
+    return jnp.argmax(logits - jnp.log(waits), along)
 
 
 @op(

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -15,7 +16,7 @@ from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, each_is, in_range
-from jaxops.ops.common.floats import as_numbers, real_float
+from jaxops.ops.common.floats import as_float, as_totals, real_float
 from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.index.gathering import copies
 
@@ -63,6 +64,7 @@ def _each_has_a_bin(x: Array, length: int) -> Requirement | None:
     family="reduce",
     arrays=("x", "weights"),
     differentiable="weights",
+    exact="x",
     nd4j="histogram",
     tensorflow="HistogramFixedWidth",
 )
@@ -77,7 +79,7 @@ def histogram(
 
     As in NumPy, the last bin holds its upper edge, and whatever is outside the static `range` is
     left out. With no range the bins span `x`, which must then be finite. Only `weights` has a
-    gradient. Integers are binned as floats, which round them past 2^24 in 32 bits.
+    gradient. Integers are binned by their exact values, though the edges returned are rounded.
 
     >>> jo.histogram([0, 1, 1, 4], 2)
     (Array([3, 1], dtype=int32), Array([0., 2., 4.], dtype=float32))
@@ -97,8 +99,29 @@ def _binned(x: Array, bins: int, range: Any, weights: Any) -> tuple[tuple[Array,
             edges = lax.cummax(jnp.clip(low * (1 - shares) + high * shares, low, high))
         return on_stored(_among_the_edges, x, edges), edges
 
-    places, edges = on_stored(placed, widened(real_float("x", lax.stop_gradient(x))))
+    if x.dtype.kind in "iu" and x.size != 0:
+        places, edges = _integers_placed(x, bins, range)
+    else:
+        places, edges = on_stored(placed, widened(real_float("x", lax.stop_gradient(x))))
     return (_totals(places, weights, (bins,)), edges), places
+
+
+def _integers_placed(x: Array, bins: int, range: Any) -> tuple[Array, Array]:
+    """Find the edges in 64 bits, and compare `x` with the first integer in each bin."""
+    shown, limits = as_float(x).dtype, jnp.iinfo(x.dtype)
+    with jax.enable_x64(True):
+        if range:
+            edges = jnp.asarray(np.linspace(range[0], range[1], bins + 1))
+        else:
+            low, high = (end.astype(np.float64) for end in (x.min(), x.max()))
+            low, high = low - 0.5 * (low == high), high + 0.5 * (low == high)
+            step = (high - low) / lax.optimization_barrier(np.float64(bins))  # not by a reciprocal
+            edges = jnp.append(jnp.arange(bins, dtype=np.float64) * step + low, high)
+        firsts, last = jnp.ceil(edges[:-1]), jnp.floor(edges[-1])
+        reached = ((firsts <= float(limits.max)) & (last >= float(limits.min))).sum(dtype=np.int32)
+        firsts, last, edges = firsts.astype(x.dtype), last.astype(x.dtype), edges.astype(shown)
+    places = jnp.minimum(rows.places_among(firsts, x, "right"), reached) - 1
+    return (jnp.where(x <= last, places, -1) if range else places.clip(0)), edges
 
 
 def _among_the_edges(x: Array, edges: Array) -> Array:
@@ -133,5 +156,5 @@ def _totals(places: Array, weights: Array | None, shape: Shape) -> Array:
         return rows.total(jnp.ones(places.shape, int), places, shape, "zero")
     if weights.shape != places.shape:
         raise ValueError(f"weights is {describe(weights)}, but x has shape {list(places.shape)}")
-    weights = as_numbers(weights)
+    weights = as_totals(weights)
     return rows.total(weights, places, shape, "zero").astype(weights.dtype)

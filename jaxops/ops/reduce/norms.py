@@ -10,7 +10,7 @@ from jaxops.core.attributes import axis_set
 from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import extremes
-from jaxops.ops.common.floats import as_float, real_floats
+from jaxops.ops.common.floats import as_float, real_floats, rounded_into
 from jaxops.ops.common.lengths import Length, length
 from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.common.reducing import dropped, kept
@@ -125,6 +125,7 @@ def _compared(x: Array, y: Array, axis: Any, keepdims: bool) -> tuple[Array, Any
         lambda: of_y.direction(of_x.along(x, y, axis)),
         lambda: of_x.along(x, of_y.direction(y), axis),
     )
+    cosine = rounded_into(cosine, -1, 1)
     return dropped(cosine, axis, keepdims), (of_x, of_y, cosine)
 
 

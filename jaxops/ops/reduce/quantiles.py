@@ -12,7 +12,7 @@ from jaxops.core.attributes import axis_set, option, real
 from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.floats import between, real_float
 from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.common.reducing import as_rows, number_along
 from jaxops.ops.reduce.ordering import stable_order
@@ -28,12 +28,13 @@ def quantile(
     """Return the value that a share `q` of the elements along `axis` lie below, as in NumPy.
 
     `q` is static; a list of them adds a first axis. NaN wins. The gradient goes to the one or two
-    elements that the result is made of, with ties in the order of `argsort`.
+    elements that the result is made of, with ties in the order of `argsort`. The methods that pick
+    an element, `"lower"`, `"higher"` and `"nearest"`, keep an integer dtype.
 
     >>> jo.quantile([4, 1, 3, 2], [0, 0.5])
     Array([1. , 2.5], dtype=float32)
     """
-    return _picked(x, q, axis, keepdims)[0]
+    return _picked(x, q, axis, method, keepdims)[0]
 
 
 @op(family="reduce", arrays="x", upcast=True, nd4j="percentile")
@@ -43,9 +44,9 @@ def percentile(
     """Return `quantile` for a `q` from 0 to 100.
 
     >>> jo.percentile([4, 1, 3, 2], 50, method="lower")
-    Array(2., dtype=float32)
+    Array(2, dtype=int32)
     """
-    return _picked(x, q, axis, keepdims)[0]
+    return _picked(x, q, axis, method, keepdims)[0]
 
 
 @op(family="reduce", upcast=True)
@@ -60,12 +61,12 @@ def median(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 @median.forward_pass
 def _middle(x: Array, axis: Any, keepdims: bool) -> tuple[Array, Any]:
-    return _picked(x, (number_along(x, axis) - 1) / 2, axis, keepdims)
+    return _picked(x, (number_along(x, axis) - 1) / 2, axis, "linear", keepdims)
 
 
 @quantile.forward_pass
 @percentile.forward_pass
-def _picked(x: Array, q: Any, axis: Any, keepdims: bool) -> tuple[Array, Any]:
+def _picked(x: Array, q: Any, axis: Any, method: str, keepdims: bool) -> tuple[Array, Any]:
     """Here `q` holds ranks. Return also the places and the weights of each one's two neighbours."""
     ranks = np.ravel(q)
     share = ranks - np.floor(ranks)
@@ -77,10 +78,13 @@ def _picked(x: Array, q: Any, axis: Any, keepdims: bool) -> tuple[Array, Any]:
         places = jnp.where(has_nan, order[..., -1:], order[..., wanted])
         return rows.take(table, places, "clip", last, last), places
 
-    values, places = on_stored(neighbours, as_rows(real_float("x", x), axis))
-    weights = jnp.asarray(np.concatenate([1 - share, share]), values.dtype)
+    floats, picks = real_float("x", x), method not in ("linear", "midpoint")
+    values, places = on_stored(
+        neighbours, as_rows(x if picks and x.dtype != bool else floats, axis)
+    )
+    weights = jnp.asarray(np.concatenate([1 - share, share]), floats.dtype)
     low, high = jnp.split(values, 2, -1)
-    y = jnp.where(low == high, low, sum(jnp.split(values * weights, 2, -1)))
+    y = low if picks else between(low, high, *jnp.split(weights, 2))
     sizes = [1 if a in axis else n for a, n in enumerate(x.shape) if keepdims or a not in axis]
     return jnp.moveaxis(y, -1, 0).reshape((*np.shape(q), *sizes)), (places, weights)
 
@@ -115,7 +119,7 @@ def _find_the_ranks(whole: int, x: Spec, q: Any, axis: Any, method: str) -> Argu
     lower, higher = np.floor(exact), np.ceil(exact)
     ranks = dict(linear=exact, lower=lower, higher=higher, nearest=exact.round())
     chosen = ranks.get(method, (lower + higher) / 2).tolist()
-    return dict(q=tuple(chosen) if type(q) is tuple else chosen[0], axis=axes, method=None)
+    return dict(q=tuple(chosen) if type(q) is tuple else chosen[0], axis=axes)
 
 
 quantile.prepare(functools.partial(_find_the_ranks, 1))

@@ -138,7 +138,7 @@ def _to_the_winner(g: Array, x: Array, winner: Array, axis: tuple[int, ...]) -> 
     return jnp.where(extremes.positions(x.shape, axis) == winner, kept(g, x, axis), 0)
 
 
-@op(family="reduce", differentiable=(), nd4j="all", tensorflow="All")
+@op(family="reduce", differentiable=(), exact="x", nd4j="all", tensorflow="All")
 def all(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Say whether every element along `axis` is nonzero, which is true of none.
 
@@ -148,7 +148,7 @@ def all(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return jnp.all(x, axis_set(axis, x.ndim), keepdims=keepdims)
 
 
-@op(family="reduce", differentiable=(), nd4j="any", tensorflow="Any")
+@op(family="reduce", differentiable=(), exact="x", nd4j="any", tensorflow="Any")
 def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Say whether some element along `axis` is nonzero, which is false of none.
 
@@ -158,7 +158,7 @@ def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims)
 
 
-@op(family="reduce", differentiable=(), overflows=False, nd4j="countNonZero")
+@op(family="reduce", differentiable=(), overflows=False, exact="x", nd4j="countNonZero")
 def count_nonzero(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Count the elements along `axis` that are not zero, NaN among them.
 
@@ -172,6 +172,7 @@ def count_nonzero(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) ->
     family="reduce",
     differentiable=(),
     overflows=False,
+    exact="x",
     nd4j="argmax",
     tensorflow="ArgMax",
     onnx="ArgMax",
@@ -191,6 +192,7 @@ def argmax(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     family="reduce",
     differentiable=(),
     overflows=False,
+    exact="x",
     nd4j="argmin",
     tensorflow="ArgMin",
     onnx="ArgMin",

@@ -1,4 +1,7 @@
-"""Running totals along an axis. They keep the dtype, and half types accumulate in float32."""
+"""Running totals along an axis.
+
+Integers of under 32 bits are widened, as in `sum`, and half types accumulate in float32.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from jaxops.core.attributes import one_axis
 from jaxops.core.declaring import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common import running
-from jaxops.ops.common.floats import as_numbers
+from jaxops.ops.common.floats import as_totals
 from jaxops.ops.reduce import running_products
 
 
@@ -30,7 +33,7 @@ def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool =
     >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
     Array([5, 3, 0], dtype=int32)
     """
-    return running.sums(as_numbers(x), int(axis), exclusive, reverse)
+    return running.sums(as_totals(x), int(axis), exclusive, reverse)
 
 
 @cumsum.backward
@@ -50,7 +53,7 @@ def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool 
     """
     along: Any = axis
     x = running.shifted(x, 1, along, reverse) if exclusive else x
-    return running_products.values(as_numbers(x), along, reverse)
+    return running_products.values(as_totals(x), along, reverse)
 
 
 @cumprod.backward

@@ -22,6 +22,7 @@ SHORT_ROW = 256  # the longest for which it does
     family="reduce",
     arrays="x",
     overflows=False,
+    exact="x",
     nd4j="top_k",
     tensorflow=("TopKV2", "TopK"),
     onnx="TopK",

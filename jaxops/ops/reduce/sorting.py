@@ -13,7 +13,7 @@ from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.reduce.ordering import stable_order
 
 
-@op(family="reduce", differentiable=(), overflows=False)
+@op(family="reduce", differentiable=(), overflows=False, exact="x")
 def argsort(x: ArrayLike, axis: Axis = -1) -> Array:
     """Return the positions that sort `x` along `axis`, smallest first.
 

@@ -80,7 +80,7 @@ def _by_pooling(
         return "its shape is symbolic"
     if max(windows.spatial(windows.count)) == 1 or shape[-1] < fewest_channels:
         return NO_GAIN
-    if not all(mask.any(0).all() for mask in windows.inside_by_axis()):
+    if not windows.all_see_the_input:
         return "a window holds only padding"
     result = equation.outvars[0].aval.shape
     return Rewrite(name, lambda x: pool(x.reshape(shape), **options).reshape(result))

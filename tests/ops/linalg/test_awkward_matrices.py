@@ -95,3 +95,23 @@ def test_a_matrix_that_is_not_finite_spoils_only_itself(name):
 def test_sqrtm_marks_a_matrix_with_no_real_root():
     roots = linalg.sqrtm(floats([[[-1, 0], [0, 4]], [[0, 1], [0, 0]], [[0, 0], [0, 0]]]))
     assert np.isnan(roots[:2]).all() and not roots[2].any()
+
+
+@pytest.mark.parametrize("rows", [5000, pytest.param(500_000, marks=pytest.mark.thorough)])
+def test_the_rank_of_a_long_matrix(rows):
+    steps, ones = np.arange(rows, dtype=np.float32), np.ones(rows, np.float32)
+    a, b = np.stack([ones, steps], 1), 7 + 30 * steps / rows
+    np.testing.assert_allclose(jo.linalg.lstsq(a, b).x, [7, 30 / rows], 1e-2)
+    repeated = jo.linalg.lstsq(np.stack([ones, ones], 1), 4 * ones)
+    assert repeated.rank == 1 and np.allclose(repeated.x, 2, 1e-2)
+
+
+@pytest.mark.thorough
+def test_the_rank_of_a_wide_matrix():
+    assert jo.linalg.lstsq(np.ones((2, 100_000), np.float32), np.ones(2, np.float32)).rank == 1
+
+
+def test_singular_values_alone_take_no_room_for_vectors():
+    values = jax.jit(lambda a: jo.linalg.svd(a, compute_uv=False))
+    compiled = values.lower(a := np.ones((4000, 2), np.float32)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 10 * a.nbytes

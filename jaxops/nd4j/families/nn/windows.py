@@ -14,6 +14,7 @@ from jaxops.graph.recipes import nn as recipes
 from jaxops.nd4j.convention import Call, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of
 from jaxops.ops.index.gathering import where
+from jaxops.ops.math.casting import as_summed
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.patches import col2im, im2col
@@ -235,7 +236,8 @@ def _col2im(
     padding = [
         (p, max((count - 1) * s + (k - 1) * d + 1 - n - p, 0)) for n, p, s, d, k, count in axes
     ]
-    return col2im(patches, size, strides, padding=padding, dilation=dilation, layout="NCHW")
+    y = col2im(patches, size, strides, padding=padding, dilation=dilation, layout="NCHW")
+    return as_summed(y, patches)
 
 
 @translator.entry("pnormpool2d")

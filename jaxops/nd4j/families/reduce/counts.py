@@ -10,7 +10,7 @@ from jaxops.nd4j.convention import dtype_of, translator
 from jaxops.nd4j.encoding import encoded
 from jaxops.ops.common.bounds import concrete
 from jaxops.ops.index.scattering_nd import scatter_nd
-from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.reduce.counting import bincount, histogram
 from jaxops.ops.shape.joining import stack
 
@@ -20,8 +20,9 @@ def _bincount(x: Array, *given: Array, least: int = 0, most: int | None = None) 
     """After `x` come the weights, the least and the greatest length, or the weights and those."""
     weights, lengths = (given[0], given[1:]) if len(given) % 2 else (None, given)
     least, most = [scalar("a length", n) for n in lengths] or (least, most)
-    counts = bincount(x, weights if weights is not None and weights.size else None, least)
-    return counts[:most]
+    if weights is None or not weights.size:
+        return bincount(x, None, least)[:most]
+    return as_summed(bincount(x, weights, least), weights)[:most]
 
 
 @encoded("histogram")

@@ -13,7 +13,7 @@ from jaxops.nd4j.convention import Call, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of, reduced_axes
 from jaxops.ops.common.reducing import number_along
 from jaxops.ops.math.arithmetic import divide
-from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.math.elementary import log, square
 from jaxops.ops.math.logic import equal, isinf, isnan
 from jaxops.ops.math.special import xlogy
@@ -44,13 +44,14 @@ def _scan(call: Call) -> Array:
     axes = reduced_axes(x, given, call.iargs[2:])
     options = dict(exclusive=call.iargs[0] == 1, reverse=call.iargs[1] == 1)
     if len(axes) == 1:
-        return op(x, axes[0], **options)
+        return as_summed(op(x, axes[0], **options), x)
     # Several axes are scanned as one, in row-major order.
     order = [axis for axis in range(np.ndim(x)) if axis not in axes] + list(axes)
     moved = transpose(x, order)
     kept = moved.shape[: moved.ndim - len(axes)]
     merged = reshape(moved, (*kept, int(np.prod(moved.shape[len(kept) :]))))
-    return transpose(reshape(op(merged, -1, **options), moved.shape), np.argsort(order).tolist())
+    totals = as_summed(op(merged, -1, **options), x)
+    return transpose(reshape(totals, moved.shape), np.argsort(order).tolist())
 
 
 def _reduction(name: str, doc: str, reduce: Callable[..., Array]) -> None:

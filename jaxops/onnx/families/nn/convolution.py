@@ -15,7 +15,7 @@ from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
 from jaxops.ops.common.platforms import by_platform
 from jaxops.ops.linalg.multiplying import matmul
-from jaxops.ops.math.casting import in_dtype
+from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.nn.activations import silu
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
@@ -157,4 +157,4 @@ def _col2im(
     )
     counts = [(n + sum(pair) - span) // step + 1 for n, pair, span, step in axes]
     patches = reshape(x, (x.shape[0], x.shape[1] // math.prod(window), *window, *counts))
-    return col2im(patches, image, **placing)
+    return as_summed(col2im(patches, image, **placing), x)
