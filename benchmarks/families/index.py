@@ -11,6 +11,7 @@ from jax import Array
 
 import jaxops as jo
 from benchmarks.rows import (
+    LEVEL,
     Mode,
     Rival,
     Row,
@@ -125,6 +126,19 @@ def _route_by_cumsum(x: Array, ids: Array, weights: Array) -> Array:
     return ((2 * rows).at[ids, rank].get(mode="fill", fill_value=0) * weights[..., None]).sum(1)
 
 
+def _segments(length: int, *shape: int) -> Row:
+    """A long segment is added in runs, where JAX's sum drifts."""
+    n, is_short = shape[0] // length, length < 100
+    theirs = partial(jax.ops.segment_sum, num_segments=n)
+    return Row(
+        f"`segment_sum`, {size(*shape)} in segments of {length:,}",
+        Mode.FORWARD,
+        lambda: [normal(*shape), integers(n, shape[0])],
+        partial(jo.segment_sum, num_segments=n),
+        [Rival("`ops.segment_sum`", theirs, LEVEL if is_short else None, same_result=is_short)],
+    )
+
+
 ROWS = [
     *_indexed(jo.gather, "x[i]", lambda x, i: x[i], _rows),
     *_indexed(
@@ -157,6 +171,7 @@ ROWS = [
         _rows,
         lambda x, ids, **options: jo.segment_sum(x, ids, len(x), **options),
     ),
+    *(_segments(length, *shape) for shape in [(1_000_000,), (16_384, 64)] for length in (8, 8192)),
     *(
         row
         for name, label, theirs in [

@@ -37,7 +37,7 @@ def plain_number(value: Any) -> str | None:
     """Return the kind (`"b"`, `"i"` or `"f"`) of a lone number, which `jit` may have traced."""
     if isinstance(value, bool | int | float | np.generic):
         return np.asarray(value).dtype.kind.replace("u", "i")
-    is_lone = isinstance(value, Tracer) and value.aval.shape == () and value.aval.weak_type
+    is_lone = isinstance(value, Tracer) and value.shape == () and value.weak_type
     return value.dtype.kind if is_lone else None
 
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -52,12 +53,11 @@ def attention(
     Array([2., 4.], dtype=float32)
     """
     heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
-    y = _like(query, over_heads(_attend, heads, sight)[0])
-    if not sight.may_hide:
-        return y
-    return _if_finite(
-        y.sum(), lambda: y, lambda: _like(query, over_heads(_attend_apart, heads, sight)[0])
-    )
+    y = over_heads(_attend, heads, sight)[0]
+    if sight.may_hide:
+        is_finite = in_every_example(jnp.isfinite(y.sum()))
+        y = _kept_if(is_finite, y, lambda: over_heads(_attend_apart, heads, sight)[0])
+    return _like(query, y)
 
 
 def _attend(heads: Heads, sight: Sight) -> tuple[Array, None, None]:
@@ -101,9 +101,26 @@ def _product(a: Array, b: Array, shown: Any) -> Array:
     return jnp.moveaxis(columns, 0, -1)
 
 
-def _if_finite(total: Array, quickly: Callable[[], Any], carefully: Callable[[], Any]) -> Any:
-    """This branches on every platform, since the careful way takes many times as long."""
-    return lax.cond(in_every_example(jnp.isfinite(total)), quickly, carefully)
+def _pulled(heads: Heads, sight: Sight) -> Any:
+    if not sight.may_hide:
+        return over_heads(_attend_backward, heads, sight)
+    # Squares, since a product of huge numbers is infinite too.
+    is_finite = in_every_example(jnp.isfinite(sum((x * x).sum() for x in heads[:3])))
+    # Outside the branch, XLA shares the weights with the forward pass. Transposed for forward
+    # mode, the select keeps out their NaN.
+    g = jnp.where(is_finite, heads.cotangent, 0)
+    found = over_heads(_attend_backward, heads._replace(cotangent=g), sight)
+    return _kept_if(is_finite, found, lambda: over_heads(_attend_apart_backward, heads, sight))
+
+
+def _kept_if(is_finite: Array, found: Any, again: Callable[[], Any]) -> Any:
+    """This branches on every platform, since finding the results `again` takes many times as long.
+
+    They pass as vectors, or XLA would copy them all into the layout that the slow branch likes.
+    """
+    flat = functools.partial(jax.tree.map, jnp.ravel)
+    chosen = lax.cond(is_finite, lambda found: found, lambda _: flat(again()), flat(found))
+    return jax.tree.map(lambda y, like: y.reshape(like.shape), chosen, found)
 
 
 @attention.backward
@@ -119,14 +136,7 @@ def _attention_backward(
 ) -> tuple[Array, ...]:
     heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
     heads = heads._replace(cotangent=sight.queries_that_see(_by_head(g)))
-    quickly, carefully = (
-        functools.partial(over_heads, step, heads, sight)
-        for step in (_attend_backward, _attend_apart_backward)
-    )
-    squares = sum((x * x).sum() for x in heads[:3])  # finite unless a product could overflow
-    dquery, by_key, dscores = (
-        _if_finite(squares, quickly, carefully) if sight.may_hide else quickly()
-    )
+    dquery, by_key, dscores = _pulled(heads, sight)
     dkey, dvalue = (
         sum_copies(d.reshape(d.shape[0], key.shape[-2], -1, *d.shape[2:]), [2]) for d in by_key
     )

@@ -50,3 +50,18 @@ def test_the_first_half_does_not_see_the_second(n, how):
             for y, expected in zip(found[:checked], by_numpy(*clean, shown), strict=False):
                 np.testing.assert_allclose(y[~is_late, 0], expected[~is_late], 1e-4, 1e-5)
             assert bad == np.inf or np.isnan(found[0][-2]).any()
+
+
+@thorough
+def test_forward_mode_and_a_batch():
+    query, key, value, tangent = (normal(2, 4, 1, 3, seed=seed) for seed in range(4))
+
+    def pushed(attend, value):
+        return jax.jvp(lambda q: attend(q, key, value, is_causal=True)[:, :3], [query], [tangent])
+
+    def by_example(*arrays, **options):
+        return jax.vmap(lambda *arrays: jo.attention(*arrays, **options))(*arrays)
+
+    expected = pushed(jax.nn.dot_product_attention, value.copy())
+    value[1, 3] = np.nan
+    np.testing.assert_allclose(pushed(by_example, value), expected, 1e-4, 1e-5)

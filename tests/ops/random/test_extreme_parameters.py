@@ -96,8 +96,12 @@ def test_chances_below_the_step_of_a_uniform_draw():
         )
 
     assert hits(lambda key: random.bernoulli(key, 1e-11, 2**20)) == 0
-    logits = jnp.full(2**20, -17.0).at[0].set(0)  # the others have 4% together
-    assert 2 <= hits(lambda key: random.categorical(key, logits, shape=3) > 0) <= 18
+
+    def rare_class(key):
+        logits = jnp.where(jnp.arange(2**18), -17.0, 0)  # the rare ones have 1% together
+        return random.categorical(key, logits, shape=8) > 0
+
+    assert 1 <= hits(rare_class) <= 14
 
 
 def test_ordinary_draws_are_those_of_jax():
