@@ -4,6 +4,7 @@ The noise has `dtype`, and the result is promoted with the parameters. With no `
 draw for each of the broadcast parameters.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jax.typing import DTypeLike
 
 from jaxops.core.declaring import op
 from jaxops.core.precision import widened
+from jaxops.core.sharding import call_sharded
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common.bounds import below, each_is, not_negative, positive
 from jaxops.ops.common.floats import between
@@ -231,7 +233,9 @@ def _accepted(key: Array, a: Array, shape: Any, dtype: Any) -> tuple[Array, Arra
     safe = jnp.where((a > 0) & jnp.isfinite(a), a, 1)  # or the sampler would never accept
     safe = safe.astype(precise := working(dtype))
     is_tiny, is_huge = safe < TINY_SHAPE, safe * jnp.finfo(precise).eps > 2**-9
-    y = jax.random.gamma(key, jnp.where(is_tiny, safe + 1, safe), shape, precise)
+    raised = jnp.broadcast_to(jnp.where(is_tiny, safe + 1, safe), shape)
+    # Under explicit sharding, JAX's sampler would trace and then fail to compile.
+    y = call_sharded(partial(jax.random.gamma, dtype=precise), key, raised, like=jax.typeof(raised))
     # JAX takes this step too, but with noise too coarse for so rare an event as a draw above 0.
     y = jnp.where(is_tiny, y * jnp.exp(-waiting_times(apart(key), shape, precise) / safe), y)
     # Marsaglia and Tsang's proposal is then all but exact, and their test of it all rounding.

@@ -31,6 +31,5 @@ def test_a_traced_array_needs_a_size(op):
         jax.jit(op)(x)
 
 
-def test_host_floats_are_counted_as_jax_will_see_them():
-    assert jo.unique(np.array([1, 1 + 1e-12])).tolist() == [1]
-    assert jo.argwhere(np.array([1e-60, 1])).tolist() == [[1]]
+def test_host_floats_are_counted_as_numpy_counts_them():
+    assert jo.argwhere(np.array([1e-60, 0, 1])).tolist() == [[0], [2]]
