@@ -6,6 +6,7 @@ counts from the end.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -18,6 +19,8 @@ from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
 from jaxops.ops.common import accumulating
 from jaxops.ops.common.platforms import by_platform, with_shortcut
+
+LARGE_TABLE = 4  # times its updates, a copy of which is then the smaller cost
 
 
 def positions(indices: Array, size: Any) -> Array:
@@ -99,27 +102,17 @@ def combine(
         return x
 
     def combine_one(x: Array, indices: Array, updates: Array) -> Array:
-        along = axis - batch_dims
-        size, updates = x.shape[along], updates.astype(x.dtype)
-
-        def in_turn() -> Array:
-            method = getattr(_rows(x, indices, along), how)
-            mode = "drop" if out_of_range == "zero" else "clip"
-            return method(updates, mode=mode, wrap_negative_indices=False)
-
-        def in_runs() -> Array:
-            terms = updates if how == "add" else -updates
-            return accumulating.add_in_runs(x, landing(indices, size, out_of_range), terms, along)
-
-        def are_spread() -> Array:
-            sampled = landing(accumulating.sample(indices), size, out_of_range)
-            return accumulating.are_spread(sampled, size)
-
+        along, updates = axis - batch_dims, updates.astype(x.dtype)
+        in_turn = partial(_in_turn, how, x, indices, updates, out_of_range, along)
         if how not in ("add", "subtract") or not accumulating.may_drift(x, indices):
             return in_turn()
-        if type(indices.size) is not int or type(size) is not int:
-            return in_runs()
-        return with_shortcut(updates, are_spread, in_turn, in_runs)
+
+        def in_runs(targets: Array) -> Array:
+            return accumulating.add_in_runs(
+                x, targets, updates if how == "add" else -updates, along
+            )
+
+        return _unless_crowded(indices, updates, x.shape[along], out_of_range, in_turn, in_runs)
 
     return _batched(combine_one, batch_dims)(x, indices, updates)
 
@@ -134,7 +127,54 @@ def total(
 ) -> Array:
     """Add the updates into zeros: the transpose of `take`."""
     zeros = jnp.zeros(shape, updates.dtype)
-    return combine("add", zeros, indices, updates, out_of_range, axis, batch_dims)
+    size, is_known = shape[0], type(zeros.size) is type(updates.size) is int
+    is_table = is_known and axis == 0 and zeros.size > LARGE_TABLE * updates.size > 0
+    if not (is_table and accumulating.may_drift(zeros, indices)):
+        return combine("add", zeros, indices, updates, out_of_range, axis, batch_dims)
+
+    computable(updates.dtype)
+    updates = jnp.broadcast_to(widened(updates), indices.shape + shape[1:])
+
+    def merged(targets: Array) -> Array:
+        """Put each row's total in place of its last update, and zeros in place of the others."""
+        order = lax.iota(np.int32, targets.size).reshape(targets.shape)
+        last = combine("max", jnp.zeros(size, np.int32), targets, order, "zero")
+        slots = jnp.where(targets < 0, -1, take(last, targets, "clip"))
+        empty = jnp.zeros_like(updates, shape=(targets.size, *shape[1:]))
+        return accumulating.add_in_runs(empty, slots, updates, 0).reshape(updates.shape)
+
+    # Outside the branch, XLA adds these few rows into the table's other gradients in place.
+    terms = _unless_crowded(indices, updates, size, out_of_range, lambda: updates, merged)
+    return _in_turn("add", widened(zeros), indices, terms, out_of_range, 0)
+
+
+def _in_turn(
+    how: str, x: Array, indices: Array, updates: Array, out_of_range: str, axis: int
+) -> Array:
+    mode = "drop" if out_of_range == "zero" else "clip"
+    return getattr(_rows(x, indices, axis), how)(updates, mode=mode, wrap_negative_indices=False)
+
+
+def _unless_crowded(
+    indices: Array,
+    updates: Array,
+    size: Any,
+    out_of_range: str,
+    quick: Callable[[], Array],
+    always: Callable[[Array], Array],
+) -> Array:
+    """Call `always` on the rows that the indices land at, or `quick` if none comes up often."""
+
+    def carefully() -> Array:
+        return always(landing(indices, size, out_of_range))
+
+    def are_spread() -> Array:
+        sampled = landing(accumulating.sample(indices), size, out_of_range)
+        return accumulating.are_spread(sampled, size)
+
+    if type(indices.size) is not int or type(size) is not int:
+        return carefully()
+    return with_shortcut(updates, are_spread, quick, carefully)
 
 
 def last_writes(indices: Array, size: Any, out_of_range: str) -> Array:

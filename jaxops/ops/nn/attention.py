@@ -86,7 +86,10 @@ def _attend_apart_backward(heads: Heads, sight: Sight) -> Gradients:
     sight = sight.with_bias_as_mask()
     weights, g = _weights(heads, sight), heads.cotangent
     shown = jnp.broadcast_to(cast(Array, sight.visible()), weights.shape)
-    dweights = jnp.where(shown, g @ heads.value.mT, 0)
+    # A bad value's NaN is put in afterwards: forward mode would multiply it by the hidden zeros.
+    is_good = jnp.isfinite(heads.value).all(-1, keepdims=True)
+    dweights = g @ jnp.where(is_good, heads.value, 0).mT
+    dweights = jnp.where(shown, dweights, 0) * jnp.where(shown & ~is_good.mT, jnp.nan, 1)
     dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
     dscores = jnp.where(shown, dscores, 0)
     by_key = _product(dscores.mT, heads.query, shown.mT), _product(weights.mT, g, shown.mT)

@@ -76,6 +76,19 @@ def test_dropped_rows_complex_terms_and_a_nan():
 
 
 @thorough
+def test_a_few_rows_of_a_large_table():
+    def loss(table, ids):
+        rows = (jo.gather(table, each, out_of_range="zero") for each in (ids, ids + 1))
+        return sum((each**2).sum() for each in rows)
+
+    table, ids = np.full((ROWS * 20, 32), 0.05, np.float32), np.int32([*IDS[:4000], -2])
+    compiled = jax.jit(jax.grad(loss)).lower(table, ids).compile()
+    uses = sum(np.bincount(each, None, len(table)) for each in (ids[:-1], ids[:-1] + 1))
+    assert_accurate(compiled(table, ids), 2 * table * uses[:, None])
+    assert compiled.memory_analysis().temp_size_in_bytes < table.nbytes / 2
+
+
+@thorough
 def test_one_crowded_example_under_vmap():
     ids = np.stack([np.arange(N, dtype=np.int32) % ROWS, IDS])
     found = jax.vmap(SUMS["segment_sum"], (None, 0))(TERMS, ids)
