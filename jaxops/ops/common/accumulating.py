@@ -40,7 +40,7 @@ def add_in_runs(x: Array, targets: Array, updates: Array, axis: int) -> Array:
     targets = lax.optimization_barrier(targets)  # or XLA would take seconds to fold constants
     counts = _counts(targets, x.shape[axis])
     runs = jnp.where(counts > RUN, (counts - 1) // RUN + 1, 0)
-    starts = runs.cumsum(dtype=np.int32) - runs
+    starts = lax.optimization_barrier(runs.cumsum(dtype=np.int32) - runs)  # constant for one row
     room = 2 * targets.size // RUN + 1
 
     own_runs, own_start = _read(runs, targets), _read(starts, targets)
