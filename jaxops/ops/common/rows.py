@@ -21,6 +21,7 @@ from jaxops.ops.common import accumulating
 from jaxops.ops.common.platforms import by_platform, with_shortcut
 
 LARGE_TABLE = 4  # times its updates, a copy of which is then the smaller cost
+SMALL_TABLE = 8  # updates for each row, from which a copy of the table costs little
 
 
 def positions(indices: Array, size: Any) -> Array:
@@ -90,6 +91,7 @@ def combine(
     out_of_range: str,
     axis: int = 0,
     batch_dims: int = 0,
+    is_zeros: bool = False,
 ) -> Array:
     """Apply the method `how` of `x.at[..., indices, ...]`, with half types widened.
 
@@ -107,12 +109,19 @@ def combine(
         if how not in ("add", "subtract") or not accumulating.may_drift(x, indices):
             return in_turn()
 
-        def in_runs(targets: Array) -> Array:
-            return accumulating.add_in_runs(
-                x, targets, updates if how == "add" else -updates, along
+        terms, size = updates if how == "add" else -updates, x.shape[along]
+        choose = partial(_unless_crowded, indices, updates, size, out_of_range)
+        is_known = type(x.size) is type(indices.size) is int
+        if is_zeros or not is_known or SMALL_TABLE * size <= indices.size:
+            return choose(
+                in_turn, lambda targets: accumulating.add_in_runs(x, targets, terms, along)
             )
-
-        return _unless_crowded(indices, updates, x.shape[along], out_of_range, in_turn, in_runs)
+        # JAX 0.10 copies an array on its way through a branch, unless it is zeros.
+        parts = choose(
+            lambda: accumulating.unparted(x, landing(indices, size, out_of_range), along),
+            lambda targets: accumulating.parted(x, targets, terms, along),
+        )
+        return accumulating.add_parted(x, terms, parts, along)
 
     return _batched(combine_one, batch_dims)(x, indices, updates)
 
@@ -130,7 +139,9 @@ def total(
     size, is_known = shape[0], type(zeros.size) is type(updates.size) is int
     is_table = is_known and axis == 0 and zeros.size > LARGE_TABLE * updates.size > 0
     if not (is_table and accumulating.may_drift(zeros, indices)):
-        return combine("add", zeros, indices, updates, out_of_range, axis, batch_dims)
+        return combine(
+            "add", zeros, indices, updates, out_of_range, axis, batch_dims, is_zeros=True
+        )
 
     computable(updates.dtype)
     updates = jnp.broadcast_to(widened(updates), indices.shape + shape[1:])
@@ -160,12 +171,12 @@ def _unless_crowded(
     updates: Array,
     size: Any,
     out_of_range: str,
-    quick: Callable[[], Array],
-    always: Callable[[Array], Array],
-) -> Array:
+    quick: Callable[[], Any],
+    always: Callable[[Array], Any],
+) -> Any:
     """Call `always` on the rows that the indices land at, or `quick` if none comes up often."""
 
-    def carefully() -> Array:
+    def carefully() -> Any:
         return always(landing(indices, size, out_of_range))
 
     def are_spread() -> Array:

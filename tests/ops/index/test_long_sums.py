@@ -42,6 +42,7 @@ SUMS = dict(
     gather_nd=by_gradient(lambda table, ids: jo.gather_nd(table, ids[:, None])),
     segment_mean=lambda x, ids: jo.segment_mean(x, ids, ROWS) * totals(np.ones((N, 1))),
     scatter_add=lambda x, ids: jo.scatter_add(ZEROS, ids, x),
+    large_table=lambda x, ids: jo.scatter_add(np.tile(ZEROS, (2, 1)), ids, x)[:ROWS],
     scatter_sub=lambda x, ids: -jo.get_op("scatter_sub")(ZEROS, ids, x),
     scatter_nd=lambda x, ids: jo.scatter_nd(ids[:, None], x, ZEROS.shape),
     bincount=by_column(lambda x, ids: jo.bincount(ids, x, length=ROWS)),
