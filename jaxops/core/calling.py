@@ -80,7 +80,8 @@ def _plan(definition: Definition, form: Form, _x64: bool) -> tuple[Program, bool
     """Return the program for calls of this form, whether their values need checking, and the
     attributes that `prepare` has made into arrays."""
     specs, attributes = read_form(form)
-    attributes |= {name: flag(name, attributes[name]) for name in definition.parameters.flags}
+    if definition.family:  # a user's own op may give `None` a meaning
+        attributes |= {name: flag(name, attributes[name]) for name in definition.parameters.flags}
     if definition.prepare:
         attributes |= definition.prepare(specs | attributes)
     requirement = definition.requires and definition.requires(specs | attributes)

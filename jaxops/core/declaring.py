@@ -70,7 +70,7 @@ def op(
 
     Args:
         arrays: The parameters that take arrays; by default, the positional ones with no default.
-            The others are static attributes; one that is annotated `bool` refuses other values.
+            The others are static attributes.
         differentiable: The arrays that the backward rule returns gradients for; by default all
             but the indices.
         traceable: Attributes that may also be traced, and then arrive as arrays.

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 
 def is_inexact(x: Any) -> bool:
@@ -18,6 +18,13 @@ def is_narrow(dtype: Any) -> bool:
 
 def widened(x: Array) -> Array:
     return x.astype(np.float32) if is_narrow(x.dtype) else x
+
+
+def widened_with_ties(x: Array) -> Array:
+    """For an op that compares. XLA skips the rounding of a bfloat16 value that is widened again."""
+    if x.dtype != jnp.bfloat16:
+        return widened(x)
+    return lax.reduce_precision(widened(lax.stop_gradient(x)), exponent_bits=8, mantissa_bits=7)
 
 
 def narrow_result_type(arrays: Sequence[Array]) -> np.dtype[Any] | None:

@@ -219,3 +219,13 @@ def test_a_long_chain_needs_no_recursion(load, tmp_path):
     for graph in load(*links, placeholder("v0")), jo.load_samediff(tmp_path / "model.fb"):
         jaxpr = jax.make_jaxpr(graph.function(graph.outputs))({}, {"v0": jnp.ones(())})
         assert len(jaxpr.eqns) >= n
+
+
+def test_a_histogram_tells_large_integers_apart(load):
+    ends = placeholder("x", dtype="INT32"), placeholder("range", dtype="INT32")
+    graph = load(
+        *ends, placeholder("n", dtype="INT32"), node("y", "HistogramFixedWidth", "x", "range", "n")
+    )
+    x, span = np.int32(2**30 + np.arange(12)), np.int32([2**30, 2**30 + 12])
+    f = jax.jit(lambda x, span: graph.function("y")({}, dict(x=x, range=span, n=3))["y"])
+    assert f(x, span).tolist() == np.histogram(x, 3, span)[0].tolist()

@@ -77,10 +77,11 @@ def nth_element(x: Array, n: int, reverse: bool) -> Array:
 
 def clamped_histogram(x: Array, low: Array, high: Array, bins: int) -> Array:
     """Whatever is outside the range is counted in the first or the last bin."""
-    x, low, high = (in_dtype(each, jnp.result_type(float)) for each in (x, low, high))
-    places = jnp.clip(jnp.floor((x - low) / ((high - low) / bins)), 0, bins - 1).astype(np.int32)
+    with jax.enable_x64(x.dtype.kind in "iu" or jax.enable_x64.value):  # float32 would round them
+        x, low, high = (in_dtype(each, jnp.result_type(float)) for each in (x, low, high))
+        places = jnp.floor((x - low) / ((high - low) / bins)).clip(0, bins - 1).astype(np.int32)
+        is_sound = (low < high) & ~jnp.isnan(x).any()
     counts = bincount(places, length=bins)
-    is_sound = (low < high) & ~jnp.isnan(x).any()
     return ensure(is_sound, counts, message="the range must rise, and no value be NaN")
 
 

@@ -16,6 +16,7 @@ from jaxops.core.checks import Requirement
 from jaxops.core.compat import max_dim
 from jaxops.core.declaring import op
 from jaxops.core.errors import first_element
+from jaxops.core.index_ranges import IndexRange
 from jaxops.core.precision import widened
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common.bounds import traced_if_symbolic
@@ -164,6 +165,13 @@ def _settle_range(start: Any, stop: Any, step: Any, dtype: Any) -> Arguments:
     elif not jnp.issubdtype(dtype, jnp.inexact):
         raise TypeError(f"dtype must be an integer, float or complex type, got {dtype}")
     return dict(start=start, stop=stop, step=step, dtype=dtype)
+
+
+@arange.index_range
+def _counts_from_zero(start: Any, stop: Any, step: Any, dtype: Any) -> IndexRange | None:
+    if dtype.kind not in "iu" or {type(start), type(step)} != {int} or start < 0 or step < 0:
+        return None
+    return IndexRange(stop, 0 if (start, step) == (0, 1) else None)
 
 
 def _range_length(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import widened
+from jaxops.core.precision import widened_with_ties
 from jaxops.ops.common.platforms import by_platform
 
 COUNTING_FROM = 2**13  # elements in a row
@@ -34,7 +34,7 @@ def _as_integers(x: Array) -> Array:
             signed = np.dtype(f"i{x.itemsize}")
             return lax.bitcast_convert_type(x, signed) ^ np.iinfo(signed).min
         return x.astype(np.int32) if x.itemsize < 4 else x
-    x = widened(x)
+    x = widened_with_ties(x)
     bits = lax.bitcast_convert_type(x, np.dtype(f"i{x.itemsize}"))
     size = bits & (largest := np.iinfo(bits.dtype).max)
     return jnp.where(x != x, largest, jnp.where(bits < 0, -size, size))

@@ -4,15 +4,18 @@ Half types accumulate in float32.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set
 from jaxops.core.declaring import op
-from jaxops.core.precision import widened
+from jaxops.core.index_ranges import IndexRange
+from jaxops.core.precision import widened_with_ties
 from jaxops.core.types import ArrayLike, Axes
 from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import as_float
@@ -210,8 +213,14 @@ for _reduction in sum, mean, prod, max, min, all, any, count_nonzero, argmax, ar
     _reduction.prepare(list_the_axes)
 
 
+@argmax.index_range
+@argmin.index_range
+def _counts_through_the_axes(x: Array, axis: Any) -> IndexRange:
+    return IndexRange(math.prod(np.shape(x)[a] for a in axis))
+
+
 def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: bool) -> Array:
     if 0 in [x.shape[axis] for axis in axes]:
         raise ValueError(f"an empty axis has no such position; x has shape {list(x.shape)}")
     extremes.require_order(x)
-    return dropped(extremes.winner(extreme, widened(x), axes), axes, keepdims)
+    return dropped(extremes.winner(extreme, widened_with_ties(x), axes), axes, keepdims)

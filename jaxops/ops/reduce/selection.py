@@ -7,7 +7,8 @@ from jax import Array, lax
 from jaxops.core.attributes import count
 from jaxops.core.declaring import op
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.index_ranges import IndexRange
+from jaxops.core.precision import widened_with_ties
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.ops.common import rows
@@ -54,9 +55,12 @@ def _top_k_backward(g: tuple[Array, Array], x: Array, out: tuple[Array, Array], 
     return dx
 
 
+top_k.index_range(lambda x: (None, IndexRange(np.shape(x)[-1])))
+
+
 def _top_indices(x: Array, k: int) -> Array:
     """Return the positions of the `k` largest elements along the last axis, largest first."""
-    x = widened(x)
+    x = widened_with_ties(x)
 
     n, axis = x.shape[-1], x.ndim - 1
     is_short = x.dtype.kind == "f" and 0 < k <= REPEAT_UP_TO and type(n) is int and n <= SHORT_ROW

@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.declaring import op
+from jaxops.core.index_ranges import IndexRange
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.platforms import on_stored
@@ -56,6 +57,9 @@ def _sort_backward(g: Array, residuals: Array, axis: int) -> Array:
 def _find_the_axis(x: Spec, axis: Any) -> Arguments:
     extremes.require_order(x)
     return dict(axis=one_axis(axis, x.ndim))
+
+
+argsort.index_range(lambda x, axis: IndexRange(x.shape[axis], axis))
 
 
 def _order(x: Array, axis: Any) -> Array:
