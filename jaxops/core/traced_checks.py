@@ -146,7 +146,9 @@ def is_discrete(y: Any) -> bool:
 
 def depends_on(flag: Array, out: Any) -> Any:
     """Make the integers and booleans in `out` wait for a flag that is true."""
-    return jax.tree.map(lambda y: jnp.where(flag, y, ~y) if is_discrete(y) else y, out)
+    return jax.tree.map(
+        lambda y: jnp.where(flag, y, jnp.zeros_like(y)) if is_discrete(y) else y, out
+    )
 
 
 @jax.jit(static_argnums=0, inline=True)

@@ -18,7 +18,7 @@ from jaxops.core.precision import computable, widened
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
 from jaxops.ops.common import accumulating
-from jaxops.ops.common.platforms import by_platform, with_shortcut
+from jaxops.ops.common.platforms import LARGE_FROM, by_platform, with_shortcut
 
 LARGE_TABLE = 4  # times its updates, a copy of which is then the smaller cost
 SMALL_TABLE = 8  # updates for each row, from which a copy of the table costs little
@@ -111,11 +111,14 @@ def combine(
 
         terms, size = updates if how == "add" else -updates, x.shape[along]
         choose = partial(_unless_crowded, indices, updates, size, out_of_range)
+        in_runs = partial(accumulating.add_in_runs, x, updates=terms, axis=along)
         is_known = type(x.size) is type(indices.size) is int
-        if is_zeros or not is_known or SMALL_TABLE * size <= indices.size:
-            return choose(
-                in_turn, lambda targets: accumulating.add_in_runs(x, targets, terms, along)
-            )
+        is_small = is_known and SMALL_TABLE * size <= indices.size
+        if is_small and x.ndim == 1 and indices.size >= LARGE_FROM:
+            usual = in_turn()  # ahead of the branch, to run beside a mean's other scatter
+            return choose(lambda: usual, in_runs)
+        if is_zeros or is_small or not is_known:
+            return choose(in_turn, in_runs)
         # JAX 0.10 copies an array on its way through a branch, unless it is zeros.
         parts = choose(
             lambda: accumulating.unparted(x, landing(indices, size, out_of_range), along),
