@@ -15,7 +15,7 @@ from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.fitting import require_broadcasts, require_mask
 from jaxops.ops.common.floats import real_floats, sum_copies
 from jaxops.ops.common.platforms import in_every_example
-from jaxops.ops.nn.heads import Heads, Sight, over_heads
+from jaxops.ops.nn.heads import Heads, Sight, over_heads, query_by_query
 from jaxops.ops.nn.probabilities import probabilities_or_zeros
 
 Gradients: TypeAlias = tuple[Array, tuple[Array, Array], Array | None]
@@ -56,7 +56,7 @@ def attention(
     y = over_heads(_attend, heads, sight)[0]
     if sight.may_hide:
         is_finite = in_every_example(jnp.isfinite(y.sum()))
-        y = _kept_if(is_finite, y, lambda: over_heads(_attend_apart, heads, sight)[0])
+        y = _kept_if(is_finite, y, lambda: query_by_query(_attend_apart, heads, sight)[0])
     return _like(query, y)
 
 
@@ -97,11 +97,8 @@ def _attend_apart_backward(heads: Heads, sight: Sight) -> Gradients:
 
 
 def _product(a: Array, b: Array, shown: Any) -> Array:
-    """Return `a @ b` over the entries of `a` that are shown, a column at a time."""
-    columns = lax.map(
-        lambda column: jnp.where(shown, a * column[..., None, :], 0).sum(-1), jnp.moveaxis(b, -1, 0)
-    )
-    return jnp.moveaxis(columns, 0, -1)
+    """Return `a @ b` over the entries of `a` that are shown. With one query, the terms are few."""
+    return jnp.where(shown[..., None], a[..., None] * b[..., None, :, :], 0).sum(-2)
 
 
 def _pulled(heads: Heads, sight: Sight) -> Any:
@@ -113,7 +110,7 @@ def _pulled(heads: Heads, sight: Sight) -> Any:
     # mode, the select keeps out their NaN.
     g = jnp.where(is_finite, heads.cotangent, 0)
     found = over_heads(_attend_backward, heads._replace(cotangent=g), sight)
-    return _kept_if(is_finite, found, lambda: over_heads(_attend_apart_backward, heads, sight))
+    return _kept_if(is_finite, found, lambda: query_by_query(_attend_apart_backward, heads, sight))
 
 
 def _kept_if(is_finite: Array, found: Any, again: Callable[[], Any]) -> Any:

@@ -98,6 +98,25 @@ def over_heads(step: Step, heads: Heads, sight: Sight) -> tuple[Any, Any, Any]:
     return by_platform(heads.query, one_cpu=a_few_at_a_time, default=lambda: step(heads, sight))
 
 
+def query_by_query(step: Step, heads: Heads, sight: Sight) -> tuple[Any, Any, Any]:
+    """The same in one short loop, which is slow to run but quick to compile."""
+
+    def add_query(totals: Any, item: Any) -> Any:
+        i, query, cotangent = item
+        mask, bias = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, i, 1, -2), sight[:2])
+        own = Sight(mask, bias, None if sight.first is None else i, 1, sight.keys)
+        by_query, by_key, by_pair = step(heads._replace(query=query, cotangent=cotangent), own)
+        return jax.tree.map(jnp.add, totals, by_key), (by_query, by_pair)
+
+    rows = jax.tree.map(
+        lambda x: jnp.moveaxis(x, -2, 0)[..., None, :], (heads.query, heads.cotangent)
+    )
+    zeros = None if heads.cotangent is None else tuple(map(jnp.zeros_like, heads[1:3]))
+    by_key, stacked = lax.scan(add_query, zeros, (lax.iota(np.int32, sight.queries), *rows))
+    by_query, by_pair = jax.tree.map(lambda y: jnp.moveaxis(y[..., 0, :], 0, -2), stacked)
+    return by_query, by_key, by_pair
+
+
 def _picked(x: Array, place: tuple[Array, Array]) -> Array:
     for i in place:  # an axis of length 1 clamps the index, and so broadcasts
         x = lax.dynamic_index_in_dim(x, i, keepdims=False, allow_negative_indices=False)
