@@ -18,7 +18,6 @@ from jaxops.core.values import without_wrapping
 from jaxops.rewriting import keras, modules, nnx
 from jaxops.rewriting.compat import jit_like
 from jaxops.rewriting.explaining import Explanation, explained
-from jaxops.rewriting.state import places_holding, reachable
 from jaxops.rewriting.tracing import TracedCall
 from jaxops.rewriting.walk import Walk
 
@@ -109,7 +108,12 @@ class _Transform:
     def _call(self, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         def rewritten(call: Callable[[], Any]) -> Any:
             traced = TracedCall(call)
-            return traced.finish(self.walk.new_plan(traced.jaxpr).run())
+            try:
+                outputs = self.walk.new_plan(traced.jaxpr).run()
+            except BaseException:  # an interrupted step must not cost the model its weights
+                traced.undo()
+                raise
+            return traced.finish(outputs)
 
         with self._checking(args, kwargs):
             return keras.keeping_masks(rewritten, functools.partial(f, *args, **kwargs))
@@ -133,12 +137,8 @@ class _Transform:
             args, kwargs = jax.tree.unflatten(structure, replaced(leaves, arrays, tracers))
             return f(*args, **kwargs)
 
-        # No value is computed, so whatever the call overwrites is put back.
-        held = places_holding(lambda _: True, reachable(call))
-        before = {(id(place.owner), place.key): place.value for place in held}
         traced = TracedCall(call, *(leaves[i] for i in arrays))
-        for place in traced.places:
-            place.write(before.get((id(place.owner), place.key)))
+        traced.undo()
         traced.raise_its_error()
         return explained(self.walk.new_plan(traced.jaxpr))
 

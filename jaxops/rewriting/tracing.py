@@ -32,7 +32,9 @@ class TracedCall:
     """
 
     def __init__(self, call: Callable[..., Any], *specs: Any) -> None:
-        self._error: Exception | None = None
+        self._error: BaseException | None = None
+        before = places_holding(lambda _: True, reachable(call))
+        self._before = {(id(place.owner), place.key): place for place in before}
 
         def outputs(*arrays: Any) -> list[Any]:
             trace, out, tracers = current_trace(), None, list[Any]()
@@ -48,14 +50,14 @@ class TracedCall:
 
             try:
                 out = call(*arrays)
-            except Exception as error:  # what it has stored so far must still get its value
+            except BaseException as error:  # what it has stored so far must still get its value
                 self._error = error
             leaves, self._structure = jax.tree.flatten(out)
             self._leaves = [*map(pending, leaves)]
             objects = reachable(call, *self._leaves)
             found = places_holding(lambda x: is_traced_by(trace, x), objects)
-            self.places = [place._replace(value=_mapped(pending, place.value)) for place in found]
-            for place in self.places:
+            self._places = [place._replace(value=_mapped(pending, place.value)) for place in found]
+            for place in self._places:
                 place.write(place.value)
             # A Keras layer knows the losses that it has added by a set of their identities.
             sets = (each for each in objects if issubclass(type(each), set))
@@ -66,7 +68,6 @@ class TracedCall:
 
     def finish(self, outputs: Sequence[Any]) -> Any:
         """Take the values of the jaxpr's outputs, and end as the call would have."""
-
         # A constant may come straight back, and not yet be one of JAX's arrays.
         outputs = [y if isinstance(y, jax.Array) else jnp.asarray(y) for y in outputs]
 
@@ -77,10 +78,16 @@ class TracedCall:
             identities.discard(old)
         for identities, _, number in self._identities:
             identities.add(id(outputs[number]))
-        for place in self.places:
+        for place in self._places:
             place.write(_mapped(value, place.value))
         self.raise_its_error()
         return jax.tree.unflatten(self._structure, map(value, self._leaves))
+
+    def undo(self) -> None:
+        """Put back what the call has overwritten, where its outputs will get no values."""
+        for place in self._places:
+            earlier = self._before.get((id(place.owner), place.key))
+            place.write(earlier and earlier.value)
 
     def raise_its_error(self) -> None:
         if isinstance(self._error, _NEEDS_A_VALUE):

@@ -13,6 +13,7 @@ import pytest
 from jax import lax
 
 import jaxops as jo
+from jaxops.core.compat import Primitive
 from tests.helpers import assert_same, compilations
 from tests.rewriting.comparing import assert_near, normal, ops_in
 from tests.sampling import thorough
@@ -128,6 +129,19 @@ def test_it_ends_as_it_would_have(story):
 def test_explain_leaves_the_stored_arrays_as_they_were():
     layer = Layer(total=(before := jnp.array(5.0)))
     assert ops_in(layer, X) == {"max_pool"} and layer.total is before
+
+
+def test_an_interrupted_call_leaves_the_stored_arrays_as_they_were():
+    def interrupt(x):
+        raise KeyboardInterrupt
+
+    stop = Primitive("stop")
+    stop.def_impl(interrupt)
+    stop.def_abstract_eval(lambda x: x)
+    layer = Layer(total=(before := jnp.array(5.0)))
+    with pytest.raises(KeyboardInterrupt):
+        jo.accelerate(lambda x: stop.bind(layer(x)))(X)
+    assert layer.total is before
 
 
 def step_by_step(x, _):
