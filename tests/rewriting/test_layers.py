@@ -161,6 +161,9 @@ ODD = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, -1e-40, 1, 1
         lambda x: x.cumsum(0),
         lambda x: x.prod(1),
         lambda x: jax.nn.dot_product_attention(*normal(2, 40, 1, 32), x[:, None], is_causal=True),
+        lambda x: jax.nn.dot_product_attention(
+            *normal(2, 40, 1, 32), x[:, None], mask=(x[:, :1] * x[:, 1] > 0.02)[None]
+        ),
     ],
 )
 @pytest.mark.parametrize("odd", [ODD, ODD[2:], ODD[4:]], ids=["nan", "infinite", "zeros"])

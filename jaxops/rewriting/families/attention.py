@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.types import Shape
+from jaxops.ops.common.platforms import in_every_example
 from jaxops.ops.nn.attention import attention
 from jaxops.rewriting.families.masks import Named, known_of
 from jaxops.rewriting.families.scores import DEPTH, Scores, softmax_behind
@@ -78,6 +80,20 @@ def _default_precision() -> Any:
     return product.params["precision"]
 
 
+def _meets_a_hidden_nan(hidden: Array, is_bad: Array, shape: Shape) -> Array:
+    """Say where a weight of 0 multiplies a value that is not finite."""
+
+    def in_a_column(is_bad: Array) -> Array:
+        return (hidden & is_bad.mT[:, :, None]).any(-1).mT
+
+    def found() -> Array:
+        columns = lax.map(in_a_column, jnp.moveaxis(is_bad, -1, 0))
+        return jnp.broadcast_to(jnp.moveaxis(columns, 0, -1), shape)
+
+    is_clean = in_every_example(~is_bad.any())
+    return lax.cond(is_clean, lambda: jnp.zeros_like(is_bad, shape=shape), found)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Layer:
     """The op, between the layouts that the equations have."""
@@ -109,7 +125,12 @@ class _Layer:
             mask = mask & jnp.tri(q.shape[1], k.shape[1], dtype=bool) if self.is_causal else mask
             blind = jnp.nan if self.is_nan_if_blind else v.mean(1, keepdims=True)
             y = jnp.where(mask.any(-1).mT[..., None], y, blind)
-        y = jnp.where(jnp.isfinite(v).all(1, keepdims=True) | ~jnp.isfinite(y), y, jnp.nan)
+            hidden = ~mask if self.is_nan_if_blind else ~mask & mask.any(-1, keepdims=True)
+            y = jnp.where(_meets_a_hidden_nan(hidden, ~jnp.isfinite(v), y.shape), jnp.nan, y)
+        elif self.is_causal:
+            places = lax.broadcasted_iota(np.int32, v.shape, 1)
+            last = jnp.where(jnp.isfinite(v), -1, places).max(1, keepdims=True)
+            y = jnp.where(last > lax.broadcasted_iota(np.int32, y.shape, 1), jnp.nan, y)
 
         order: list[Any] = [*batch, queries, *heads]
         y = y.reshape(*(self.lengths[axis] for axis in order), -1)
