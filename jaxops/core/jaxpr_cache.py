@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxops.core.compat import eval_jaxpr, jaxpr_and_consts, jaxs_own_rule
+from jaxops.core.compat import eval_jaxpr, is_tracing, jaxpr_and_consts, jaxs_own_rule
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Keyed:
 
 def jit_by_jaxpr(function: Callable[..., Any], *args: Any) -> Any:
     """Call `function`, which may be a new closure, without compiling the same program twice."""
+    if is_tracing():  # it is then part of the caller's program
+        return function(*args)
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     jaxpr, consts = jaxpr_and_consts(closed)
     jaxpr = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
