@@ -54,7 +54,7 @@ def calling_line() -> str:
 
 def shorten_traceback(error: BaseException) -> None:
     """Keep only the user's frames, as JAX does, unless `jax_traceback_filtering` is off."""
-    if jax.config.jax_traceback_filtering == "off":
+    if jax.config.values["jax_traceback_filtering"] == "off":
         return
     entries, kept = [error.__traceback__], None
     while entries[-1]:
