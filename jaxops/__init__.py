@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
 from jaxops.core.registry import get_op, list_ops, point_to
 from jaxops.core.traced_checks import checked, unchecked
-from jaxops.ops import exports, former_homes  # noqa: F401, it registers
+from jaxops.ops import exports, pickles  # noqa: F401, it registers
 from jaxops.ops.exports import *  # noqa: F403
-from jaxops.ops.linalg.contracting import einsum
+from jaxops.ops.linalg.einsum import einsum
 from jaxops.routing import RoutingPlan, combine, dispatch, group_by
 
 __version__ = "0.3.0"
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from jaxops.nd4j.arrays import read_nd4j_array
     from jaxops.nd4j.samediff import load_samediff
     from jaxops.onnx.reader import load_onnx
-    from jaxops.rewriting.accelerating import accelerate
+    from jaxops.rewriting.transform import accelerate
 else:
     # These load on first use, which keeps `import jaxops` quick.
     _HOMES = dict(
         Graph="graph.model",
         UnsupportedOpError="graph.support",
-        accelerate="rewriting.accelerating",
+        accelerate="rewriting.transform",
         load_graphdef="graphdef.reader",
         load_onnx="onnx.reader",
         load_samediff="nd4j.samediff",

@@ -2,10 +2,10 @@
 
 # fmt: off
 # isort: skip_file
-from jaxops.ops.linalg.parts import cross, diag_embed, diagonal, trace
-from jaxops.ops.linalg.solving import det, inv, lstsq, slogdet, solve, solve_triangular
+from jaxops.ops.linalg.decompositions import cholesky, lu, qr
+from jaxops.ops.linalg.diagonals import cross, diag_embed, diagonal, trace
+from jaxops.ops.linalg.solvers import det, inv, lstsq, slogdet, solve, solve_triangular
 from jaxops.ops.linalg.spectra import eig, eigh, sqrtm, svd
-from jaxops.ops.linalg.triangles import cholesky, lu, qr
 from jaxops.ops.reduce.norms import norm, vector_norm
 
 __all__ = [

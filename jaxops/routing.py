@@ -11,13 +11,13 @@ from jaxops.core.attributes import count, countable, integers
 from jaxops.core.checks import poison
 from jaxops.core.errors import blaming
 from jaxops.core.flags import usual_promotion
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.primitive import as_one_step
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.core.values import as_array, as_indices, freeze
-from jaxops.ops.index.gathering import gather, where
-from jaxops.ops.index.grouping import ranks_in_group
-from jaxops.ops.index.scattering import scatter_update
+from jaxops.ops.index.gather import gather, where
+from jaxops.ops.index.group_ranks import ranks_in_group
+from jaxops.ops.index.scatter import scatter_update
 from jaxops.ops.index.segments import segment_sum
 from jaxops.ops.math.arithmetic import multiply
 
@@ -113,7 +113,7 @@ def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -
                 raise ValueError(f"weights must have the ids' shape, {list(plan.slots.shape)}")
             weights = where(plan.kept, weights, 0).reshape(plan.slots.shape + (1,) * len(row))
             dtype = jnp.result_type(items, weights)
-            items = multiply(widened(items), widened(weights))
+            items = multiply(upcast(items), upcast(weights))
         return _if_valid(plan, (items.sum(1) if plan.slots.ndim == 2 else items).astype(dtype))
 
 

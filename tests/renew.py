@@ -11,8 +11,8 @@ import jaxops as jo
 from jaxops import ops
 from jaxops.core import registry
 from jaxops.core.registry import callee
-from jaxops.rewriting.accelerating import Accelerated
-from jaxops.rewriting.explaining import Row
+from jaxops.rewriting.explanation import Row
+from jaxops.rewriting.transform import Accelerated
 
 ROOT = Path(__file__).parent.parent
 PINNED = "tests/public_signatures.txt"

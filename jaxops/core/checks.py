@@ -58,7 +58,7 @@ def verify(requirement: Requirement) -> None:
         raise ValueError(fault)
 
 
-def verdict(requirement: Requirement) -> Array:
+def is_valid(requirement: Requirement) -> Array:
     """Return whether the traced values meet the requirement."""
     return call_sharded(requirement.holds, *jax.lax.stop_gradient(requirement.values))
 

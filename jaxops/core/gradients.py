@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.tree import unflatten
 
-from jaxops.core.checks import poison, poison_gradients, verdict
+from jaxops.core.checks import is_valid, poison, poison_gradients
 from jaxops.core.compat import ad
 from jaxops.core.definition import Definition, Hook
 from jaxops.core.forward_mode import with_forward_mode
-from jaxops.core.precision import is_inexact, narrow_result_type, widened
+from jaxops.core.precision import is_inexact, narrow_result_type, upcast
 from jaxops.core.primitive import as_one_step
 from jaxops.core.sharding import call_sharded, vary_together
 from jaxops.core.types import Arguments
@@ -37,14 +37,14 @@ def apply_with_rule(
     narrow = narrow_result_type(arrays) if definition.upcast else None
 
     def operands_from(arrays: Sequence[Array]) -> Arguments:
-        return unflatten(structure, map(widened, arrays) if definition.upcast else arrays)
+        return unflatten(structure, map(upcast, arrays) if definition.upcast else arrays)
 
     def named(arrays: Sequence[Array]) -> Arguments:
         return operands_from(arrays) | attributes
 
     def values_are_good(arrays: Sequence[Array]) -> Array:
         # Asked again going backward: a rule reads its indices anyway, and XLA shares the work.
-        return verdict(cast(Hook, definition.requires)(named(arrays)))
+        return is_valid(cast(Hook, definition.requires)(named(arrays)))
 
     def compute(*arrays: Array) -> Any:
         return finished(forward(named(arrays)), arrays)
@@ -86,7 +86,7 @@ def apply_with_rule(
     def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
         def pull_back(g: Any, arrays: Sequence[Array], out: Any, saved: Arguments) -> list[Array]:
             def rule(g: Any) -> list[Array]:
-                g = jax.tree.map(widened, g) if narrow else g
+                g = jax.tree.map(upcast, g) if narrow else g
                 by_name = _run_rule(definition, g, saved | with_result(arrays, out))
                 return [_fit(definition, by_name, places[i], arrays[i]) for i in perturbed]
 
@@ -174,7 +174,7 @@ def _fit(definition: Definition, gradients: Arguments, place: Sequence[Any], x: 
         )
     stretched = [added + i for i, (own, given) in enumerate(sizes) if own != given]
     if added or stretched:
-        gradient = widened(gradient).sum([*range(added), *stretched]).reshape(x.shape)
+        gradient = upcast(gradient).sum([*range(added), *stretched]).reshape(x.shape)
     if jnp.issubdtype(x.dtype, jnp.floating):
         gradient = gradient.real
     return gradient.astype(x.dtype)

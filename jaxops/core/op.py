@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxops.core.calling import Reuse, call
+from jaxops.core.call import Reuse, call
 from jaxops.core.definition import Definition, Hook, known_framework
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.gradients import RESIDUALS, RESULT
@@ -41,7 +42,9 @@ class Op(Generic[P, R]):
     def __get__(self, instance: object, owner: type | None = None) -> "Op[P, R]":
         return self  # being a descriptor is what makes help() and editors see a function
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self.family:  # by name, so that its module is free to move
+            return pkgutil.resolve_name, (f"jaxops.ops.pickles:{self.name}",)
         return self.__qualname__
 
     def __repr__(self) -> str:

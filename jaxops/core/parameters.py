@@ -12,7 +12,7 @@ from jaxops.core.values import PYTHON_NUMBERS, SIMPLE, as_array, as_indices, fre
 # All that is known of a call before its operands' values are: `(name, value, spelling)` for each
 # attribute, `(name, *type)` for each array and `(name, (type, ...))` for each list of arrays, where
 # a type is `(shape, dtype, weak_type)`. Plain tuples hash quickly.
-Form: TypeAlias = tuple[tuple[Any, ...], ...]
+CallKey: TypeAlias = tuple[tuple[Any, ...], ...]
 
 
 class Ambiguity(NamedTuple):
@@ -65,17 +65,17 @@ class Parameters:
 
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Iterator[tuple[str, Any]]:
         """Name the arguments, defaults included."""
-        form = (len(args), *kwargs)
-        if form not in self._layouts:  # `Signature.bind` costs as much as a small op
+        key = (len(args), *kwargs)
+        if key not in self._layouts:  # `Signature.bind` costs as much as a small op
             self._signature.bind(*args, **kwargs)
             given = (*self.names[: len(args)], *kwargs)
             rest = {name: value for name, value in self.defaults.items() if name not in given}
-            self._layouts[form] = (*given, *rest), tuple(rest.values())
-        names, defaults = self._layouts[form]
+            self._layouts[key] = (*given, *rest), tuple(rest.values())
+        names, defaults = self._layouts[key]
         return zip(names, (*args, *kwargs.values(), *defaults))  # noqa: B905
 
-    def split(self, args: tuple[Any, ...], kwargs: Arguments) -> tuple[Arguments, Form]:
-        """Return the operands, as arrays, and the form of the call."""
+    def split(self, args: tuple[Any, ...], kwargs: Arguments) -> tuple[Arguments, CallKey]:
+        """Return the operands, as arrays, and the key that caches know the call by."""
         for position, (name, arises, other) in self._ambiguous:
             if position < len(args) and arises(dict(zip(self.names, args, strict=False)) | kwargs):
                 raise TypeError(
@@ -83,14 +83,14 @@ class Parameters:
                     f" {name}=...; for {other}"
                 )
         operands: Arguments = {}
-        form: list[tuple[Any, ...]] = []
+        key: list[tuple[Any, ...]] = []
         for name, value in self.bind(args, kwargs):
             if name not in self.arrays or (value is None and name in self.defaults):
                 if type(value) in SIMPLE:
-                    form.append((name, value, type(value)))
+                    key.append((name, value, type(value)))
                     continue
                 try:
-                    form.append(spell(name, freeze(name, value)))
+                    key.append(attribute_key(name, freeze(name, value)))
                     continue
                 except TypeError:
                     if name not in self._traceable or not holds_tracer(value):
@@ -98,11 +98,11 @@ class Parameters:
             convert = as_indices if name in self.indices else as_array
             if name in self.lists:
                 operands[name] = [convert(f"{name}[{i}]", x) for i, x in _numbered(name, value)]
-                form.append((name, tuple(map(_type_of, operands[name]))))
+                key.append((name, tuple(map(_type_of, operands[name]))))
             else:
                 operands[name] = convert(name, value)
-                form.append((name, *_type_of(operands[name])))
-        return operands, tuple(form)
+                key.append((name, *_type_of(operands[name])))
+        return operands, tuple(key)
 
 
 def _type_of(x: Any) -> tuple[Any, Any, bool]:
@@ -119,12 +119,12 @@ def _numbered(name: str, arrays: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(arrays)
 
 
-def spell(name: str, value: Any) -> tuple[str, Any, Any]:
+def attribute_key(name: str, value: Any) -> tuple[str, Any, Any]:
     """Key an attribute so that 1 differs from 1.0 and True, and 0.0 from -0.0."""
     return name, value, repr(value) if type(value) in (float, complex, tuple) else type(value)
 
 
-def read_form(form: Form) -> tuple[Arguments, Arguments]:
+def read_key(key: CallKey) -> tuple[Arguments, Arguments]:
     """Return a `jax.ShapeDtypeStruct` for each operand, and the attributes."""
 
     def spec(shape: Any, dtype: Any, weak: bool) -> jax.ShapeDtypeStruct:
@@ -133,7 +133,7 @@ def read_form(form: Form) -> tuple[Arguments, Arguments]:
 
     specs: Arguments = {}
     attributes = {}
-    for name, *facts in form:
+    for name, *facts in key:
         match facts:
             case [value, _]:
                 attributes[name] = value

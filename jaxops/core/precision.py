@@ -16,15 +16,15 @@ def is_narrow(dtype: Any) -> bool:
     return jnp.issubdtype(dtype, jnp.floating) and np.dtype(dtype).itemsize < 4
 
 
-def widened(x: Array) -> Array:
+def upcast(x: Array) -> Array:
     return x.astype(np.float32) if is_narrow(x.dtype) else x
 
 
-def widened_with_ties(x: Array) -> Array:
+def upcast_with_ties(x: Array) -> Array:
     """For an op that compares. XLA skips the rounding of a bfloat16 value that is widened again."""
     if x.dtype != jnp.bfloat16:
-        return widened(x)
-    return lax.reduce_precision(widened(lax.stop_gradient(x)), exponent_bits=8, mantissa_bits=7)
+        return upcast(x)
+    return lax.reduce_precision(upcast(lax.stop_gradient(x)), exponent_bits=8, mantissa_bits=7)
 
 
 def narrow_result_type(arrays: Sequence[Array]) -> np.dtype[Any] | None:

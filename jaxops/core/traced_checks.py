@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.checks import Requirement, verdict
+from jaxops.core.checks import Requirement, is_valid
 from jaxops.core.compat import is_tracing
 from jaxops.core.errors import calling_line
 from jaxops.core.flags import inside_an_op
@@ -154,14 +154,14 @@ def depends_on(flag: Array, out: Any) -> Any:
 @jax.jit(static_argnums=0, inline=True)
 def _holds(check: Check, operands: Any) -> Array:
     with check._on(operands) as requirement:
-        return verdict(requirement).all()
+        return is_valid(requirement).all()
 
 
 @jax.jit(static_argnums=(0, 1), inline=True)
 def _raise_unless_met(check: Check, line: str, operands: Any) -> Array:
     with check._on(operands) as requirement:
         describe = functools.partial(_message, check.name, line, requirement.fault)
-        return raise_unless(verdict(requirement).all(), requirement.values, describe)
+        return raise_unless(is_valid(requirement).all(), requirement.values, describe)
 
 
 @jax.jit(static_argnums=(0, 1), inline=True)
@@ -180,7 +180,7 @@ def report(name: str, requirement: Requirement, line: str | None = None) -> None
         line = line or calling_line()
         deliver = functools.partial(_deliver, _mode.value, name, line, requirement.fault)
         values = jax.lax.stop_gradient(requirement.values)
-        jax.debug.callback(deliver, *_worst_example(verdict(requirement).all(), *values))
+        jax.debug.callback(deliver, *_worst_example(is_valid(requirement).all(), *values))
 
 
 def _deliver(

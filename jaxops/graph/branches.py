@@ -12,7 +12,7 @@ from jax import lax
 from jaxops.core.errors import NotStaticError
 from jaxops.graph import lists
 from jaxops.graph.evaluation import Body, known
-from jaxops.graph.staging import Staged, types_of
+from jaxops.graph.traced_body import Staged, types_of
 
 
 def truth(condition: Any) -> Any:

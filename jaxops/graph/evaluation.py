@@ -17,10 +17,10 @@ from jaxops.core.compat import Tracer
 from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.traced_checks import handled_by
 from jaxops.core.values import holds_tracer
-from jaxops.graph import widths
+from jaxops.graph import x64
 from jaxops.graph.failures import Failures
 from jaxops.graph.nodes import Node, Tensor
-from jaxops.graph.planning import Plan, Step
+from jaxops.graph.schedule import Schedule, Step
 from jaxops.graph.support import UnsupportedOpError, require_key
 from jaxops.ops.math.identities import ensure
 
@@ -43,16 +43,16 @@ class Run:
     repeats: bool = False
     is_staged: bool = False
 
-    def outputs(self, plan: Plan) -> list[Any]:
+    def outputs(self, plan: Schedule) -> list[Any]:
         def finished(tensor: Tensor, y: Any) -> Any:
             if not hasattr(y, "dtype"):
                 return [finished(tensor, item) for item in y.arrays()]
-            return jnp.asarray(widths.for_jax(str(self.nodes[tensor.node]), y))
+            return jnp.asarray(x64.for_jax(str(self.nodes[tensor.node]), y))
 
         results = [*map(finished, plan.results, self.evaluate(plan, {}))]
         return self.failures.applied_to(results)
 
-    def evaluate(self, plan: Plan, values: dict[Tensor, Any]) -> list[Any]:
+    def evaluate(self, plan: Schedule, values: dict[Tensor, Any]) -> list[Any]:
         readers = plan.readers.copy()
 
         def take(tensor: Tensor) -> Any:
@@ -123,10 +123,10 @@ class Run:
         if self.is_staged:
             operands = jax.tree.map(_as_an_argument, operands)
         arrays = jax.tree.leaves(operands)
-        widths.require_traceable(node, arrays, [self.nodes[t.node].type.dtype for t in node.inputs])
-        if widths.needs_64_bits(node, translation.may_overflow, arrays):
-            results, fits = widths.in_64_bits(function, operands)
-            self.require(fits, f"{node} does not fit 32 bits; {widths.TURN_ON}")
+        x64.require_traceable(node, arrays, [self.nodes[t.node].type.dtype for t in node.inputs])
+        if x64.needs_64_bits(node, translation.may_overflow, arrays):
+            results, fits = x64.in_64_bits(function, operands)
+            self.require(fits, f"{node} does not fit 32 bits; {x64.TURN_ON}")
         else:
             results = function(*operands)
         self.require_room(results)
@@ -137,7 +137,7 @@ class Run:
     def _fold(self, step: Step, function: Callable[..., list[Any]], operands: Any) -> list[Any]:
         """Compute on concrete values. 64-bit results are exact, and stay on the host."""
         arrays, structure = jax.tree.flatten(operands)
-        is_wide = any(map(widths.is_narrowed, [step.node.type.dtype, *(x.dtype for x in arrays)]))
+        is_wide = any(map(x64.is_narrowed, [step.node.type.dtype, *(x.dtype for x in arrays)]))
         with jax.enable_x64(is_wide or jax.enable_x64.value):
             # What each result will take is asked first, so that no size in a file is trusted.
             if (call := [structure, *map(_what_decides_sizes, arrays)]) != step.sized:
@@ -145,13 +145,13 @@ class Run:
                 step.sized[:] = call
             with jax.ensure_compile_time_eval():
                 results = function(*operands)
-        return jax.tree.map(lambda y: np.asarray(y) if widths.is_narrowed(y.dtype) else y, results)
+        return jax.tree.map(lambda y: np.asarray(y) if x64.is_narrowed(y.dtype) else y, results)
 
 
 class Body:
     """A subgraph as a function of its arguments. It returns a list."""
 
-    def __init__(self, run: Run, plan: Plan, read: Mapping[Tensor, Any]) -> None:
+    def __init__(self, run: Run, plan: Schedule, read: Mapping[Tensor, Any]) -> None:
         self.run, self.sources, self._plan = run, plan.sources, plan
         self._captured = {tensor: read[tensor] for tensor in plan.captured}
 

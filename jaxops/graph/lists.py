@@ -13,10 +13,10 @@ from jaxops.core.errors import NotStaticError
 from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph.nodes import TensorType
 from jaxops.graph.recipes.shape import cuts_for
-from jaxops.ops.index.gathering import gather
-from jaxops.ops.index.scattering import scatter_update
+from jaxops.ops.index.gather import gather
+from jaxops.ops.index.scatter import scatter_update
 from jaxops.ops.math.identities import ensure
-from jaxops.ops.shape.joining import concatenate, split, stack
+from jaxops.ops.shape.concatenation import concatenate, split, stack
 
 LONGEST = 2**20
 

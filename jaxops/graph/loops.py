@@ -19,9 +19,9 @@ from jaxops.core.values import holds_tracer
 from jaxops.graph import lists
 from jaxops.graph.branches import truth
 from jaxops.graph.evaluation import Body, Run
-from jaxops.graph.staging import MOST_STEPS, Staged, scan, traceable, types_of
 from jaxops.graph.support import UnsupportedOpError
-from jaxops.ops.shape.joining import concatenate, stack
+from jaxops.graph.traced_body import MOST_STEPS, Staged, scan, traceable, types_of
+from jaxops.ops.shape.concatenation import concatenate, stack
 
 _EAGER_STEPS = 16  # about as long as compiling the body takes
 _MOST_UNROLLED = 2**12

@@ -16,12 +16,12 @@ from jaxops.core.errors import blaming, describe, first_element
 from jaxops.core.flags import usual_promotion
 from jaxops.core.registry import suggest
 from jaxops.core.values import as_array, holds_tracer
-from jaxops.graph import files, widths
+from jaxops.graph import files, x64
 from jaxops.graph.evaluation import Run
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
-from jaxops.graph.planning import Plan, Planner, Step
-from jaxops.graph.staging import MOST_STEPS
+from jaxops.graph.schedule import Planner, Schedule, Step
 from jaxops.graph.support import UnsupportedOpError, missing_from, translated
+from jaxops.graph.traced_body import MOST_STEPS
 from jaxops.graph.weights import Choice
 
 # Writes the model to a path, given every stored array by name.
@@ -167,7 +167,7 @@ class Graph:
         if node.value is None:
             raise ValueError(f"{node} stores no array, so it cannot be trained")
         # A 64-bit array stays on the host while JAX would narrow it.
-        return node.value if widths.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
+        return node.value if x64.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
 
     def _has_data_in(self, path: Path) -> bool:
         return path.exists() and any(f.exists() and f.samefile(path) for f in self._data_files)
@@ -202,14 +202,12 @@ class Graph:
             node = self._nodes[tensor.node]
             shape, dtype = TensorType(None, None) if tensor.position else node.type
             checked = self._holds_to_shapes or role == "params"
-            given[tensor] = widths.fitted(
-                name, value, TensorType(shape if checked else None, dtype)
-            )
+            given[tensor] = x64.fitted(name, value, TensorType(shape if checked else None, dtype))
         return given
 
     def _planned(
         self, wanted: list[Tensor], given: frozenset[Tensor]
-    ) -> tuple[Plan, dict[int, Step]]:
+    ) -> tuple[Schedule, dict[int, Step]]:
         planner = Planner(self._nodes, given)
         plan, steps = planner.plan(wanted), planner.steps.values()
         if missing := missing_from((s.node for s in steps), (s.translation for s in steps)):
@@ -249,7 +247,7 @@ class _Function:
         return _Function, (graph, self._wanted, self._max_steps)
 
 
-def _plan(graph: Graph, wanted: Mapping[str, Tensor], given: frozenset[Tensor]) -> Plan:
+def _plan(graph: Graph, wanted: Mapping[str, Tensor], given: frozenset[Tensor]) -> Schedule:
     plan, steps = graph._planned([*wanted.values()], given)
     for name, tensor in graph._required.items():
         if tensor.node in steps:

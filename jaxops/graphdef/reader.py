@@ -9,10 +9,10 @@ from jaxops.graph.files import MAX_BYTES, Budget, FilePath
 from jaxops.graph.model import Graph
 from jaxops.graph.nodes import Tensor
 from jaxops.graph.uses import Flow
-from jaxops.graphdef.building import Builder
+from jaxops.graphdef.builder import Builder
 from jaxops.graphdef.decoding import decode
 from jaxops.graphdef.parameters import PARTS, notes_of
-from jaxops.graphdef.writing import write
+from jaxops.graphdef.writer import write
 
 
 def load_graphdef(

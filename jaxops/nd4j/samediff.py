@@ -20,7 +20,7 @@ from jaxops.nd4j.convention import DTYPES, SYNONYMS, call, translator
 from jaxops.nd4j.encoding import needs_a_key
 from jaxops.nd4j.families.control import ARRAYS_TAKEN, CHANGING
 from jaxops.nd4j.flatgraph import EXPECTED, FlatGraph, FlatNode, FlatVariable, decode
-from jaxops.nd4j.writing import Skeleton
+from jaxops.nd4j.writer import Skeleton
 from jaxops.ops.math.casting import in_dtype
 
 _TRAINABLE, _CONSTANT, _RESULT, _PLACEHOLDER = range(4)

@@ -9,10 +9,10 @@ from jaxops.graph import weights
 from jaxops.graph.files import MAX_BYTES, Budget, FilePath, as_path
 from jaxops.graph.model import Graph
 from jaxops.graph.uses import Flow
-from jaxops.onnx.building import Builder
+from jaxops.onnx.builder import Builder
 from jaxops.onnx.decoding import Tensors, parse
 from jaxops.onnx.parameters import PARTS, notes_of
-from jaxops.onnx.writing import write
+from jaxops.onnx.writer import write
 
 
 def load_onnx(

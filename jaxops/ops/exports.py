@@ -6,30 +6,30 @@ from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
 import jaxops.ops.image.colours
 import jaxops.ops.image.cropping
+import jaxops.ops.image.nms
 import jaxops.ops.image.resizing
-import jaxops.ops.image.suppressing
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
+from jaxops.ops.index.gather import gather, gather_nd, one_hot, where
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
-from jaxops.ops.index.scattering import scatter_add, scatter_max, scatter_min, scatter_update
-from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add, scatter_nd_update
-from jaxops.ops.index.scattering_products import scatter_mul
+from jaxops.ops.index.scatter import scatter_add, scatter_max, scatter_min, scatter_update
+from jaxops.ops.index.scatter_nd import scatter_nd, scatter_nd_add, scatter_nd_update
+from jaxops.ops.index.scatter_products import scatter_mul
 from jaxops.ops.index.segments import (
     segment_max, segment_mean, segment_min, segment_prod, segment_softmax, segment_sum,
 )
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
 from jaxops.ops.index.sets import argwhere, compress, isin, nonzero, searchsorted, unique
-import jaxops.ops.linalg.contracting
-from jaxops.ops.linalg.multiplying import matmul
-from jaxops.ops.linalg.parts import tril, triu
-import jaxops.ops.linalg.solving
+import jaxops.ops.linalg.decompositions
+from jaxops.ops.linalg.diagonals import tril, triu
+import jaxops.ops.linalg.einsum
+from jaxops.ops.linalg.matmul import matmul
+import jaxops.ops.linalg.solvers
 import jaxops.ops.linalg.spectra
-import jaxops.ops.linalg.triangles
 from jaxops.ops.loss.cross_entropy import (
     log_loss, softmax_cross_entropy, sparse_softmax_cross_entropy,
 )
 from jaxops.ops.loss.ctc import ctc_loss
-from jaxops.ops.loss.decoding import ctc_beam_search
+from jaxops.ops.loss.ctc_decoding import ctc_beam_search
 from jaxops.ops.loss.elementwise import (
     hinge_loss, huber_loss, l1_loss, mse_loss, poisson_loss, sigmoid_cross_entropy,
 )
@@ -64,12 +64,12 @@ from jaxops.ops.nn.activations import (
 from jaxops.ops.nn.attention import attention
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
-from jaxops.ops.nn.dropping import dropout
+from jaxops.ops.nn.dropout import dropout
 from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.nn.pooling import avg_pool, max_pool
-from jaxops.ops.nn.quantizing import fake_quantize
+from jaxops.ops.nn.quantization import fake_quantize
 from jaxops.ops.nn.rectifiers import (
     elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, prelu, relu, relu6, selu,
 )
@@ -77,7 +77,7 @@ from jaxops.ops.nn.recurrent import gru, lstm
 from jaxops.ops.nn.softmaxes import log_softmax, softmax
 import jaxops.ops.random.continuous
 import jaxops.ops.random.discrete
-from jaxops.ops.reduce.counting import bincount, histogram
+from jaxops.ops.reduce.histograms import bincount, histogram
 from jaxops.ops.reduce.norms import cosine_similarity
 from jaxops.ops.reduce.quantiles import median, percentile, quantile
 from jaxops.ops.reduce.reductions import (
@@ -88,7 +88,7 @@ from jaxops.ops.reduce.selection import top_k
 from jaxops.ops.reduce.sorting import argsort, sort
 from jaxops.ops.reduce.statistics import logsumexp, std, var
 from jaxops.ops.shape.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
-from jaxops.ops.shape.joining import concatenate, split, stack, unstack
+from jaxops.ops.shape.concatenation import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.queries import size_at
 from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose

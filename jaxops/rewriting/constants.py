@@ -8,8 +8,8 @@ from jax import Array
 from jaxops.core.compat import Tracer, eval_context
 from jaxops.core.jaxpr_cache import jit_by_jaxpr
 from jaxops.rewriting.compat import Atom, Equation
+from jaxops.rewriting.interpreter import Step, as_function, variables
 from jaxops.rewriting.sites import Flow
-from jaxops.rewriting.steps import Step, as_function, variables
 
 MOST_EQUATIONS = 24  # behind one array, which keeps the walk linear
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from jaxops.core.compat import jaxpr_and_consts
 from jaxops.rewriting.compat import Atom, Equation, Literal
-from jaxops.rewriting.sources import is_jaxs_own
-from jaxops.rewriting.steps import variables
+from jaxops.rewriting.interpreter import variables
+from jaxops.rewriting.source_info import is_jaxs_own
 
 
 class Flow:

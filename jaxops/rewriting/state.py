@@ -14,7 +14,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jaxops.rewriting.sources import is_installed
+from jaxops.rewriting.source_info import is_installed
 
 # Where libraries keep the state of the call in progress, which no argument leads to.
 _CONTEXTS = {

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxops.rewriting import families  # noqa: F401, it fills the table
-from jaxops.rewriting.checking import marked_like, with_checked_index
 from jaxops.rewriting.compat import ClosedJaxpr, Equation, Jaxpr, in_the_form_of
-from jaxops.rewriting.recomputing import with_recomputed_input
+from jaxops.rewriting.index_checks import marked_like, with_checked_index
+from jaxops.rewriting.interpreter import Step, as_function, bind
+from jaxops.rewriting.remat import with_recomputed_input
+from jaxops.rewriting.replacement import swapped
 from jaxops.rewriting.sites import Flow, Rewrite, Site
-from jaxops.rewriting.sources import came_through
-from jaxops.rewriting.steps import Step, as_function, bind
-from jaxops.rewriting.swapping import swapped
+from jaxops.rewriting.source_info import came_through
 from jaxops.rewriting.table import consult
 
 LOOKS_INSIDE = {"jit", "scan", "while", "cond", "remat2", "shard_map"}

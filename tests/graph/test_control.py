@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import jaxops as jo
-from jaxops.graph import planning
+from jaxops.graph import schedule
 from tests.graph.writing import const, node, placeholder
 from tests.nd4j.test_recorded import agree
 from tests.recording.store import RECORDED, load
@@ -142,7 +142,7 @@ def test_a_constant_in_a_loop_can_be_trained_but_a_value_in_it_is_no_output(load
 def test_a_function_is_planned_once(load, monkeypatch):
     f = load(*counting_to(2)).function("y_out")
     f({}, {"x": 1.0})
-    monkeypatch.setattr(planning, "needed", None)
+    monkeypatch.setattr(schedule, "needed", None)
     assert f({}, {"x": 8.0}) == {"y_out": 2}
 
 

@@ -14,7 +14,7 @@ from google.protobuf import text_format
 
 import jaxops as jo
 from jaxops.graphdef.schema import graph_def
-from jaxops.onnx import writing
+from jaxops.onnx import writer
 from tests.graph.test_control import KERAS
 from tests.graph.writing import const
 from tests.nd4j.test_recorded import ARRAYS
@@ -136,7 +136,7 @@ def test_a_pipe_is_written_into(load, tmp_path):
 @pytest.fixture
 def large(tmp_path, monkeypatch):
     """A model that needs a data file, and a function that saves it and gives that file."""
-    monkeypatch.setattr(writing, "_LARGEST_MESSAGE", 0)
+    monkeypatch.setattr(writer, "_LARGEST_MESSAGE", 0)
     (path := tmp_path / "model.onnx").write_bytes(FILES["model.onnx"])
     graph = opened(path)
 
@@ -229,7 +229,7 @@ def test_onnxruntime_gives_the_same_outputs(tmp_path, is_large, monkeypatch):
     record["model"].tofile(path := tmp_path / "model.onnx")
     graph, feeds = opened(path), {"x": record["x"]}
     if is_large:
-        monkeypatch.setattr(writing, "_LARGEST_MESSAGE", 0)
+        monkeypatch.setattr(writer, "_LARGEST_MESSAGE", 0)
     graph.save(path, params := changed(graph.params))
     onnx.checker.check_model(path)
     (theirs,) = runtime.InferenceSession(path).run(None, feeds)

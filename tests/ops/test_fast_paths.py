@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from jax import lax
 
 import jaxops as jo
-from jaxops.ops.common import extremes, platforms, running
-from jaxops.ops.nn import dense, windows
-from jaxops.ops.reduce import ordering, products, selection
+from jaxops.ops.common import cumulative, extremes, fusion
+from jaxops.ops.nn import conv_matmul, windows
+from jaxops.ops.reduce import products, selection, stable_argsort
 from tests.case import floats, normal
 from tests.cases.nn import windows as plain_windows
 from tests.cases.reduce import reductions
@@ -53,7 +53,7 @@ def assert_close(actual, expected, tolerance=1e-4):
     [
         (6, products.RADIX),
         (6, products.RADIX + 1),
-        (platforms.LARGE_FROM // 8, 64),
+        (fusion.LARGE_FROM // 8, 64),
     ],
 )
 def test_prod_matches_autodiff(shape):
@@ -114,10 +114,10 @@ def test_top_k_at_ties_and_nan(k, n, dtype):
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
-        ((2, running.BLOCK + 1, running.WIDE_FROM), dict()),
-        ((2, running.BLOCK + 1, running.WIDE_FROM), dict(exclusive=True, reverse=True)),
-        ((1, running.BLOCK, running.WIDE_FROM), dict(reverse=True)),
-        ((1, running.BLOCK + 1, running.WIDE_FROM - 1), dict(exclusive=True)),
+        ((2, cumulative.BLOCK + 1, cumulative.WIDE_FROM), dict()),
+        ((2, cumulative.BLOCK + 1, cumulative.WIDE_FROM), dict(exclusive=True, reverse=True)),
+        ((1, cumulative.BLOCK, cumulative.WIDE_FROM), dict(reverse=True)),
+        ((1, cumulative.BLOCK + 1, cumulative.WIDE_FROM - 1), dict(exclusive=True)),
     ],
 )
 def test_scans_are_exact_on_small_whole_numbers(shape, options):
@@ -137,14 +137,14 @@ def test_scans_are_exact_on_small_whole_numbers(shape, options):
         assert_close(derivatives(partial(ours, axis=1, **options), x), expected, 1e-3)
 
 
-@pytest.mark.parametrize("n", [running.LONGEST_LOOP, running.LONGEST_LOOP + 1])
+@pytest.mark.parametrize("n", [cumulative.LONGEST_LOOP, cumulative.LONGEST_LOOP + 1])
 def test_a_long_cumsum_stays_accurate(n):
-    x = abs(normal(n, running.WIDE_FROM))
+    x = abs(normal(n, cumulative.WIDE_FROM))
     np.testing.assert_allclose(jo.cumsum(x, 0), x.cumsum(0, np.float64), 1e-5)
 
 
 def test_half_precision_accumulates_in_float32():
-    ones = jnp.ones((3000, running.WIDE_FROM), jnp.bfloat16)
+    ones = jnp.ones((3000, cumulative.WIDE_FROM), jnp.bfloat16)
     assert jo.sum(ones, 0)[0] == jo.cumsum(ones, 0)[-1, 0] == jo.cumsum(ones[:, 0], 0)[-1] == 3008
     assert jo.mean(ones) == jo.avg_pool(ones[None], 3000)[0, 0, 0] == 1
     assert jax.grad(lambda b: jo.bias_add(ones, b).sum())(ones[0])[0] == 3008
@@ -157,7 +157,7 @@ def test_half_precision_accumulates_in_float32():
     ("taps", "n", "dtype"),
     [
         (3, 20, jnp.bfloat16),
-        (3, platforms.LARGE_FROM // 4, np.float32),
+        (3, fusion.LARGE_FROM // 4, np.float32),
         (windows.UNROLL_UP_TO, 90, np.float32),
         (windows.UNROLL_UP_TO + 1, 90, np.float16),
     ],
@@ -201,12 +201,12 @@ def test_an_infinity_stays_in_its_own_windows(taps):
 @pytest.mark.parametrize(
     ("n", "taps", "channels", "outputs"),
     [
-        (9, 4, dense.FEW_CHANNELS, 2),
-        (9, 4, dense.FEW_CHANNELS + 1, 2),
-        (90, dense.MANY_TAPS, 4, 2 * dense.LANES + 1),
-        (90, dense.MANY_TAPS - 1, 4, 2 * dense.LANES + 1),
-        (dense.MOST_PATCH_ELEMENTS // 32, 16, 2, 1),
-        (dense.MOST_PATCH_ELEMENTS // 32 + 1, 16, 2, 1),
+        (9, 4, conv_matmul.FEW_CHANNELS, 2),
+        (9, 4, conv_matmul.FEW_CHANNELS + 1, 2),
+        (90, conv_matmul.MANY_TAPS, 4, 2 * conv_matmul.LANES + 1),
+        (90, conv_matmul.MANY_TAPS - 1, 4, 2 * conv_matmul.LANES + 1),
+        (conv_matmul.MOST_PATCH_ELEMENTS // 32, 16, 2, 1),
+        (conv_matmul.MOST_PATCH_ELEMENTS // 32 + 1, 16, 2, 1),
     ],
 )
 def test_conv_matches_lax(n, taps, channels, outputs):
@@ -255,7 +255,7 @@ def test_integer_images_pool_and_convolve():
 @pytest.mark.parametrize(
     "dtype", [np.float32, *map(thorough, [jnp.bfloat16, np.int32, np.uint32, bool])]
 )
-@pytest.mark.parametrize("n", [ordering.COUNTING_FROM - 1, ordering.COUNTING_FROM])
+@pytest.mark.parametrize("n", [stable_argsort.COUNTING_FROM - 1, stable_argsort.COUNTING_FROM])
 def test_argsort_matches_numpy(n, dtype):
     x = np.random.default_rng(0).integers(0, 2**32, (2, n), np.uint32).view(np.int32)
     if jnp.issubdtype(dtype, jnp.floating):

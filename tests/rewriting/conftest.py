@@ -2,7 +2,7 @@ import weakref
 
 import pytest
 
-from jaxops.rewriting import recomputing, walk
+from jaxops.rewriting import remat, walk
 from jaxops.rewriting.families import (
     attention,
     copying,
@@ -24,7 +24,7 @@ def at_any_size(monkeypatch):
         formulas: "LARGE",
         normalization: "NORMALIZE_FROM",
         ordering: "LARGE",
-        recomputing: "RECOMPUTE_FROM",
+        remat: "RECOMPUTE_FROM",
         reduction: "LARGE LONG",
         scattering: "LARGE",
     }.items():

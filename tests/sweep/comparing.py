@@ -129,10 +129,10 @@ def as_one_sum(exact, doubt, term=1):
     The terms of a layer's results cancel, and moving the inputs moves all those terms together.
     """
 
-    def widened(y, margin):
+    def upcast(y, margin):
         return margin + EPSILON * np.max(abs(_real(y)), initial=term, where=np.isfinite(y))
 
-    return jax.tree.map(widened, exact, doubt)
+    return jax.tree.map(upcast, exact, doubt)
 
 
 def _real(x):

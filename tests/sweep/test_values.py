@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jaxops as jo
-from jaxops.ops.common.platforms import unfused
+from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.nn.windows import Windows
 from tests.case import Case, normal
 from tests.cases import CASES, FIRST_CASES
@@ -236,7 +236,9 @@ def test_a_rule_that_compares_with_its_result_fails():
     def pool(x):
         return reduce(jnp.maximum, taps(x))
 
-    pool.saves(won=lambda x, out: unfused(lambda: jnp.stack([t == out for t in taps(x)]), x))
+    pool.saves(
+        won=lambda x, out: materialize_if_large(lambda: jnp.stack([t == out for t in taps(x)]), x)
+    )
 
     @pool.backward
     def _where_a_tap_is_the_result(g, x, won):

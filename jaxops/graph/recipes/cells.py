@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.ops.linalg.multiplying import matmul
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.clipping import clip
 from jaxops.ops.nn.activations import sigmoid, tanh
-from jaxops.ops.shape.joining import concatenate
+from jaxops.ops.shape.concatenation import concatenate
 
 Activation = Callable[[Array], Array]
 USUAL = sigmoid, tanh, tanh

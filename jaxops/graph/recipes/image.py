@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Shape
 from jaxops.core.values import constant
 from jaxops.graph.recipes.index import at_once
@@ -16,8 +16,8 @@ from jaxops.ops.common.bounds import concrete
 from jaxops.ops.common.floats import real_float
 from jaxops.ops.image.colours import hsv_to_rgb, rgb_to_hsv
 from jaxops.ops.image.filters import Taps, keys_cubic
+from jaxops.ops.image.nms import non_max_suppression
 from jaxops.ops.image.resizing import resize
-from jaxops.ops.image.suppressing import non_max_suppression
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.clipping import clip
 from jaxops.ops.reduce import reductions
@@ -72,7 +72,7 @@ def with_hue(x: Array, turns: Any) -> Array:
     """Keep a pixel's darkest and brightest values, whatever their signs, and move the third."""
     if x.shape[-1:] != (3,):
         raise ValueError(f"the last axis must hold 3 channels, got {describe(x)}")
-    red, green, blue = jnp.unstack(wide := widened(real_float("x", jnp.asarray(x))), axis=-1)
+    red, green, blue = jnp.unstack(wide := upcast(real_float("x", jnp.asarray(x))), axis=-1)
     low, middle, high = jnp.unstack(sort(wide), axis=-1)
     sextant = jnp.where(
         red < green,

@@ -12,13 +12,13 @@ from jax import Array
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
 from jaxops.ops.common.bounds import concrete
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.index.segments import segment_max, segment_min, segment_sum
 from jaxops.ops.index.sets import compress, isin, nonzero, unique
 from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.math.identities import ensure
 from jaxops.ops.math.logic import logical_not
-from jaxops.ops.reduce.counting import bincount
+from jaxops.ops.reduce.histograms import bincount
 from jaxops.ops.reduce.sorting import sort
 from jaxops.ops.shape.reshaping import reshape
 

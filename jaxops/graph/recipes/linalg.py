@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.errors import describe
-from jaxops.ops.linalg.parts import diag_embed, diagonal, tril, triu
-from jaxops.ops.linalg.solving import lstsq, solve_triangular
+from jaxops.ops.linalg.decompositions import lu
+from jaxops.ops.linalg.diagonals import diag_embed, diagonal, tril, triu
+from jaxops.ops.linalg.solvers import lstsq, solve_triangular
 from jaxops.ops.linalg.spectra import svd
-from jaxops.ops.linalg.triangles import lu
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.shape.reshaping import reshape
 

@@ -10,7 +10,7 @@ from jaxops.core.attributes import number_of_results
 from jaxops.core.values import constant, scalar
 from jaxops.graphdef.translation import translator
 from jaxops.ops.create.ranges import arange, linspace
-from jaxops.ops.shape.joining import concatenate
+from jaxops.ops.shape.concatenation import concatenate
 
 
 @translator.entry("Range")

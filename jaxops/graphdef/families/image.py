@@ -11,8 +11,8 @@ from jaxops.graph.recipes import image as recipes
 from jaxops.graph.recipes.index import at_once
 from jaxops.graphdef.translation import translator
 from jaxops.ops.image.cropping import crop_and_resize
-from jaxops.ops.image.suppressing import greedily, non_max_suppression, overlaps
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.image.nms import greedily, non_max_suppression, overlaps
+from jaxops.ops.index.gather import gather
 from jaxops.ops.math.casting import in_dtype
 
 _METHODS = dict(

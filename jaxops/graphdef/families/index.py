@@ -11,9 +11,9 @@ from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import index as recipes
 from jaxops.graph.recipes.index import select
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot
+from jaxops.ops.index.gather import gather, gather_nd, one_hot
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_add
+from jaxops.ops.index.scatter_nd import scatter_nd, scatter_nd_add
 from jaxops.ops.index.sequences import reverse_sequence
 from jaxops.ops.index.sets import argwhere
 from jaxops.ops.math.identities import ensure

@@ -9,12 +9,12 @@ from jax import Array
 from jaxops.core.values import scalar
 from jaxops.graph.recipes import linalg as recipes
 from jaxops.graphdef.translation import translator
-from jaxops.ops.linalg.contracting import einsum
-from jaxops.ops.linalg.multiplying import matmul
-from jaxops.ops.linalg.parts import tril
-from jaxops.ops.linalg.solving import inv, solve
+from jaxops.ops.linalg.decompositions import cholesky, qr
+from jaxops.ops.linalg.diagonals import tril
+from jaxops.ops.linalg.einsum import einsum
+from jaxops.ops.linalg.matmul import matmul
+from jaxops.ops.linalg.solvers import inv, solve
 from jaxops.ops.linalg.spectra import eigh, svd
-from jaxops.ops.linalg.triangles import cholesky, qr
 from jaxops.ops.math.casting import astype
 
 

@@ -5,7 +5,7 @@ from jax import Array
 
 from jaxops.graph.recipes.math import l2_loss
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import one_hot
+from jaxops.ops.index.gather import one_hot
 from jaxops.ops.loss.cross_entropy import softmax_cross_entropy, sparse_softmax_cross_entropy
 from jaxops.ops.math.arithmetic import subtract
 from jaxops.ops.nn.softmaxes import softmax

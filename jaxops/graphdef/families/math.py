@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxops.graph.recipes.math import divide_as_in_c, divide_or_zero, floored_quotient
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.arithmetic import add, squared_difference
 from jaxops.ops.math.casting import bitcast, in_dtype
 from jaxops.ops.math.identities import ensure

@@ -11,9 +11,9 @@ from jaxops.core.attributes import countable
 from jaxops.core.values import constant
 from jaxops.graph.recipes import cells
 from jaxops.graph.recipes import nn as recipes
-from jaxops.graph.staging import scan
+from jaxops.graph.traced_body import scan
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.arithmetic import add, multiply, subtract
 from jaxops.ops.math.casting import astype, in_dtype
 from jaxops.ops.math.elementary import rsqrt
@@ -22,7 +22,7 @@ from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv_transpose
 from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.pooling import max_pool
-from jaxops.ops.nn.quantizing import fake_quantize
+from jaxops.ops.nn.quantization import fake_quantize
 from jaxops.ops.shape.reshaping import reshape
 
 

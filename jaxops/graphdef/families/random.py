@@ -13,7 +13,7 @@ from jaxops.graph.recipes.index import at_once
 from jaxops.graph.support import require_key
 from jaxops.graphdef import philox
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.index.gather import gather
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.identities import ensure
 from jaxops.ops.random.continuous import gamma, normal, truncated_normal, uniform

@@ -11,13 +11,13 @@ from jaxops.core.attributes import axis_set
 from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes import index as recipes
 from jaxops.graphdef.translation import translator
-from jaxops.ops.common.reducing import number_along
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.common.axes import number_along
+from jaxops.ops.index.gather import gather
 from jaxops.ops.math.arithmetic import minimum, truncate_divide
 from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.math.logic import less
 from jaxops.ops.reduce import reductions
-from jaxops.ops.reduce.counting import bincount
+from jaxops.ops.reduce.histograms import bincount
 from jaxops.ops.reduce.norms import vector_norm
 from jaxops.ops.reduce.selection import top_k
 

@@ -13,10 +13,10 @@ from jaxops.core.values import constant, holds_tracer, scalar
 from jaxops.graph.nodes import TensorType
 from jaxops.graph.recipes.shape import cuts_for, index_from_masks
 from jaxops.graphdef.translation import translator
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.index.gather import gather
 from jaxops.ops.math.identities import identity
 from jaxops.ops.shape import queries as shape_queries
-from jaxops.ops.shape.joining import concatenate, split, stack, unstack
+from jaxops.ops.shape.concatenation import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import reverse
 from jaxops.ops.shape.repeating import tile

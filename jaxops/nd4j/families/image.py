@@ -16,8 +16,8 @@ from jaxops.graph.recipes.nn import flat_patches
 from jaxops.nd4j.convention import translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of
 from jaxops.ops.image.cropping import crop_and_resize
+from jaxops.ops.image.nms import greedily
 from jaxops.ops.image.resizing import resize
-from jaxops.ops.image.suppressing import greedily
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.identities import ensure
 

@@ -14,17 +14,17 @@ from jaxops.graph.recipes.index import select
 from jaxops.nd4j.convention import Call, as_if, dtype_of, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of
 from jaxops.ops.create.fills import full
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
+from jaxops.ops.index.gather import gather, gather_nd, one_hot, where
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
-from jaxops.ops.index.scattering import scatter_update
-from jaxops.ops.index.scattering_nd import scatter_nd, scatter_nd_update
+from jaxops.ops.index.scatter import scatter_update
+from jaxops.ops.index.scatter_nd import scatter_nd, scatter_nd_update
 from jaxops.ops.index.segments import segment_sum
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
 from jaxops.ops.index.sets import argwhere, compress, nonzero
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.elementary import rsqrt
 from jaxops.ops.math.logic import equal, greater, greater_equal, less, less_equal, not_equal
-from jaxops.ops.shape.joining import stack
+from jaxops.ops.shape.concatenation import stack
 from jaxops.ops.shape.reshaping import broadcast_to
 from jaxops.ops.shape.slicing import strided_slice
 

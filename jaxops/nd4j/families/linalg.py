@@ -12,15 +12,15 @@ from jaxops.core.values import constant
 from jaxops.graph.recipes import linalg as recipes
 from jaxops.nd4j.convention import Call, dtype_of, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded
-from jaxops.ops.linalg.contracting import einsum
-from jaxops.ops.linalg.multiplying import matmul
-from jaxops.ops.linalg.parts import diagonal, triu
-from jaxops.ops.linalg.solving import slogdet, solve
+from jaxops.ops.linalg.decompositions import qr
+from jaxops.ops.linalg.diagonals import diagonal, triu
+from jaxops.ops.linalg.einsum import einsum
+from jaxops.ops.linalg.matmul import matmul
+from jaxops.ops.linalg.solvers import slogdet, solve
 from jaxops.ops.linalg.spectra import eig, svd
-from jaxops.ops.linalg.triangles import qr
 from jaxops.ops.math.arithmetic import multiply
 from jaxops.ops.math.casting import in_dtype
-from jaxops.ops.shape.joining import stack
+from jaxops.ops.shape.concatenation import stack
 from jaxops.ops.shape.reshaping import broadcast_to
 
 

@@ -7,8 +7,8 @@ from jax import Array
 from jaxops.graph.recipes.math import l2_loss
 from jaxops.nd4j.convention import Call, translator
 from jaxops.nd4j.encoding import encoded, one_of
-from jaxops.ops.common.reducing import number_along
-from jaxops.ops.index.gathering import where
+from jaxops.ops.common.axes import number_along
+from jaxops.ops.index.gather import where
 from jaxops.ops.index.sequences import sequence_mask
 from jaxops.ops.loss.cross_entropy import (
     log_loss,
@@ -16,7 +16,7 @@ from jaxops.ops.loss.cross_entropy import (
     sparse_softmax_cross_entropy,
 )
 from jaxops.ops.loss.ctc import ctc_loss
-from jaxops.ops.loss.decoding import ctc_beam_search
+from jaxops.ops.loss.ctc_decoding import ctc_beam_search
 from jaxops.ops.loss.elementwise import hinge_loss, huber_loss, poisson_loss, sigmoid_cross_entropy
 from jaxops.ops.loss.weighting import reduce_loss
 from jaxops.ops.math.arithmetic import multiply, subtract

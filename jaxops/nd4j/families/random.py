@@ -15,11 +15,11 @@ from jaxops.core.errors import describe
 from jaxops.core.values import constant, scalar
 from jaxops.nd4j.convention import dtype_of, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded
-from jaxops.ops.index.gathering import gather, where
+from jaxops.ops.index.gather import gather, where
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.elementary import exp, log
 from jaxops.ops.math.identities import ensure
-from jaxops.ops.nn.dropping import dropout
+from jaxops.ops.nn.dropout import dropout
 from jaxops.ops.random.continuous import exponential, gamma, normal, truncated_normal, uniform
 from jaxops.ops.random.discrete import bernoulli, binomial, categorical, permutation, poisson
 from jaxops.ops.shape.slicing import slice

@@ -13,9 +13,9 @@ from jaxops.core.values import constant, scalar
 from jaxops.graph.recipes.shape import cuts_for, index_from_masks
 from jaxops.nd4j.convention import Call, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
-from jaxops.ops.common.reducing import number_along
+from jaxops.ops.common.axes import number_along
 from jaxops.ops.math.identities import identity
-from jaxops.ops.shape.joining import concatenate, split, stack, unstack
+from jaxops.ops.shape.concatenation import concatenate, split, stack, unstack
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.queries import reduced_shape, shape_of, size_at
 from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose

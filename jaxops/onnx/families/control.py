@@ -15,7 +15,7 @@ from jaxops.graph.loops import Loop
 from jaxops.graph.recipes.shape import cuts_for
 from jaxops.onnx.translation import translator
 from jaxops.ops.math.arithmetic import add
-from jaxops.ops.shape.joining import concatenate, split, stack, unstack
+from jaxops.ops.shape.concatenation import concatenate, split, stack, unstack
 from jaxops.ops.shape.reordering import reverse
 
 _NO_LIMIT = 2**31 - 1

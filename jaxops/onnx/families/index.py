@@ -9,17 +9,17 @@ from jax import Array
 from jaxops.core.attributes import one_axis
 from jaxops.core.compat import Tracer
 from jaxops.core.errors import describe
-from jaxops.core.precision import is_inexact, widened
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.values import scalar
 from jaxops.graph.recipes.index import at_once
 from jaxops.onnx.operands import values_of
 from jaxops.onnx.translation import translator
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import tuple_sizes
-from jaxops.ops.index.gathering import gather, gather_nd, one_hot, where
-from jaxops.ops.index.scattering import scatter_max, scatter_min
-from jaxops.ops.index.scattering_nd import scatter_nd_add, scatter_nd_update
-from jaxops.ops.index.scattering_products import scatter_mul
+from jaxops.ops.index.gather import gather, gather_nd, one_hot, where
+from jaxops.ops.index.scatter import scatter_max, scatter_min
+from jaxops.ops.index.scatter_nd import scatter_nd_add, scatter_nd_update
+from jaxops.ops.index.scatter_products import scatter_mul
 from jaxops.ops.index.sequences import reverse_sequence
 from jaxops.ops.index.sets import argwhere, compress
 from jaxops.ops.math.casting import in_dtype
@@ -88,7 +88,7 @@ def _scatter_nd(
 ) -> Array:
     indices = _from_the_front(indices, tuple_sizes(x.shape, indices))
     if reduction == "mean":  # of the element and its updates; that of integers is rounded down
-        wide = widened(x) if is_inexact(x) else in_dtype(x, x.dtype if x.itemsize > 2 else np.int32)
+        wide = upcast(x) if is_inexact(x) else in_dtype(x, x.dtype if x.itemsize > 2 else np.int32)
         total = scatter_nd_add(wide, indices, updates)
         counts = scatter_nd_add(jnp.ones_like(total), indices, jnp.ones_like(updates, total.dtype))
         return in_dtype(total / counts if is_inexact(x) else total // counts, x.dtype)

@@ -5,12 +5,12 @@ from typing import Any
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.values import scalar
 from jaxops.onnx.translation import defined, translator
-from jaxops.ops.linalg.contracting import einsum_list
-from jaxops.ops.linalg.multiplying import matmul
-from jaxops.ops.linalg.parts import tril, triu
+from jaxops.ops.linalg.diagonals import tril, triu
+from jaxops.ops.linalg.einsum import einsum_list
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.arithmetic import add, multiply
 from jaxops.ops.math.casting import in_dtype
 
@@ -33,8 +33,8 @@ def _gemm(
         raise ValueError(f"B must be a matrix, got {describe(b)}")
     flips: Any = dict(transpose_a=bool(transA) and a.ndim > 1, transpose_b=bool(transB))
     # A half float's product may fit only once it is scaled, or added to.
-    y = _times(alpha, matmul(widened(a), widened(b), **flips))
-    return in_dtype(y if c is None or not beta else add(y, _times(beta, widened(c))), a.dtype)
+    y = _times(alpha, matmul(upcast(a), upcast(b), **flips))
+    return in_dtype(y if c is None or not beta else add(y, _times(beta, upcast(c))), a.dtype)
 
 
 def _times(factor: float, x: Array) -> Array:

@@ -5,9 +5,9 @@ from typing import Literal
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.onnx.translation import translator
-from jaxops.ops.index.gathering import gather, where
+from jaxops.ops.index.gather import gather, where
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.softmaxes import log_softmax
 from jaxops.ops.reduce import reductions
@@ -28,8 +28,8 @@ def _negative_log_likelihood(
     counts = jnp.full(labels.shape, True) if ignore_index is None else labels != ignore_index
     classes = labels if ignore_index is None else labels * counts
     picked = gather(jnp.moveaxis(x, 1, -1), classes, -1, batch_dims=x.ndim - 1)
-    shares = widened(where(counts, 1 if weights is None else gather(weights, classes), 0))
-    losses = where(counts, -widened(picked) * shares, 0)
+    shares = upcast(where(counts, 1 if weights is None else gather(weights, classes), 0))
+    losses = where(counts, -upcast(picked) * shares, 0)
     if reduction != "none":
         losses = reductions.sum(losses)
     if reduction == "mean":

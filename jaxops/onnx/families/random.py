@@ -14,7 +14,7 @@ from jaxops.graph.support import require_key
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import dtype_of, translator
 from jaxops.ops.math.casting import in_dtype
-from jaxops.ops.nn.dropping import dropout
+from jaxops.ops.nn.dropout import dropout
 from jaxops.ops.random.continuous import normal, uniform
 from jaxops.ops.random.discrete import bernoulli, categorical
 

@@ -8,12 +8,12 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set, one_axis
-from jaxops.core.precision import is_inexact, widened
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.values import scalar
 from jaxops.onnx.operands import Ints, listed
 from jaxops.onnx.translation import defined, translator
 from jaxops.ops.common import extremes
-from jaxops.ops.common.reducing import number_along
+from jaxops.ops.common.axes import number_along
 from jaxops.ops.math import elementary
 from jaxops.ops.math.bits import bitwise_not
 from jaxops.ops.math.casting import in_dtype
@@ -105,13 +105,13 @@ def _length(x: Array, axes: Ints) -> Array:
 @_reduction("ReduceSumSquare")
 def _sum_of_squares(x: Array, axes: Ints) -> Array:
     """The sum of squares."""
-    return _sum(elementary.square(widened(x)), axes)
+    return _sum(elementary.square(upcast(x)), axes)
 
 
 @_reduction("ReduceLogSum")
 def _log_of_sum(x: Array, axes: Ints) -> Array:
     """The logarithm of the sum."""
-    return elementary.log(_sum(widened(x), axes))
+    return elementary.log(_sum(upcast(x), axes))
 
 
 @_reduction("ReduceLogSumExp")

@@ -13,8 +13,8 @@ from jaxops.core.values import constant
 from jaxops.graph.recipes.shape import cuts_for
 from jaxops.onnx.operands import Ints, listed
 from jaxops.onnx.translation import defined, translator
-from jaxops.ops.index.gathering import gather
-from jaxops.ops.shape.joining import concatenate, split
+from jaxops.ops.index.gather import gather
+from jaxops.ops.shape.concatenation import concatenate, split
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import transpose
 from jaxops.ops.shape.repeating import tile

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.precision import is_narrow, widened
+from jaxops.core.precision import is_narrow, upcast
 
 
 def comparable(x: Array, y: Array) -> tuple[Array, Array]:
@@ -51,7 +51,7 @@ def nearest(x: Array, dtype: Any) -> tuple[Array, Array, Array]:
 
 def _beside_floats(whole: Array, y: Array) -> tuple[Array, Array]:
     """Where the rounded integer ties with `y`, what the rounding lost decides."""
-    y = widened(y)
+    y = upcast(y)
     rounded = whole.astype(y.dtype)
     back, is_past_the_end = rounded.astype(whole.dtype), rounded >= jnp.iinfo(whole.dtype).max + 1.0
     ties = rounded == y
@@ -65,5 +65,5 @@ def _beside_narrow(x: Array, dtype: Any) -> Array:
     """A Python float is rounded as the array was, so that 0.1 equals 0.1, if it is in range."""
     if x.dtype == dtype or not jnp.issubdtype(x.dtype, jnp.floating):
         return x.astype(np.float32)
-    rounded = widened(x.astype(dtype))
+    rounded = upcast(x.astype(dtype))
     return jnp.where(jnp.isfinite(rounded) & (rounded != 0), rounded, x)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.compat import CPU_EXTREMES_SKIP_NAN
-from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.common.fusion import with_materialized
 
 LONGEST_ROW = 2**24  # whose positions float32 counts
 
@@ -59,7 +59,7 @@ def positions(shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
 
 def winner(extreme: Callable[..., Array], x: Array, axes: tuple[int, ...]) -> Array:
     """Return the position of the first NaN along `axes`, or else of the first `extreme` element."""
-    return on_stored(lambda x: first_to_attain(x, extreme(x, axes, keepdims=True), axes), x)
+    return with_materialized(lambda x: first_to_attain(x, extreme(x, axes, keepdims=True), axes), x)
 
 
 def first_to_attain(x: Array, extreme: Array, axes: tuple[int, ...], eligible: Any = True) -> Array:

@@ -9,17 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import is_narrow, widened
+from jaxops.core.precision import is_narrow, upcast
 from jaxops.core.types import Precision
-from jaxops.ops.common.platforms import by_platform
-from jaxops.ops.common.reducing import number_along
+from jaxops.ops.common.axes import number_along
+from jaxops.ops.common.fusion import by_platform
 
 UNROLL_UP_TO = 8
 
 
 def sum_copies(x: Array, axes: Sequence[int]) -> Array:
     """Sum over axes that are usually short, where XLA's CPU reduction loses to adding slices."""
-    x = widened(x)
+    x = upcast(x)
     copies = number_along(x, axes)
     if type(copies) is not int or not 0 < copies <= UNROLL_UP_TO:
         return x.sum(axes)

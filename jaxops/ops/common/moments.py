@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.ops.common import scaled
-from jaxops.ops.common.platforms import by_platform, with_shortcut
-from jaxops.ops.common.reducing import number_along
+from jaxops.ops.common.axes import number_along
+from jaxops.ops.common.fusion import by_platform, with_fast_path
 from jaxops.ops.common.sums import sums
 
 QUICK_UP_TO = 2.0**40  # a variance, or its reciprocal; a rule multiplies by that
@@ -73,7 +73,7 @@ def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True
     quick = about(ones, *means([constant], axes))
     square = quick.variance + epsilon
     is_sound = (square > 1 / QUICK_UP_TO) & (square < QUICK_UP_TO) & (quick.rest**2 <= square)
-    return with_shortcut(x, is_sound.all, lambda: quick, carefully)
+    return with_fast_path(x, is_sound.all, lambda: quick, carefully)
 
 
 def means(terms: list[Array], axes: tuple[int, ...]) -> list[Array]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.ops.common.platforms import with_shortcut
+from jaxops.ops.common.fusion import with_fast_path
 
 HEADROOM = 2.0**40  # more than the number of terms in any sum
 
@@ -28,7 +28,7 @@ def reduced_with_headroom(linear: Callable[[Array], Array], x: Array) -> Array:
     y = linear(x)
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return y
-    return with_shortcut(
+    return with_fast_path(
         x, lambda: jnp.isfinite(y).all(), lambda: y, lambda: with_headroom(linear, x)
     )
 

@@ -14,11 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import computable, widened
+from jaxops.core.precision import computable, upcast
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Shape
 from jaxops.ops.common import accumulating
-from jaxops.ops.common.platforms import LARGE_FROM, by_platform, with_shortcut
+from jaxops.ops.common.fusion import LARGE_FROM, by_platform, with_fast_path
 
 LARGE_TABLE = 4  # times its updates, a copy of which is then the smaller cost
 SMALL_TABLE = 8  # updates for each row, from which a copy of the table costs little
@@ -99,7 +99,7 @@ def combine(
     """
     if how != "set":
         computable(x.dtype)
-        x = widened(x)
+        x = upcast(x)
     if x.shape[axis] == 0:
         return x
 
@@ -147,7 +147,7 @@ def total(
         )
 
     computable(updates.dtype)
-    updates = jnp.broadcast_to(widened(updates), indices.shape + shape[1:])
+    updates = jnp.broadcast_to(upcast(updates), indices.shape + shape[1:])
 
     def merged(targets: Array) -> Array:
         """Put each row's total in place of its last update, and zeros in place of the others."""
@@ -159,7 +159,7 @@ def total(
 
     # Outside the branch, XLA adds these few rows into the table's other gradients in place.
     terms = _unless_crowded(indices, updates, size, out_of_range, lambda: updates, merged)
-    return _in_turn("add", widened(zeros), indices, terms, out_of_range, 0)
+    return _in_turn("add", upcast(zeros), indices, terms, out_of_range, 0)
 
 
 def _in_turn(
@@ -188,7 +188,7 @@ def _unless_crowded(
 
     if type(indices.size) is not int or type(size) is not int:
         return carefully()
-    return with_shortcut(updates, are_spread, quick, carefully)
+    return with_fast_path(updates, are_spread, quick, carefully)
 
 
 def last_writes(indices: Array, size: Any, out_of_range: str) -> Array:

@@ -1,6 +1,6 @@
 """Floats with an integer exponent of their own, whose products never overflow or underflow.
 
-The two parts must come from the same bits, so split only arrays that are `on_stored`.
+The two parts must come from the same bits, so split only arrays that are `with_materialized`.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.common.fusion import with_materialized
 
 FARTHEST = 2**27  # exponent; the sum of a few still fits int32
 
@@ -39,7 +39,7 @@ def balanced(x: Array, axis: int) -> Scaled:
     """Split `x` so that any run of fractions along `axis`, zeros aside, has a product near 1."""
     fraction, exponent = split(x)
     so_far = lax.cumsum(jnp.log2(ordinary_size(fraction)), axis)
-    shift = on_stored(lambda s: jnp.diff(s.round().astype(np.int32), 1, axis, 0), so_far)
+    shift = with_materialized(lambda s: jnp.diff(s.round().astype(np.int32), 1, axis, 0), so_far)
     return Scaled(fraction * power_of_two(-shift, x.dtype), exponent + shift)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.platforms import LARGE_FROM, by_platform
+from jaxops.ops.common.fusion import LARGE_FROM, by_platform
 
 MOST_SLABS = 8  # XLA unrolls a reduction this short, and vectorises along the other axes
 

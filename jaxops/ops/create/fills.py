@@ -11,11 +11,11 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import count, countable, integer, integers, option
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import ArrayLike, Axis, Ints, Shape
-from jaxops.ops.common.fitting import cast_to, representable
+from jaxops.ops.common.promotion import cast_to, representable
 
 
 @op(
@@ -136,7 +136,7 @@ def _meshgrid_backward(g: list[Array], indexing: str) -> list[Array | None]:
     return [
         None
         if grid.dtype == jax.float0
-        else widened(grid).sum([other for other in axes if other != axis])
+        else upcast(grid).sum([other for other in axes if other != axis])
         for grid, axis in zip(g, axes, strict=True)
     ]
 

@@ -14,10 +14,10 @@ from jax.typing import DTypeLike
 from jaxops.core.attributes import array_dtype, count, countable, is_integer
 from jaxops.core.checks import Requirement
 from jaxops.core.compat import max_dim
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
 from jaxops.core.index_ranges import IndexRange
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common.bounds import traced_if_symbolic
 from jaxops.ops.create import spacing
@@ -66,7 +66,7 @@ def linspace(
 def _linspace_backward(
     g: Array, stop: Array | None, num: int, endpoint: bool
 ) -> tuple[Array | None, ...]:
-    g = widened(g)
+    g = upcast(g)
     i, steps = jnp.arange(num, dtype=np.int32), _steps(stop, num, endpoint)
 
     def weighted_sum(weights: Array, total: int = 1) -> Array:

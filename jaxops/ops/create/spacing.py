@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.platforms import unfused
+from jaxops.ops.common.fusion import materialize_if_large
 
 LONG_FROM = 2**16  # points; from here on the loop over them is tuned
 
@@ -53,7 +53,7 @@ def _floats(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[An
         def in_rows() -> Array:
             return _line(start, other, steps, num, _positions_in_rows(num)).astype(dtype)
 
-        return unfused(in_rows, jnp.broadcast_to(start, num)).ravel()
+        return materialize_if_large(in_rows, jnp.broadcast_to(start, num)).ravel()
     i = _positions(num, start.ndim)
     finite = jnp.isfinite(start) & jnp.isfinite(other)
     y = jnp.where(finite & (i == 0), start, _line(start, other, steps, num, i))

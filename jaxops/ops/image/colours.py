@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Spec
 from jaxops.ops.common import extremes

@@ -10,13 +10,13 @@ from jax import Array
 
 from jaxops.core.attributes import countable, integers, option
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import each_is, in_range
 from jaxops.ops.common.floats import real_floats
-from jaxops.ops.common.platforms import on_stored
+from jaxops.ops.common.fusion import with_materialized
 
 
 class _Samples(NamedTuple):
@@ -106,7 +106,7 @@ def _samples(start: Array, end: Array, old: Any, new: int, method: str) -> _Samp
     at = start[:, None] + (end - start)[:, None] * shares
     # Rounding must not carry the last sample of a box that ends at the edge outside the image.
     at = jnp.where(shares == 1, end[:, None], at)
-    return on_stored(split, at * (old - 1))
+    return with_materialized(split, at * (old - 1))
 
 
 def _corners(

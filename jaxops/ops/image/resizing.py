@@ -10,13 +10,13 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import countable, integers, option
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import UNROLL_UP_TO, as_float
-from jaxops.ops.common.platforms import with_shortcut
+from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.image.filters import Alignment, Filter, Method, Taps, transposed
 
 LONGEST_SIDE = 2**22  # since the taps are tabulated on the host
@@ -75,13 +75,13 @@ def resize(
         if picks:
             y = rows.take(y, jnp.asarray(sources[:, 0], np.int32), "clip", axis)
         else:
-            y = _blended(widened(y), axis, sources, weights)
+            y = _blended(upcast(y), axis, sources, weights)
     return y.astype(x.dtype)
 
 
 @resize.backward
 def _resize_backward(g: Array, x: Array, size: Any, method: Callable[[int, int], Taps]) -> Array:
-    dx = widened(g)
+    dx = upcast(g)
     for axis in _shrinking_first(g.shape, x.shape, size[1]):
         dx = _blended(dx, axis, *transposed(method(x.shape[axis], g.shape[axis]), x.shape[axis]))
     return dx
@@ -144,4 +144,4 @@ def _blended(x: Array, axis: int, sources: np.ndarray, weights: np.ndarray) -> A
     (new, taps), old = sources.shape, x.shape[axis]
     if taps < PRODUCT_FROM or old > SPARSEST_PRODUCT * taps or old * new > LARGEST_PRODUCT:
         return by_gathers()
-    return with_shortcut(x, lambda: jnp.isfinite(x.sum()), by_a_product, by_gathers)
+    return with_fast_path(x, lambda: jnp.isfinite(x.sum()), by_a_product, by_gathers)

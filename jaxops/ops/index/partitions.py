@@ -10,13 +10,13 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, countable, integers, number_of_results
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, in_range
-from jaxops.ops.common.fitting import promotable
-from jaxops.ops.index.grouping import ranks_in_group
+from jaxops.ops.common.promotion import promotable
+from jaxops.ops.index.group_ranks import ranks_in_group
 
 
 @op(

@@ -10,13 +10,13 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Assured, Requirement, poison
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe, first_element
 from jaxops.core.index_ranges import IndexRange, permutes
 from jaxops.core.traced_checks import report
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.platforms import by_platform
+from jaxops.ops.common.fusion import by_platform
 
 
 @op(

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common import rows, running, scaled
-from jaxops.ops.common.platforms import in_every_example, on_stored
+from jaxops.ops.common import cumulative, rows, scaled
+from jaxops.ops.common.fusion import in_every_example, with_materialized
 from jaxops.ops.common.scaled import Scaled
 
 
@@ -29,10 +29,10 @@ def products(factors: Array, segments: Array, num_segments: Any) -> tuple[Scaled
     runs = segments.ravel()[order]
     column = jnp.expand_dims(runs, range(1, 1 + len(row)))
     ranked = jnp.where(column < 0, 1, factors.reshape(segments.size, *row)[order])
-    fractions, exponents = on_stored(lambda x: scaled.balanced(x, 0), ranked)
+    fractions, exponents = with_materialized(lambda x: scaled.balanced(x, 0), ranked)
     before, after = (_earlier_in_run(fractions, column, reverse) for reverse in (False, True))
 
-    last = jnp.where(runs == running.shifted(runs, -1, 0, True), -1, runs)
+    last = jnp.where(runs == cumulative.shifted(runs, -1, 0, True), -1, runs)
     ones = jnp.ones_like(factors, shape=(num_segments, *row))
     totals = Scaled(
         rows.combine("set", ones, last, before * fractions, "zero"),
@@ -46,6 +46,6 @@ def _earlier_in_run(factors: Array, runs: Array, reverse: bool) -> Array:
     def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
         return jnp.where(left[1] == right[1], left[0], 1) * right[0], right[1]
 
-    follows = runs == running.shifted(runs, -1, 0, reverse)
-    previous = jnp.where(follows, running.shifted(factors, 1, 0, reverse), 1)
-    return running.scan(join, (previous, runs), 0, reverse)[0]
+    follows = runs == cumulative.shifted(runs, -1, 0, reverse)
+    previous = jnp.where(follows, cumulative.shifted(factors, 1, 0, reverse), 1)
+    return cumulative.scan(join, (previous, runs), 0, reverse)[0]

@@ -9,19 +9,19 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, countable
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.op import Op
-from jaxops.core.precision import is_inexact, widened
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import extremes, rows, scaled
 from jaxops.ops.common.bounds import OutOfRange, in_range
 from jaxops.ops.common.floats import as_float, as_totals, real_float
+from jaxops.ops.common.fusion import with_fast_path, with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom
-from jaxops.ops.common.platforms import on_stored, with_shortcut
-from jaxops.ops.index.gathering import copies
+from jaxops.ops.index.gather import copies
 from jaxops.ops.index.segment_products import products
-from jaxops.ops.nn.probabilities import through_probabilities
+from jaxops.ops.nn.stable_softmax import through_probabilities
 
 
 @op(
@@ -49,7 +49,7 @@ def segment_sum(
 
 @segment_sum.backward
 def _segment_sum_backward(g: Array, ids: Array, out_of_range: str) -> Array:
-    return copies(widened(g), ids, out_of_range)
+    return copies(upcast(g), ids, out_of_range)
 
 
 @op(
@@ -128,7 +128,7 @@ def _extremes_and_winners(
         out = _extremes(how, x, ids, num_segments, out_of_range)
         return out, extremes.attains(x, rows.take(out, ids, out_of_range))
 
-    return on_stored(find, x)
+    return with_materialized(find, x)
 
 
 segment_max.forward_pass(functools.partial(_extremes_and_winners, "max"))
@@ -138,7 +138,7 @@ segment_min.forward_pass(functools.partial(_extremes_and_winners, "min"))
 @segment_max.backward
 @segment_min.backward
 def _share_among_winners(g: Array, ids: Array, residuals: Array, out_of_range: str) -> Array:
-    wins, g = residuals, widened(g)
+    wins, g = residuals, upcast(g)
     winners = rows.total(wins.astype(g.dtype), ids, g.shape, out_of_range)
     return jnp.where(wins, copies(g / jnp.maximum(winners, 1), ids, out_of_range), 0)
 
@@ -165,7 +165,7 @@ def segment_prod(
     targets = rows.landing(ids, num_segments, out_of_range)
     if not is_inexact(x) or not x.size or not num_segments:
         return _products(x, targets, num_segments)
-    return with_shortcut(
+    return with_fast_path(
         x,
         lambda: _are_tame(x, targets, num_segments),
         lambda: _products(x, targets, num_segments),
@@ -181,7 +181,7 @@ def _segment_prod_backward(
     g_rows = copies(g, targets, "zero")
     if not x.size or not num_segments:
         return g_rows
-    return with_shortcut(
+    return with_fast_path(
         x,
         lambda: _are_tame(x, targets, num_segments),
         lambda: g_rows * (rows.take(out, targets, "zero") / x),
@@ -210,7 +210,7 @@ def segment_softmax(
             weights / _kept(_own_sums(weights, targets, num_segments), targets, 1), targets, 0
         )
 
-    return on_stored(normalized, real_float("x", x))
+    return with_materialized(normalized, real_float("x", x))
 
 
 @segment_softmax.backward

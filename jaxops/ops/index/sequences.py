@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import count, countable, one_axis
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows

@@ -16,17 +16,17 @@ from jax import Array
 
 from jaxops.core.attributes import count, countable, one_axis, option
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe, first_element
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.core.values import loses_digits
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.bounds import concrete
 from jaxops.ops.common.comparing import nearest, promotion_rounds
-from jaxops.ops.common.fitting import promotable
-from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.reduce.ordering import stable_order
+from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.common.promotion import promotable
+from jaxops.ops.reduce.stable_argsort import stable_order
 
 
 @op(family="index", differentiable=(), overflows=False, exact="x", nd4j="Where", tensorflow="Where")
@@ -148,7 +148,7 @@ def _distinct(
         firsts = rows.take(order + 1, _places(starts, size), "zero") - 1
         return firsts, rows.combine("set", order, order, starts.cumsum() - 1, "clip")
 
-    firsts, inverse = on_stored(grouped, _comparable(jax.lax.stop_gradient(x), jnp).ravel())
+    firsts, inverse = with_materialized(grouped, _comparable(jax.lax.stop_gradient(x), jnp).ravel())
     if not sorted:
         order = stable_order(jnp.where(firsts < 0, x.size, firsts))
         firsts, inverse = firsts[order], rows.take(stable_order(order), inverse, "clip")
@@ -231,11 +231,11 @@ def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
         return jnp.zeros(x.shape, bool)
     is_kept = jnp.array(True)
     if promotion_rounds(x, candidates):
-        candidates = widened(candidates)
+        candidates = upcast(candidates)
         x, is_below, is_above = nearest(x, candidates.dtype)
         is_kept = ~(is_below | is_above)
     elif x.dtype.kind in "iu" or candidates.dtype.kind in "iu":  # a half type would round them
-        x, candidates = widened(x), widened(candidates)
+        x, candidates = upcast(x), upcast(candidates)
     dtype = jnp.result_type(x, candidates)
     x, table = (_comparable(each.astype(dtype), jnp) for each in (x, candidates.ravel()))
 
@@ -243,7 +243,7 @@ def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
         table = table[stable_order(table)]
         return rows.take(table, rows.places_among(table, x), "clip") == x
 
-    return on_stored(found, x, table) & is_kept
+    return with_materialized(found, x, table) & is_kept
 
 
 @isin.requires
@@ -257,7 +257,7 @@ def _comparable(x: Any, xp: Any) -> Any:
     if not jnp.issubdtype(x.dtype, jnp.floating):
         return x
     with np.errstate(over="ignore"):
-        x = widened(x.astype(jax.dtypes.canonicalize_dtype(x.dtype)))
+        x = upcast(x.astype(jax.dtypes.canonicalize_dtype(x.dtype)))
     return xp.where(abs(x) < jnp.finfo(x.dtype).tiny, 0, x)
 
 

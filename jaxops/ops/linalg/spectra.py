@@ -5,8 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.declaring import op
-from jaxops.core.precision import widened
+from jaxops.core.decorator import op
+from jaxops.core.precision import upcast
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import real_float
@@ -23,7 +23,7 @@ from jaxops.ops.linalg.matrices import (
     symmetric,
     under,
 )
-from jaxops.ops.linalg.solving import Factors
+from jaxops.ops.linalg.solvers import Factors
 
 
 @op(**TRAITS, nd4j="svd", tensorflow="Svd")
@@ -105,7 +105,7 @@ def eig(a: ArrayLike) -> tuple[Array, Array]:
     >>> jo.linalg.eig([[0, -1], [1, 0]])[0]
     Array([0.+1.j, 0.-1.j], dtype=complex64)
     """
-    a = widened(real_float("a", a))
+    a = upcast(real_float("a", a))
     values, vectors = if_finite(lambda a: lax.linalg.eig(a, compute_left_eigenvectors=False), a)
     largest = jnp.where(_is_largest(vectors), vectors, 0).sum(-2, keepdims=True)
     return values, vectors * (largest.conj() / abs(largest))

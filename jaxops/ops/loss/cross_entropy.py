@@ -8,17 +8,17 @@ from jax import Array, lax
 
 from jaxops.core.attributes import integer, one_axis
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import as_floats
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom, times
-from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, scale_of
-from jaxops.ops.nn.probabilities import less_shares, log_probabilities, shifted
 from jaxops.ops.nn.softmaxes import log_softmax
+from jaxops.ops.nn.stable_softmax import log_probabilities, log_softmax_gradient, shifted
 
 
 @op(
@@ -50,7 +50,7 @@ def _softmax_cross_entropy_backward(
 ) -> tuple[Array, Array]:
     (logits, labels), axes = as_floats(logits, labels), (axis % logits.ndim,)
     g, log_p = jnp.expand_dims(g, axis), log_softmax(logits, axis)
-    return g * -less_shares(labels, log_p, axes), g * _surprise(log_p, labels)
+    return g * -log_softmax_gradient(labels, log_p, axes), g * _surprise(log_p, labels)
 
 
 def _surprise(log_p: Array, labels: Array) -> Array:
@@ -83,7 +83,9 @@ def sparse_softmax_cross_entropy(
         rest = jnp.where(_is_label(logits, labels), 0, jnp.exp(scores)).sum(-1)
         return jnp.log1p(rest + jnp.expm1(chosen)) - chosen
 
-    return _counted(on_stored(loss, _counted(logits, labels, ignore_index)), labels, ignore_index)
+    return _counted(
+        with_materialized(loss, _counted(logits, labels, ignore_index)), labels, ignore_index
+    )
 
 
 @sparse_softmax_cross_entropy.backward
@@ -100,7 +102,7 @@ def _sparse_softmax_cross_entropy_backward(
         rest = weights.sum(-1, keepdims=True)
         return g[..., None] * (jnp.where(is_label, -rest, weights) / (rest + jnp.exp(chosen)))
 
-    return on_stored(gradient, logits)
+    return with_materialized(gradient, logits)
 
 
 def _is_label(logits: Array, labels: Array) -> Array:

@@ -12,14 +12,14 @@ from jax import Array, lax
 
 from jaxops.core.attributes import integer
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe, first_element
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import real_float, rounded_into
-from jaxops.ops.common.margins import padded
-from jaxops.ops.nn.probabilities import log_probabilities, probabilities_or_zeros
+from jaxops.ops.common.pad_and_crop import padded
+from jaxops.ops.nn.stable_softmax import log_probabilities, probabilities_or_zeros
 
 
 @op(

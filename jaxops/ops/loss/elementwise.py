@@ -6,12 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import real
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Spec
 from jaxops.core.values import plain_number
-from jaxops.ops.common.fitting import require_broadcasts
 from jaxops.ops.common.floats import real_floats, rounded_into
+from jaxops.ops.common.promotion import require_broadcasts
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, pulled, weighted
 
 _loss: Any = dict(family="loss", arrays=("predictions", "labels", "weights"), upcast=True)

@@ -7,13 +7,13 @@ from jax import Array
 
 from jaxops.core.attributes import option
 from jaxops.core.compat import max_dim
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Spec
-from jaxops.ops.common.fitting import require_broadcasts
 from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.overflow import times
-from jaxops.ops.common.platforms import with_shortcut
+from jaxops.ops.common.promotion import require_broadcasts
 
 Reduction: TypeAlias = Literal["none", "sum", "weighted_mean", "mean"]
 
@@ -69,7 +69,7 @@ def weighted(losses: Array, weights: Array, reduction: str) -> Array:
     if shared := [a for a in range(-losses.ndim, 0) if own[a] == 1]:
         return scale * terms(losses.sum(shared, keepdims=True)).sum()
     plain = (weights * losses).sum()
-    return scale * with_shortcut(
+    return scale * with_fast_path(
         losses, lambda: jnp.isfinite(plain), lambda: plain, lambda: terms(losses).sum()
     )
 

@@ -11,14 +11,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
 from jaxops.core.precision import is_inexact
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common import extremes
-from jaxops.ops.common.fitting import both_fit, promotable_in_sum
 from jaxops.ops.common.floats import as_floats
 from jaxops.ops.common.overflow import is_huge, quotient, times
+from jaxops.ops.common.promotion import both_fit, promotable_in_sum
 from jaxops.ops.math import powers
 
 

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
 from jaxops.core.types import Arguments, ArrayLike, Spec
-from jaxops.ops.common.fitting import both_fit
+from jaxops.ops.common.promotion import both_fit
 
 
 @op(

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike
 from jaxops.core.values import loses_digits
 

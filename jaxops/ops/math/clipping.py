@@ -8,16 +8,16 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import extremes
+from jaxops.ops.common.axes import list_the_axes
 from jaxops.ops.common.bounds import not_negative
-from jaxops.ops.common.fitting import promotable
 from jaxops.ops.common.floats import real_float, real_floats
-from jaxops.ops.common.lengths import Length, length, length_of_all
-from jaxops.ops.common.reducing import list_the_axes
+from jaxops.ops.common.promotion import promotable
+from jaxops.ops.common.vector_norms import Length, length, length_of_all
 
 
 @op(
@@ -104,8 +104,8 @@ def clip_by_global_norm(
 @clip_by_global_norm.forward_pass
 def _clipped_together(arrays: Sequence[Array], max_norm: Array) -> tuple[Any, Length]:
     arrays = [real_float("arrays", x) for x in arrays]
-    size = length_of_all([*map(widened, arrays)])
-    clipped = [_shortened(widened(x), size, max_norm).astype(x.dtype) for x in arrays]
+    size = length_of_all([*map(upcast, arrays)])
+    clipped = [_shortened(upcast(x), size, max_norm).astype(x.dtype) for x in arrays]
     return (clipped, size.value), size
 
 
@@ -113,8 +113,8 @@ def _clipped_together(arrays: Sequence[Array], max_norm: Array) -> tuple[Any, Le
 def _clip_by_global_norm_backward(
     g: tuple[list[Array], Array], arrays: list[Array], max_norm: Array, residuals: Length
 ) -> tuple[list[Array], Array]:
-    size, max_norm = residuals, widened(max_norm)
-    pairs = [(widened(x), widened(dy)) for x, dy in zip(arrays, g[0], strict=True)]
+    size, max_norm = residuals, upcast(max_norm)
+    pairs = [(upcast(x), upcast(dy)) for x, dy in zip(arrays, g[0], strict=True)]
     along = sum(size.along(x, dy, tuple(range(x.ndim))).reshape(()) for x, dy in pairs)
     along = jnp.where(size.value <= max_norm, 0, along)
     return [
@@ -124,8 +124,8 @@ def _clip_by_global_norm_backward(
 
 
 def _shortened(x: Array, size: Length, max_norm: Array) -> Array:
-    is_kept = size.value <= widened(max_norm)
-    multiple, unit, bound = (jnp.where(is_kept, 1, y) for y in (*size, widened(max_norm)))
+    is_kept = size.value <= upcast(max_norm)
+    multiple, unit, bound = (jnp.where(is_kept, 1, y) for y in (*size, upcast(max_norm)))
     return Length(jnp.where(jnp.isinf(multiple), jnp.nan, multiple), unit).divided(x, bound)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
 from jaxops.core.types import ArrayLike
 

@@ -6,7 +6,7 @@ Integers are compared by their values, whatever the dtype of the other operand.
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common.comparing import comparable
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.precision import is_inexact
 from jaxops.core.types import Arguments, ArrayLike, Spec
 

@@ -8,12 +8,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Shape
 from jaxops.ops.common.bounds import each_is
 from jaxops.ops.common.floats import real_float, real_floats
+from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.overflow import is_normal, times, times_ratio
-from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.math import incomplete
 
 TERMS = 12  # of the zeta series, before the rest is taken as an integral
@@ -73,7 +73,7 @@ def polygamma(n: ArrayLike, x: ArrayLike) -> Array:
         log_size = log_factorial - s * jnp.log(q) + jnp.log(_series(s, q, q)[0])
         return jnp.where(is_far, jnp.exp(log_size), size)
 
-    found = with_shortcut(x, lambda: ~is_far.any(), lambda: size, in_units_of_x)
+    found = with_fast_path(x, lambda: ~is_far.any(), lambda: size, in_units_of_x)
     return jnp.where(n == 0, digamma(x), jnp.where(n % 2 == 1, found, -found))
 
 
@@ -111,7 +111,7 @@ def zeta(s: ArrayLike, q: ArrayLike) -> Array:
         below = jnp.where(s % 2 == 0, near - far, jnp.where(s % 2 == 1, far - near, jnp.nan))
         return above + jnp.where(is_negative, below, 0)
 
-    return with_shortcut(q, (q >= 0).all, lambda: _from_zero(s, q), reflected)
+    return with_fast_path(q, (q >= 0).all, lambda: _from_zero(s, q), reflected)
 
 
 @zeta.backward

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Shape
 from jaxops.ops.common.floats import as_floats, real_float
 from jaxops.ops.common.overflow import is_huge, quotient, times

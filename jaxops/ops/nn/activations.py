@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common.floats import as_float, real_float
 

@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
-from jaxops.ops.common.fitting import require_broadcasts, require_mask
 from jaxops.ops.common.floats import real_floats, sum_copies
-from jaxops.ops.common.platforms import in_every_example
-from jaxops.ops.nn.heads import Heads, Sight, over_heads, query_by_query
-from jaxops.ops.nn.probabilities import probabilities_or_zeros
+from jaxops.ops.common.fusion import in_every_example
+from jaxops.ops.common.promotion import require_broadcasts, require_mask
+from jaxops.ops.nn.attention_blocked import Heads, MaskAndBias, over_heads, query_by_query
+from jaxops.ops.nn.stable_softmax import probabilities_or_zeros
 
 Gradients: TypeAlias = tuple[Array, tuple[Array, Array], Array | None]
 
@@ -52,40 +52,44 @@ def attention(
     >>> jo.attention(0 * value, 0 * value, value, is_causal=True).ravel()
     Array([2., 4.], dtype=float32)
     """
-    heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
-    y = over_heads(_attend, heads, sight)[0]
-    if sight.may_hide:
+    heads, masking = _arranged(query, key, value, mask, bias, scale, is_causal)
+    y = over_heads(_attend, heads, masking)[0]
+    if masking.may_hide:
         is_finite = in_every_example(jnp.isfinite(y.sum()))
-        y = _kept_if(is_finite, y, lambda: query_by_query(_attend_apart, heads, sight)[0])
+        y = _kept_if(is_finite, y, lambda: query_by_query(_attend_apart, heads, masking)[0])
     return _like(query, y)
 
 
-def _attend(heads: Heads, sight: Sight) -> tuple[Array, None, None]:
-    return _weights(heads, sight) @ heads.value, None, None
+def _attend(heads: Heads, masking: MaskAndBias) -> tuple[Array, None, None]:
+    return _weights(heads, masking) @ heads.value, None, None
 
 
-def _weights(heads: Heads, sight: Sight) -> Array:
-    return probabilities_or_zeros(sight.applied_to(heads.query @ heads.key.mT))
+def _weights(heads: Heads, masking: MaskAndBias) -> Array:
+    return probabilities_or_zeros(masking.applied_to(heads.query @ heads.key.mT))
 
 
-def _attend_backward(heads: Heads, sight: Sight) -> Gradients:
+def _attend_backward(heads: Heads, masking: MaskAndBias) -> Gradients:
     """The weights are found again, since they are far larger than all that they come from."""
-    weights, g = _weights(heads, sight), heads.cotangent
+    weights, g = _weights(heads, masking), heads.cotangent
     dweights = lax.optimization_barrier(g @ heads.value.mT)  # slow if fused into the sum
     dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
-    return dscores @ heads.key, (dscores.mT @ heads.query, weights.mT @ g), sight.if_biased(dscores)
+    return (
+        dscores @ heads.key,
+        (dscores.mT @ heads.query, weights.mT @ g),
+        masking.if_biased(dscores),
+    )
 
 
-def _attend_apart(heads: Heads, sight: Sight) -> tuple[Array, None, None]:
+def _attend_apart(heads: Heads, masking: MaskAndBias) -> tuple[Array, None, None]:
     """The same, leaving out the hidden pairs: their weight of 0 times NaN would be NaN."""
-    sight = sight.with_bias_as_mask()
-    return _product(_weights(heads, sight), heads.value, sight.visible()), None, None
+    masking = masking.with_bias_as_mask()
+    return _product(_weights(heads, masking), heads.value, masking.visible()), None, None
 
 
-def _attend_apart_backward(heads: Heads, sight: Sight) -> Gradients:
-    sight = sight.with_bias_as_mask()
-    weights, g = _weights(heads, sight), heads.cotangent
-    shown = jnp.broadcast_to(cast(Array, sight.visible()), weights.shape)
+def _attend_apart_backward(heads: Heads, masking: MaskAndBias) -> Gradients:
+    masking = masking.with_bias_as_mask()
+    weights, g = _weights(heads, masking), heads.cotangent
+    shown = jnp.broadcast_to(cast(Array, masking.visible()), weights.shape)
     # A bad value's NaN is put in afterwards: forward mode would multiply it by the hidden zeros.
     is_good = jnp.isfinite(heads.value).all(-1, keepdims=True)
     dweights = g @ jnp.where(is_good, heads.value, 0).mT
@@ -93,7 +97,7 @@ def _attend_apart_backward(heads: Heads, sight: Sight) -> Gradients:
     dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
     dscores = jnp.where(shown, dscores, 0)
     by_key = _product(dscores.mT, heads.query, shown.mT), _product(weights.mT, g, shown.mT)
-    return _product(dscores, heads.key, shown), by_key, sight.if_biased(dscores)
+    return _product(dscores, heads.key, shown), by_key, masking.if_biased(dscores)
 
 
 def _product(a: Array, b: Array, shown: Any) -> Array:
@@ -101,16 +105,18 @@ def _product(a: Array, b: Array, shown: Any) -> Array:
     return jnp.where(shown[..., None], a[..., None] * b[..., None, :, :], 0).sum(-2)
 
 
-def _pulled(heads: Heads, sight: Sight) -> Any:
-    if not sight.may_hide:
-        return over_heads(_attend_backward, heads, sight)
+def _pulled(heads: Heads, masking: MaskAndBias) -> Any:
+    if not masking.may_hide:
+        return over_heads(_attend_backward, heads, masking)
     # Squares, since a product of huge numbers is infinite too.
     is_finite = in_every_example(jnp.isfinite(sum((x * x).sum() for x in heads[:3])))
     # Outside the branch, XLA shares the weights with the forward pass. Transposed for forward
     # mode, the select keeps out their NaN.
     g = jnp.where(is_finite, heads.cotangent, 0)
-    found = over_heads(_attend_backward, heads._replace(cotangent=g), sight)
-    return _kept_if(is_finite, found, lambda: query_by_query(_attend_apart_backward, heads, sight))
+    found = over_heads(_attend_backward, heads._replace(cotangent=g), masking)
+    return _kept_if(
+        is_finite, found, lambda: query_by_query(_attend_apart_backward, heads, masking)
+    )
 
 
 def _kept_if(is_finite: Array, found: Any, again: Callable[[], Any]) -> Any:
@@ -134,28 +140,30 @@ def _attention_backward(
     scale: Array | None,
     is_causal: bool,
 ) -> tuple[Array, ...]:
-    heads, sight = _arranged(query, key, value, mask, bias, scale, is_causal)
-    heads = heads._replace(cotangent=sight.queries_that_see(_by_head(g)))
-    dquery, by_key, dscores = _pulled(heads, sight)
+    heads, masking = _arranged(query, key, value, mask, bias, scale, is_causal)
+    heads = heads._replace(cotangent=masking.queries_that_see(_by_head(g)))
+    dquery, by_key, dscores = _pulled(heads, masking)
     dkey, dvalue = (
         sum_copies(d.reshape(d.shape[0], key.shape[-2], -1, *d.shape[2:]), [2]) for d in by_key
     )
-    dscale = (dquery * sight.with_bias_as_mask().queries_that_see(_by_head(query))).sum()
+    dscale = (dquery * masking.with_bias_as_mask().queries_that_see(_by_head(query))).sum()
     gradients = dquery * _scale(query, scale), dkey, dvalue
     return *(_like(query, each) for each in gradients), dscores, dscale
 
 
 def _arranged(
     query: Array, key: Array, value: Array, mask: Any, bias: Any, scale: Any, is_causal: bool
-) -> tuple[Heads, Sight]:
+) -> tuple[Heads, MaskAndBias]:
     query, key, value, bias, scale = real_floats(
         query=query, key=key, value=value, bias=bias, scale=scale
     )
     mask, bias = (x if x is None else jnp.expand_dims(x, range(4 - x.ndim)) for x in (mask, bias))
-    sight = Sight(mask, bias, 0 if is_causal else None, query.shape[-3], key.shape[-3])
+    masking = MaskAndBias(mask, bias, 0 if is_causal else None, query.shape[-3], key.shape[-3])
     copies = query.shape[-2] // key.shape[-2]
-    key, value = (sight.keys_that_are_seen(_by_head(x).repeat(copies, 1)) for x in (key, value))
-    return Heads(sight.queries_that_see(_by_head(query)) * _scale(query, scale), key, value), sight
+    key, value = (masking.keys_that_are_seen(_by_head(x).repeat(copies, 1)) for x in (key, value))
+    return Heads(
+        masking.queries_that_see(_by_head(query)) * _scale(query, scale), key, value
+    ), masking
 
 
 def _scale(query: Array, scale: Array | None) -> Any:

@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import ArrayLike, Shape
-from jaxops.ops.common.fitting import promotable
+from jaxops.ops.common.promotion import promotable
 from jaxops.ops.nn.windows import Layout, channel_axis
 
 

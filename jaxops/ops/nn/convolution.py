@@ -8,13 +8,13 @@ from jax import Array, lax
 
 from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.precision import computable
 from jaxops.core.types import Arguments, ArrayLike, Ints, Precision, Shape, Spec
-from jaxops.ops.common.fitting import promotable
-from jaxops.ops.nn.convolving import convolve, to_input, to_kernel
-from jaxops.ops.nn.native import Plan
+from jaxops.ops.common.promotion import promotable
+from jaxops.ops.nn.conv_plain import ConvConfig
+from jaxops.ops.nn.convolving import convolve, input_gradient, kernel_gradient
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -44,15 +44,15 @@ def conv(
     >>> jo.conv(jnp.ones((8, 28, 28, 1)), jnp.ones((5, 5, 1, 20)), 2, padding="SAME").shape
     (8, 14, 14, 20)
     """
-    plan: Any = strides  # as `prepare` left it
+    config: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
-    return convolve(x, kernel, plan)
+    return convolve(x, kernel, config)
 
 
 @conv.backward
-def _conv_backward(g: Array, x: Array, kernel: Array, strides: Plan) -> tuple[Array, Array]:
-    (g, x, kernel), plan = _promoted(g, x, kernel), strides
-    return to_input(g, kernel, plan), to_kernel(g, x, plan)
+def _conv_backward(g: Array, x: Array, kernel: Array, strides: ConvConfig) -> tuple[Array, Array]:
+    (g, x, kernel), config = _promoted(g, x, kernel), strides
+    return input_gradient(g, kernel, config), kernel_gradient(g, x, config)
 
 
 @op(
@@ -83,17 +83,17 @@ def conv_transpose(
     >>> jo.conv_transpose(x, kernel, (8, 28, 28, 1), 2, padding="SAME").shape
     (8, 28, 28, 1)
     """
-    plan: Any = strides  # as `prepare` left it
+    config: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
-    return to_input(x, kernel, plan)
+    return input_gradient(x, kernel, config)
 
 
 @conv_transpose.backward
 def _conv_transpose_backward(
-    g: Array, x: Array, kernel: Array, strides: Plan
+    g: Array, x: Array, kernel: Array, strides: ConvConfig
 ) -> tuple[Array, Array]:
-    (g, x, kernel), plan = _promoted(g, x, kernel), strides
-    return convolve(g, kernel, plan), to_kernel(x, g, plan)
+    (g, x, kernel), config = _promoted(g, x, kernel), strides
+    return convolve(g, kernel, config), kernel_gradient(x, g, config)
 
 
 @op(
@@ -116,17 +116,19 @@ def depthwise_conv(
     >>> jo.depthwise_conv(jnp.ones((8, 28, 28, 3)), jnp.ones((3, 3, 3, 2))).shape
     (8, 26, 26, 6)
     """
-    plan: Any = strides  # as `prepare` left it
+    config: Any = strides  # as `prepare` left it
     x, kernel = _promoted(x, kernel)
-    return convolve(x, _in_groups(kernel), plan)
+    return convolve(x, _in_groups(kernel), config)
 
 
 @depthwise_conv.backward
 def _depthwise_conv_backward(
-    g: Array, x: Array, kernel: Array, strides: Plan
+    g: Array, x: Array, kernel: Array, strides: ConvConfig
 ) -> tuple[Array, Array]:
-    (g, x, kernel), plan = _promoted(g, x, kernel), strides
-    return to_input(g, _in_groups(kernel), plan), to_kernel(g, x, plan).reshape(kernel.shape)
+    (g, x, kernel), config = _promoted(g, x, kernel), strides
+    return input_gradient(g, _in_groups(kernel), config), kernel_gradient(g, x, config).reshape(
+        kernel.shape
+    )
 
 
 @conv.prepare
@@ -140,13 +142,13 @@ def _make_a_plan(
     groups: Any,
     precision: Precision,
 ) -> Arguments:
-    """Fold the options into one `Plan`, which arrives as `strides`."""
+    """Fold the options into one `ConvConfig`, which arrives as `strides`."""
     if integer("groups", groups) < 1 or (groups > 1 and kernel.ndim and kernel.shape[-1] % groups):
         raise ValueError(f"cannot split the outputs of {describe(kernel)} into {groups} groups")
-    plan = Plan(
+    config = ConvConfig(
         _windows(x.shape, kernel, strides, padding, layout, dilation, groups), groups, precision
     )
-    return dict(strides=plan, padding=None, layout=None, dilation=None)
+    return dict(strides=config, padding=None, layout=None, dilation=None)
 
 
 @conv_transpose.prepare
@@ -179,7 +181,9 @@ def _make_a_group_of_each_channel(
     precision: Precision,
 ) -> Arguments:
     made = _make_a_plan(x, kernel, strides, padding, layout, dilation, 1, precision)
-    return made | dict(strides=Plan(made["strides"].windows, kernel.shape[-2] or 1, precision))
+    return made | dict(
+        strides=ConvConfig(made["strides"].windows, kernel.shape[-2] or 1, precision)
+    )
 
 
 @conv.requires

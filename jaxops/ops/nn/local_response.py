@@ -7,12 +7,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import count, one_axis, real
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common.floats import UNROLL_UP_TO, real_float
-from jaxops.ops.common.margins import padded
-from jaxops.ops.common.platforms import unfused
+from jaxops.ops.common.fusion import materialize_if_large
+from jaxops.ops.common.pad_and_crop import padded
 
 _OR_SIZE = Ambiguity(
     "radius",
@@ -49,7 +49,7 @@ def _normalized(
     x: Array, radius: int, bias: float, alpha: float, beta: float, axis: Any
 ) -> tuple[Array, Array]:
     x = real_float("x", x)
-    base = unfused(lambda: bias + alpha * _within(x * x, radius, axis), x)
+    base = materialize_if_large(lambda: bias + alpha * _within(x * x, radius, axis), x)
     return x * _gain(base, beta), base
 
 
@@ -83,6 +83,6 @@ def _within(x: Array, radius: int, axis: int) -> Array:
     if radius > UNROLL_UP_TO:
         window = [2 * radius + 1 if a == axis else 1 for a in range(x.ndim)]
         return lax.reduce_window(wide, np.zeros((), x.dtype), lax.add, window, None, "VALID")
-    wide, n = unfused(lambda: wide, x), x.shape[axis]
+    wide, n = materialize_if_large(lambda: wide, x), x.shape[axis]
     first, *rest = (lax.slice_in_dim(wide, i, i + n, axis=axis) for i in range(2 * radius + 1))
     return sum(rest, first)

@@ -7,18 +7,17 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import distinct_axes, integer, one_axis, real
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.core.values import as_array, holds_tracer, plain_number
+from jaxops.ops.common.axes import number_along
 from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.moments import Moments, moments, weighted_mean
-from jaxops.ops.common.reducing import number_along
 from jaxops.ops.common.sums import sums
 
-Optional: TypeAlias = Array | None
-Gradients: TypeAlias = tuple[Optional, ...]
+Gradients: TypeAlias = tuple[Array | None, ...]
 AFFINE = "x", "scale", "bias"
 
 
@@ -74,7 +73,7 @@ def layer_norm(
 
 @layer_norm.forward_pass
 def _layer_norm(
-    x: Array, scale: Optional, bias: Optional, axis: Any, epsilon: float
+    x: Array, scale: Array | None, bias: Array | None, axis: Any, epsilon: float
 ) -> tuple[Array, Moments]:
     x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
     found = moments(x, axis, epsilon)
@@ -83,7 +82,7 @@ def _layer_norm(
 
 @layer_norm.backward
 def _layer_norm_backward(
-    g: Array, x: Array, scale: Optional, residuals: Moments, axis: Shape, epsilon: float
+    g: Array, x: Array, scale: Array | None, residuals: Moments, axis: Shape, epsilon: float
 ) -> Gradients:
     return _across_features(g, x, scale, residuals, axis, epsilon, centre=True)
 
@@ -108,7 +107,7 @@ def rms_norm(
 
 
 @rms_norm.forward_pass
-def _rms_norm(x: Array, scale: Optional, axis: Any, epsilon: float) -> tuple[Array, Moments]:
+def _rms_norm(x: Array, scale: Array | None, axis: Any, epsilon: float) -> tuple[Array, Moments]:
     x, scale = real_floats(x=x, scale=scale)
     found = moments(x, axis, epsilon, centre=False)
     return _by_feature(x, found, scale, None, axis, epsilon), found
@@ -116,13 +115,19 @@ def _rms_norm(x: Array, scale: Optional, axis: Any, epsilon: float) -> tuple[Arr
 
 @rms_norm.backward
 def _rms_norm_backward(
-    g: Array, x: Array, scale: Optional, residuals: Moments, axis: Shape, epsilon: float
+    g: Array, x: Array, scale: Array | None, residuals: Moments, axis: Shape, epsilon: float
 ) -> Gradients:
     return _across_features(g, x, scale, residuals, axis, epsilon, centre=False)[:2]
 
 
 def _across_features(
-    g: Array, x: Array, scale: Optional, found: Moments, axes: Shape, epsilon: float, centre: bool
+    g: Array,
+    x: Array,
+    scale: Array | None,
+    found: Moments,
+    axes: Shape,
+    epsilon: float,
+    centre: bool,
 ) -> Gradients:
     gain, scales = found.gain(epsilon), _along(scale, axes, x.ndim, 1)
     y = (found.offsets_again(x) - found.rest) * gain
@@ -154,7 +159,7 @@ def batch_norm(
 
 @batch_norm.forward_pass
 def _batch_norm(
-    x: Array, scale: Optional, bias: Optional, axis: Any, epsilon: float
+    x: Array, scale: Array | None, bias: Array | None, axis: Any, epsilon: float
 ) -> tuple[tuple[Array, Array, Array], Moments]:
     x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
     found = moments(x, batch := _others(axis, x.ndim), epsilon)
@@ -164,7 +169,12 @@ def _batch_norm(
 
 @batch_norm.backward
 def _batch_norm_backward(
-    g: tuple[Array, ...], x: Array, scale: Optional, residuals: Moments, axis: Shape, epsilon: float
+    g: tuple[Array, ...],
+    x: Array,
+    scale: Array | None,
+    residuals: Moments,
+    axis: Shape,
+    epsilon: float,
 ) -> Gradients:
     found, batch = residuals, _others(axis, x.ndim)
     dy, (dmean, dvariance) = g[0], (jnp.expand_dims(each, batch) for each in g[1:])
@@ -208,7 +218,7 @@ def group_norm(
 
 @group_norm.forward_pass
 def _group_norm(
-    x: Array, groups: Any, scale: Optional, bias: Optional, axis: Any, epsilon: float
+    x: Array, groups: Any, scale: Array | None, bias: Array | None, axis: Any, epsilon: float
 ) -> tuple[Array, Moments]:
     x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
     (channel,) = axis
@@ -223,7 +233,7 @@ def _group_norm_backward(
     g: Array,
     x: Array,
     groups: int,
-    scale: Optional,
+    scale: Array | None,
     residuals: Moments,
     axis: Shape,
     epsilon: float,
@@ -278,7 +288,13 @@ def normalize(
 
 @normalize.backward
 def _normalize_backward(
-    g: Array, x: Array, mean: Array, variance: Array, scale: Optional, axis: Shape, epsilon: float
+    g: Array,
+    x: Array,
+    mean: Array,
+    variance: Array,
+    scale: Array | None,
+    axis: Shape,
+    epsilon: float,
 ) -> Gradients:
     half, gain = _by_statistics(x, mean, variance, axis, epsilon)
     batch, slope = _others(axis, x.ndim), gain * _along(scale, axis, x.ndim, 1)
@@ -343,26 +359,28 @@ def _others(axes: Shape, rank: int) -> Shape:
     return tuple(axis for axis in range(rank) if axis not in axes)
 
 
-def _along(by_feature: Optional, axes: Shape, rank: int, default: int) -> Any:
+def _along(by_feature: Array | None, axes: Shape, rank: int, default: int) -> Any:
     if by_feature is None:
         return default
     return jnp.expand_dims(by_feature, _others(axes, rank)) if by_feature.ndim else by_feature
 
 
-def _affine(centred: Array, gain: Array, scale: Optional, bias: Optional, axes: Any) -> Array:
+def _affine(
+    centred: Array, gain: Array, scale: Array | None, bias: Array | None, axes: Any
+) -> Array:
     return centred * gain * _along(scale, axes, centred.ndim, 1) + _along(
         bias, axes, centred.ndim, 0
     )
 
 
 def _by_feature(
-    x: Array, found: Moments, scale: Optional, bias: Optional, axes: Any, epsilon: float
+    x: Array, found: Moments, scale: Array | None, bias: Array | None, axes: Any, epsilon: float
 ) -> Array:
     return _affine(found.offsets(x) - found.rest, found.gain(epsilon), scale, bias, axes)
 
 
 def _by_channel(
-    x: Array, found: Moments, scale: Optional, bias: Optional, axes: Any, epsilon: float
+    x: Array, found: Moments, scale: Array | None, bias: Array | None, axes: Any, epsilon: float
 ) -> Array:
     """The same where the moments are each channel's, and so fold into the scale and the bias."""
     slope = found.gain(epsilon) * _along(scale, axes, x.ndim, 1)

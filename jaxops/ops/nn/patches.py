@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import countable, integers
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import as_totals
-from jaxops.ops.common.platforms import by_platform
+from jaxops.ops.common.fusion import by_platform
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -126,13 +126,13 @@ def _patches(x: Array, windows: Any) -> Array:
 def _overlaid(patches: Array, windows: Any) -> Array:
     def by_pixels() -> Array:
         shape, axis = _with_pixels_in_a_row(windows)
-        total = rows.total(widened(patches), _pixels(windows), shape, "zero", axis)
+        total = rows.total(upcast(patches), _pixels(windows), shape, "zero", axis)
         return total.reshape(windows.shape)
 
     if not _has_runs(windows):
         return by_pixels()
     return by_platform(
-        patches, one_cpu=lambda: windows.from_patches(widened(patches)), default=by_pixels
+        patches, one_cpu=lambda: windows.from_patches(upcast(patches)), default=by_pixels
     )
 
 

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom, with_headroom
-from jaxops.ops.common.platforms import on_stored
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -66,7 +66,7 @@ def _winner(x: Array, window: Windows) -> Array:
             best, winner = jnp.where(takes_over, seen, best), jnp.where(takes_over, tap, winner)
         return winner
 
-    return on_stored(by_one_chain, x)
+    return with_materialized(by_one_chain, x)
 
 
 max_pool.saves(winner=_winner)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import real
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common import extremes
 from jaxops.ops.common.floats import real_float, real_floats

@@ -1,7 +1,7 @@
 """Recurrent layers. Every product but the recurrent one leaves the loop."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +9,13 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.bounds import in_range
+from jaxops.ops.common.cumulative import shifted
 from jaxops.ops.common.floats import outer_sum, real_floats
-from jaxops.ops.common.running import shifted
-from jaxops.ops.nn.stepping import scan_in_place
-
-Optional: TypeAlias = Array | None
+from jaxops.ops.nn.inplace_scan import scan_in_place
 
 
 @op(
@@ -54,7 +52,7 @@ def lstm(
     return _lstm(x, kernel, recurrent_kernel, bias, state, lengths, reverse)[0]
 
 
-def _lstm_step(weights: Any, state: Any, rows: Any, active: Optional) -> Any:
+def _lstm_step(weights: Any, state: Any, rows: Any, active: Array | None) -> Any:
     """Keeps the gates before they are squashed, the cell before the step, and the output."""
     z = rows[0] + _projected(state[1], *weights)
     i, f, g, o = jnp.split(z, 4, 1)
@@ -80,9 +78,9 @@ def _lstm(
     x: Array,
     kernel: Array,
     recurrent_kernel: Array,
-    bias: Optional,
+    bias: Array | None,
     state: Any,
-    lengths: Optional,
+    lengths: Array | None,
     reverse: bool,
 ) -> tuple[Any, tuple[Array, ...]]:
     x, kernel, recurrent_kernel, bias, state = real_floats(
@@ -103,7 +101,7 @@ def _lstm_backward(
     kernel: Array,
     recurrent_kernel: Array,
     state: Any,
-    lengths: Optional,
+    lengths: Array | None,
     reverse: bool,
     residuals: tuple[Array, ...],
 ) -> tuple[Any, ...]:
@@ -148,7 +146,7 @@ def gru(
     return _gru(x, kernel, recurrent_kernel, bias, recurrent_bias, state, lengths, reverse)[0]
 
 
-def _gru_step(weights: Any, h: Array, rows: Any, active: Optional) -> Any:
+def _gru_step(weights: Any, h: Array, rows: Any, active: Array | None) -> Any:
     """Keeps the gates and the candidate before they are squashed, what is reset, and the output."""
     hgates, hn = _parted(_projected(h, *weights))
     gates = rows[0] + hgates
@@ -180,10 +178,10 @@ def _gru(
     x: Array,
     kernel: Array,
     recurrent_kernel: Array,
-    bias: Optional,
-    recurrent_bias: Optional,
-    state: Optional,
-    lengths: Optional,
+    bias: Array | None,
+    recurrent_bias: Array | None,
+    state: Array | None,
+    lengths: Array | None,
     reverse: bool,
 ) -> tuple[Any, tuple[Any, Array]]:
     x, kernel, recurrent_kernel, bias, recurrent_bias, state = real_floats(
@@ -210,8 +208,8 @@ def _gru_backward(
     x: Array,
     kernel: Array,
     recurrent_kernel: Array,
-    state: Optional,
-    lengths: Optional,
+    state: Array | None,
+    lengths: Array | None,
     reverse: bool,
     residuals: tuple[Any, Array],
 ) -> tuple[Array, ...]:
@@ -279,7 +277,7 @@ def _match(
 
 @lstm.requires
 @gru.requires
-def _lengths_fit(x: Array, lengths: Optional) -> Requirement | None:
+def _lengths_fit(x: Array, lengths: Array | None) -> Requirement | None:
     return None if lengths is None else in_range("lengths", lengths, x.shape[1] + 1)
 
 
@@ -293,19 +291,19 @@ def _two_gru_units(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
     return [np.ones(each, dtype) for each in (shape, (shape[-1], 6), (2, 6))]
 
 
-def _active(x: Array, lengths: Optional) -> Optional:
+def _active(x: Array, lengths: Array | None) -> Array | None:
     """Say which steps of each sequence are not padding."""
     return None if lengths is None else (jnp.arange(x.shape[1]) < lengths[:, None])[..., None]
 
 
-def _where(active: Optional, new: Any, old: Any = None) -> Any:
+def _where(active: Array | None, new: Any, old: Any = None) -> Any:
     if active is None:
         return new
     old = jax.tree.map(jnp.zeros_like, new) if old is None else old
     return jax.tree.map(lambda a, b: jnp.where(active, a, b), new, old)
 
 
-def _projected(x: Array, kernel: Array, bias: Optional) -> Array:
+def _projected(x: Array, kernel: Array, bias: Array | None) -> Array:
     return x @ kernel if bias is None else x @ kernel + bias
 
 
@@ -318,7 +316,7 @@ def _transposed(recurrent_kernel: Array) -> Array:
     return lax.optimization_barrier(recurrent_kernel.T)  # once, and not on every step
 
 
-def _before(ys: Array, first: Optional, active: Optional, reverse: bool) -> Array:
+def _before(ys: Array, first: Array | None, active: Array | None, reverse: bool) -> Array:
     """Return the hidden state that each step started from."""
     earlier = shifted(ys, 0, 1, reverse)
     if first is not None:

@@ -4,12 +4,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
-from jaxops.ops.common.fitting import require_mask
-from jaxops.ops.nn.probabilities import (
-    less_shares,
+from jaxops.ops.common.promotion import require_mask
+from jaxops.ops.nn.stable_softmax import (
     log_probabilities,
+    log_softmax_gradient,
     probabilities,
     through_probabilities,
 )
@@ -67,7 +67,9 @@ def log_softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None
 @log_softmax.backward
 def _log_softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
     axes = axis_set(axis, g.ndim)
-    return _only(where, less_shares(_only(where, g, 0), _hiding(out, where, axes), axes), 0)
+    return _only(
+        where, log_softmax_gradient(_only(where, g, 0), _hiding(out, where, axes), axes), 0
+    )
 
 
 @softmax.prepare

@@ -14,8 +14,8 @@ from jax import Array, lax
 from jaxops.core.attributes import countable, integers, option, pairs
 from jaxops.core.compat import max_dim
 from jaxops.core.types import Ints, Shape
-from jaxops.ops.common.margins import cropped, padded
-from jaxops.ops.common.platforms import unfused
+from jaxops.ops.common.fusion import materialize_if_large
+from jaxops.ops.common.pad_and_crop import cropped, padded
 from jaxops.ops.common.rows import row_numbers
 
 Layout: TypeAlias = Literal["NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"]
@@ -196,7 +196,9 @@ class Windows:
         x = _padded(x, 0, self.padding)
         starts, run = self._row_starts(x), self.size[-2] * x.shape[-1]
         by_row = lax.GatherDimensionNumbers((1,), (), (0,))
-        rows = unfused(lambda: lax.gather(x.ravel(), starts, by_row, (run,), mode="clip"), x)
+        rows = materialize_if_large(
+            lambda: lax.gather(x.ravel(), starts, by_row, (run,), mode="clip"), x
+        )
         return rows.reshape(*self.count[:-1], -1)
 
     def from_patches(self, patches: Array) -> Array:
@@ -213,7 +215,9 @@ class Windows:
         offsets = [np.arange(n) * d for n, d in zip(self.size, self.dilation, strict=True)][:-1]
         corner, offset = (row_numbers(each, x.shape[:-1]) for each in (corners, offsets))
         rows = offset[..., 0].ravel()
-        return unfused(lambda: (corner[..., None] + rows) * x.shape[-1], x).reshape(-1, 1)
+        return materialize_if_large(lambda: (corner[..., None] + rows) * x.shape[-1], x).reshape(
+            -1, 1
+        )
 
     def spread_along(self, g: Array, axis: int) -> Array:
         """Add each window's value onto its taps along one axis, without unrolling the window."""

@@ -13,17 +13,17 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxops.core.declaring import op
-from jaxops.core.precision import widened
+from jaxops.core.decorator import op
+from jaxops.core.precision import upcast
 from jaxops.core.sharding import call_sharded
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common.bounds import below, each_is, not_negative, positive
 from jaxops.ops.common.floats import between
+from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.overflow import quotient, times
-from jaxops.ops.common.platforms import with_shortcut
 from jaxops.ops.math.incomplete import gamma_density, gamma_tails
 from jaxops.ops.random import tails
-from jaxops.ops.random.drawing import apart, examples, of_floats, waiting_times, working
+from jaxops.ops.random.arguments import apart, examples, of_floats, waiting_times, working
 
 _random: Any = dict(family="random", namespace="random")
 TINY_SHAPE = 2**-10  # of a gamma distribution
@@ -55,9 +55,9 @@ def _spread(
     key: Array, shape: Any, dtype: Any, minval: Array, maxval: Array
 ) -> tuple[Array, Array]:
     share = jax.random.uniform(key, shape, working(dtype))
-    low, high = widened(minval), widened(maxval)
+    low, high = upcast(minval), upcast(maxval)
     y = _rounded(jnp.maximum(between(low, high, 1 - share, share), low), dtype, minval, maxval)
-    return jnp.where(widened(y) >= high, _instead_of(high, low, y.dtype), y), share
+    return jnp.where(upcast(y) >= high, _instead_of(high, low, y.dtype), y), share
 
 
 def _instead_of(high: Array, low: Array, dtype: Any) -> Array:
@@ -67,13 +67,13 @@ def _instead_of(high: Array, low: Array, dtype: Any) -> Array:
     """
     top, bottom = (lax.stop_gradient(end).astype(dtype) for end in (high, low))
     last, second = jnp.nextafter(top, bottom), jnp.nextafter(bottom, top)
-    is_even = widened(second) - widened(bottom) >= widened(top) - widened(last)
+    is_even = upcast(second) - upcast(bottom) >= upcast(top) - upcast(last)
     return jnp.where(is_even, low.astype(dtype), last)
 
 
 @uniform.backward
 def _uniform_backward(g: Array, residuals: Array) -> tuple[Array, Array]:
-    return widened(g) * (1 - residuals), widened(g) * residuals
+    return upcast(g) * (1 - residuals), upcast(g) * residuals
 
 
 @op(
@@ -101,12 +101,12 @@ def normal(
 @normal.forward_pass
 def _shifted(key: Array, shape: Any, dtype: Any, mean: Array, stddev: Array) -> tuple[Array, Array]:
     noise = jax.random.normal(key, shape, working(dtype))
-    return _rounded(widened(mean) + widened(stddev) * noise, dtype, mean, stddev), noise
+    return _rounded(upcast(mean) + upcast(stddev) * noise, dtype, mean, stddev), noise
 
 
 @normal.backward
 def _normal_backward(g: Array, residuals: Array) -> tuple[Array, Array]:
-    return g, widened(g) * residuals
+    return g, upcast(g) * residuals
 
 
 @op(
@@ -138,7 +138,7 @@ def _truncated(key: Array, lower: Array, upper: Array, shape: Any, dtype: Any) -
     share = jax.random.uniform(key, shape, working(dtype))
     share += jnp.finfo(share.dtype).eps / 2  # neither 0 nor 1
     low, high = (
-        x.astype(jnp.result_type(share, widened(lower), widened(upper))) for x in (lower, upper)
+        x.astype(jnp.result_type(share, upcast(lower), upcast(upper))) for x in (lower, upper)
     )
     # Seen from the bound that is nearer to 0, an interval below 0 is the mirror of one above.
     is_mirrored, width = high < 0, high - low
@@ -160,7 +160,7 @@ def _truncated(key: Array, lower: Array, upper: Array, shape: Any, dtype: Any) -
         ways = zip((high - t, width - t, -t), (low + t, t, t - width), usually(), strict=True)
         return tuple(jnp.where(is_hard, jnp.where(is_mirrored, a, b), c) for a, b, c in ways)
 
-    y, *distances = with_shortcut(share, lambda: ~is_hard.any(), usually, always)
+    y, *distances = with_fast_path(share, lambda: ~is_hard.any(), usually, always)
     y = jnp.clip(y, low, high)
     # An infinite bound has no density, and neither has one this far off.
     return _rounded(y, dtype, lower, upper), (y, share, [d.clip(-1e3, 1e3) for d in distances])
@@ -186,7 +186,7 @@ def _truncated_normal_backward(g: Array, residuals: Any) -> tuple[Array, Array]:
     """Each bound moves a draw by the ratio of their densities."""
     y, share, distances = residuals
     to_low, to_high = (jnp.exp(d * (y - d / 2)) for d in distances)
-    return widened(g) * ((1 - share) * to_low), widened(g) * (share * to_high)
+    return upcast(g) * ((1 - share) * to_low), upcast(g) * (share * to_high)
 
 
 @op(**_random, arrays=("rate", "key"), differentiable="rate", nd4j="random_exponential")
@@ -204,14 +204,14 @@ def exponential(
 @exponential.forward_pass
 def _waited(key: Array, shape: Any, dtype: Any, rate: Array) -> tuple[Array, Array]:
     noise = jax.random.exponential(key, shape, working(dtype))
-    y = quotient(noise, rate.astype(jnp.result_type(noise, widened(rate))))
+    y = quotient(noise, rate.astype(jnp.result_type(noise, upcast(rate))))
     return _rounded(y, dtype, rate), noise
 
 
 @exponential.backward
 def _exponential_backward(g: Array, rate: Array, residuals: Array) -> Array:
-    mean = 1 / widened(rate)
-    return times(widened(g), -residuals, mean, mean)
+    mean = 1 / upcast(rate)
+    return times(upcast(g), -residuals, mean, mean)
 
 
 @op(**_random, arrays=("a", "key"), differentiable="a", nd4j="random_gamma")
@@ -250,12 +250,12 @@ def _gamma_backward(g: Array, a: Array, residuals: Array) -> Array:
     a, is_zero = jnp.broadcast_to(a, g.shape).astype(residuals.dtype), residuals == 0
     y = jnp.where(is_zero, 1, residuals)
     slope = -gamma_tails(a, y, True).slopes[0] / gamma_density(a, y)
-    return widened(g) * jnp.where(is_zero, 0, slope)
+    return upcast(g) * jnp.where(is_zero, 0, slope)
 
 
 def _rounded(y: Array, dtype: Any, *parameters: Array) -> Array:
     return y.astype(
-        jnp.result_type(dtype, *(x if x.dtype == dtype else widened(x) for x in parameters))
+        jnp.result_type(dtype, *(x if x.dtype == dtype else upcast(x) for x in parameters))
     )
 
 

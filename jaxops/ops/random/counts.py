@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.types import Shape
-from jaxops.ops.random.drawing import apart, waiting_times
+from jaxops.ops.random.arguments import apart, waiting_times
 
 
 def near_the_mean(key: Array, mean: Array, p: Any, shape: Shape) -> Array:

@@ -9,21 +9,21 @@ from jax import Array
 
 from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Requirement, all_of
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import each_is, is_a_chance
 from jaxops.ops.common.floats import as_floats, real_float
-from jaxops.ops.random.counts import arrivals, near_the_mean
-from jaxops.ops.random.drawing import (
+from jaxops.ops.random.arguments import (
     examples,
     require_one_key,
     shape_of_draws,
     uniform_in_two_parts,
     waiting_times,
 )
+from jaxops.ops.random.counts import arrivals, near_the_mean
 
 LARGEST_COUNT = 2**24  # past which the float32 that JAX's samplers work in skips whole numbers
 LEAST_MEAN, LARGEST_MEAN = 2**-10, 2**10  # of a count; JAX's samplers are biased outside these
@@ -173,7 +173,7 @@ def _countable(name: str, value: Array) -> Requirement:
 
 
 def _as_float(x: Array) -> Array:
-    return widened(real_float("a parameter", x))
+    return upcast(real_float("a parameter", x))
 
 
 bernoulli.prepare(lambda key, shape, p: shape_of_draws(key, shape, p=p))

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import extremes
+from jaxops.ops.common.axes import dropped, kept
 from jaxops.ops.common.floats import as_float, real_floats, rounded_into
-from jaxops.ops.common.lengths import Length, length
-from jaxops.ops.common.platforms import with_shortcut
-from jaxops.ops.common.reducing import dropped, kept
+from jaxops.ops.common.fusion import with_fast_path
+from jaxops.ops.common.vector_norms import Length, length
 
 
 @op(
@@ -119,7 +119,7 @@ def cosine_similarity(
 def _compared(x: Array, y: Array, axis: Any, keepdims: bool) -> tuple[Array, Any]:
     x, y = jnp.broadcast_arrays(*real_floats(x=x, y=y))
     of_x, of_y = length(x, axis), length(y, axis)
-    cosine = with_shortcut(
+    cosine = with_fast_path(
         x,
         (of_y.unit == 1).all,
         lambda: of_y.direction(of_x.along(x, y, axis)),

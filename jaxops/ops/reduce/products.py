@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common import running, scaled
-from jaxops.ops.common.platforms import on_stored, unfused, with_shortcut
+from jaxops.ops.common import cumulative, scaled
+from jaxops.ops.common.fusion import materialize_if_large, with_fast_path, with_materialized
 from jaxops.ops.common.scaled import Scaled
 
 RADIX = 8  # factors in a block, whose loop is unrolled
@@ -30,8 +30,11 @@ def product(x: Array, axes: tuple[int, ...]) -> Array:
         return scaled.value(_with_exponents(x, axis)[0])
 
     whole = _plain_products(x, axis)[1]
-    return with_shortcut(
-        x, lambda: ~jnp.isnan(whole).any(), lambda: whole, partial(on_stored, with_exponents, x)
+    return with_fast_path(
+        x,
+        lambda: ~jnp.isnan(whole).any(),
+        lambda: whole,
+        partial(with_materialized, with_exponents, x),
     ).squeeze(axis)
 
 
@@ -48,11 +51,13 @@ def others(x: Array, axes: tuple[int, ...], scale: Array) -> Array:
         inside = _beside(_members(factors, axis), jnp.multiply, 1, axis)
         return inside * jnp.expand_dims(outside, axis) * scale
 
-    by_block = with_shortcut(
+    by_block = with_fast_path(
         x,
         lambda: ~jnp.isnan(whole).any(),
         plain,
-        partial(on_stored, lambda x: scaled.times(scale, _with_exponents(x, axis)[1]), factors),
+        partial(
+            with_materialized, lambda x: scaled.times(scale, _with_exponents(x, axis)[1]), factors
+        ),
     )
     merged = _without_blocks(by_block, factors, axis)
     return jnp.moveaxis(merged.reshape(jnp.moveaxis(x, axes, together).shape), together, axes)
@@ -78,7 +83,7 @@ def _plain_products(x: Array, axis: int) -> tuple[Array, Array]:
 
     whole = blocks = next_level(x, axis)
     for _ in range(depth - 1):
-        whole = unfused(partial(next_level, whole, axis), whole)
+        whole = materialize_if_large(partial(next_level, whole, axis), whole)
     return blocks, whole
 
 
@@ -87,7 +92,9 @@ def _others_along(x: Array, axis: int) -> Array:
     if x.shape[axis] == 1:
         return jnp.ones_like(x)
     outside = jnp.expand_dims(_others_along(_block_products(x, axis), axis), axis)
-    by_block = unfused(lambda: _beside(_members(x, axis), jnp.multiply, 1, axis) * outside, x)
+    by_block = materialize_if_large(
+        lambda: _beside(_members(x, axis), jnp.multiply, 1, axis) * outside, x
+    )
     return _without_blocks(by_block, x, axis)
 
 
@@ -97,7 +104,7 @@ def _with_exponents(x: Array, axis: int) -> tuple[Scaled, Scaled]:
     blocks, shifts = scaled.balanced(reduce(jnp.multiply, fractions).squeeze(axis), axis)
     shifts += reduce(jnp.add, exponents).squeeze(axis)
     before, after = (
-        running.scan(jnp.multiply, running.shifted(blocks, 1, axis, reverse), axis, reverse)
+        cumulative.scan(jnp.multiply, cumulative.shifted(blocks, 1, axis, reverse), axis, reverse)
         for reverse in (False, True)
     )
     whole, total = lax.slice_in_dim(blocks * after, 0, 1, axis=axis), _total(shifts, axis)

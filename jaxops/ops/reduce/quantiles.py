@@ -9,13 +9,13 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set, option, real
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import rows
+from jaxops.ops.common.axes import as_rows, number_along
 from jaxops.ops.common.floats import between, real_float
-from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.common.reducing import as_rows, number_along
-from jaxops.ops.reduce.ordering import stable_order
+from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.reduce.stable_argsort import stable_order
 
 Method: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 Levels: TypeAlias = float | Sequence[float]
@@ -79,7 +79,7 @@ def _picked(x: Array, q: Any, axis: Any, method: str, keepdims: bool) -> tuple[A
         return rows.take(table, places, "clip", last, last), places
 
     floats, picks = real_float("x", x), method not in ("linear", "midpoint")
-    values, places = on_stored(
+    values, places = with_materialized(
         neighbours, as_rows(x if picks and x.dtype != bool else floats, axis)
     )
     weights = jnp.asarray(np.concatenate([1 - share, share]), floats.dtype)

@@ -13,14 +13,14 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.index_ranges import IndexRange
-from jaxops.core.precision import widened_with_ties
+from jaxops.core.precision import upcast_with_ties
 from jaxops.core.types import ArrayLike, Axes
 from jaxops.ops.common import extremes
+from jaxops.ops.common.axes import dropped, kept, list_the_axes, number_along
 from jaxops.ops.common.floats import as_float
 from jaxops.ops.common.overflow import reduced_with_headroom
-from jaxops.ops.common.reducing import dropped, kept, list_the_axes, number_along
 from jaxops.ops.reduce import products
 
 
@@ -223,4 +223,4 @@ def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: b
     if 0 in [x.shape[axis] for axis in axes]:
         raise ValueError(f"an empty axis has no such position; x has shape {list(x.shape)}")
     extremes.require_order(x)
-    return dropped(extremes.winner(extreme, widened_with_ties(x), axes), axes, keepdims)
+    return dropped(extremes.winner(extreme, upcast_with_ties(x), axes), axes, keepdims)

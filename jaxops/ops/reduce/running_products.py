@@ -8,23 +8,26 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.declaring import op
-from jaxops.ops.common import running, scaled
-from jaxops.ops.common.platforms import on_stored, with_shortcut
+from jaxops.core.decorator import op
+from jaxops.ops.common import cumulative, scaled
+from jaxops.ops.common.fusion import with_fast_path, with_materialized
 from jaxops.ops.common.scaled import Scaled
 
 
 def values(x: Array, axis: int, reverse: bool) -> Array:
     def plain() -> Array:
-        return running.products(x, axis, reverse)
+        return cumulative.products(x, axis, reverse)
 
     def with_exponents(x: Array) -> Array:
         return _scaled_products(x, axis, reverse, scaled.value)
 
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return plain()
-    return with_shortcut(
-        x, lambda: scaled.stays_in_range(x, axis), plain, lambda: on_stored(with_exponents, x)
+    return with_fast_path(
+        x,
+        lambda: scaled.stays_in_range(x, axis),
+        plain,
+        lambda: with_materialized(with_exponents, x),
     )
 
 
@@ -35,11 +38,11 @@ def gradient(x: Array, g: Array, axis: int, reverse: bool) -> Array:
 @op
 def _times_jacobian(x: Array, v: Array, *, axis: int, reverse: bool, transposed: bool) -> Array:
     """An op, since the exponents depend on `v`, which hides from JAX that this is linear in it."""
-    return with_shortcut(
+    return with_fast_path(
         x,
         lambda: scaled.stays_in_range(x, axis, 0.5) & scaled.stays_in_range(v, (), 0.4),
         lambda: _in_plain_floats(x, v, axis, reverse, transposed),
-        lambda: on_stored(partial(_with_exponents, axis, reverse, transposed), x, v),
+        lambda: with_materialized(partial(_with_exponents, axis, reverse, transposed), x, v),
     )
 
 
@@ -52,11 +55,11 @@ def _times_jacobian_backward(
 
 
 def _in_plain_floats(x: Array, v: Array, axis: int, reverse: bool, transposed: bool) -> Array:
-    before = running.products(running.shifted(x, 1, axis, reverse), axis, reverse)
+    before = cumulative.products(cumulative.shifted(x, 1, axis, reverse), axis, reverse)
     if not transposed:
-        return running.recurrence(x, before * v, axis, reverse)
-    factors = running.shifted(x, 0, axis, not reverse)  # the one after each
-    return before * running.recurrence(factors, v, axis, not reverse)
+        return cumulative.recurrence(x, before * v, axis, reverse)
+    factors = cumulative.shifted(x, 0, axis, not reverse)  # the one after each
+    return before * cumulative.recurrence(factors, v, axis, not reverse)
 
 
 def _with_exponents(axis: int, reverse: bool, transposed: bool, x: Array, v: Array) -> Array:
@@ -72,10 +75,10 @@ def _with_exponents(axis: int, reverse: bool, transposed: bool, x: Array, v: Arr
     def leave(so_far: tuple[Scaled, Scaled], row: tuple[Array, Array, Scaled]) -> Array:
         return scaled.value(scaled.multiply(row[2], so_far[1]) if transposed else so_far[1])
 
-    before = _scaled_products(running.shifted(x, 1, axis, reverse), axis, reverse, lambda y: y)
-    factors = running.shifted(x, 0, axis, not reverse) if transposed else x
-    return running.scan(compose, (factors, v, before), axis, reverse != transposed, enter, leave)
+    before = _scaled_products(cumulative.shifted(x, 1, axis, reverse), axis, reverse, lambda y: y)
+    factors = cumulative.shifted(x, 0, axis, not reverse) if transposed else x
+    return cumulative.scan(compose, (factors, v, before), axis, reverse != transposed, enter, leave)
 
 
 def _scaled_products(x: Array, axis: int, reverse: bool, finish: Callable[[Scaled], Any]) -> Any:
-    return running.scan(scaled.multiply, x, axis, reverse, scaled.split, lambda y, _: finish(y))
+    return cumulative.scan(scaled.multiply, x, axis, reverse, scaled.split, lambda y, _: finish(y))

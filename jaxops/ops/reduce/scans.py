@@ -8,9 +8,9 @@ from typing import Any
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
-from jaxops.ops.common import running
+from jaxops.ops.common import cumulative
 from jaxops.ops.common.floats import as_totals
 from jaxops.ops.reduce import running_products
 
@@ -33,7 +33,7 @@ def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool =
     >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
     Array([5, 3, 0], dtype=int32)
     """
-    return running.sums(as_totals(x), int(axis), exclusive, reverse)
+    return cumulative.sums(as_totals(x), int(axis), exclusive, reverse)
 
 
 @cumsum.backward
@@ -52,15 +52,15 @@ def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool 
     Array([1., 8., 0.], dtype=float32)
     """
     along: Any = axis
-    x = running.shifted(x, 1, along, reverse) if exclusive else x
+    x = cumulative.shifted(x, 1, along, reverse) if exclusive else x
     return running_products.values(as_totals(x), along, reverse)
 
 
 @cumprod.backward
 def _cumprod_backward(g: Array, x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    x = running.shifted(x, 1, axis, reverse) if exclusive else x
+    x = cumulative.shifted(x, 1, axis, reverse) if exclusive else x
     dx = running_products.gradient(x, g, axis, reverse)
-    return running.shifted(dx, 0, axis, not reverse) if exclusive else dx
+    return cumulative.shifted(dx, 0, axis, not reverse) if exclusive else dx
 
 
 @cumsum.prepare

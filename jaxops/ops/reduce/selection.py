@@ -5,15 +5,15 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import count
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.index_ranges import IndexRange
-from jaxops.core.precision import widened_with_ties
+from jaxops.core.precision import upcast_with_ties
 from jaxops.core.sharding import on_one_device
 from jaxops.core.types import ArrayLike, Axis
 from jaxops.ops.common import rows
 from jaxops.ops.common.extremes import first_to_attain, positions
-from jaxops.ops.common.platforms import by_platform, on_stored
+from jaxops.ops.common.fusion import by_platform, with_materialized
 
 REPEAT_UP_TO = 3  # values of k for which a pass for each beats XLA's CPU top-k
 SHORT_ROW = 256  # the longest for which it does
@@ -60,7 +60,7 @@ top_k.index_range(lambda x: (None, IndexRange(np.shape(x)[-1])))
 
 def _top_indices(x: Array, k: int) -> Array:
     """Return the positions of the `k` largest elements along the last axis, largest first."""
-    x = widened_with_ties(x)
+    x = upcast_with_ties(x)
 
     n, axis = x.shape[-1], x.ndim - 1
     is_short = x.dtype.kind == "f" and 0 < k <= REPEAT_UP_TO and type(n) is int and n <= SHORT_ROW
@@ -72,7 +72,7 @@ def _top_indices(x: Array, k: int) -> Array:
         return lax.optimization_barrier(lax.top_k(keys, k))[1]
 
     def by_repeating() -> Array:
-        return on_stored(lambda x: _by_repeating(x, k), x)
+        return with_materialized(lambda x: _by_repeating(x, k), x)
 
     if not on_one_device(x):  # XLA's top-k would gather the whole batch onto each device
         if is_short:

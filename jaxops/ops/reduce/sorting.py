@@ -6,12 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.index_ranges import IndexRange
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
 from jaxops.ops.common import extremes, rows
-from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.reduce.ordering import stable_order
+from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.reduce.stable_argsort import stable_order
 
 
 @op(family="reduce", differentiable=(), overflows=False, exact="x")
@@ -23,7 +23,7 @@ def argsort(x: ArrayLike, axis: Axis = -1) -> Array:
     >>> jo.argsort([2, np.nan, -np.inf, 2])
     Array([2, 0, 3, 1], dtype=int32)
     """
-    return on_stored(lambda x: _order(x, axis), x).astype(int)
+    return with_materialized(lambda x: _order(x, axis), x).astype(int)
 
 
 @op(family="reduce", overflows=False)
@@ -42,7 +42,7 @@ def _sorted(x: Array, axis: Any) -> tuple[Array, Array]:
         order = _order(x, axis)
         return rows.take_along(x, order, axis), order
 
-    return on_stored(both, x)
+    return with_materialized(both, x)
 
 
 @sort.backward

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.attributes import real
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
+from jaxops.ops.common.axes import dropped, kept, list_the_axes, number_along
 from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.moments import Moments, moments
 from jaxops.ops.common.overflow import times
-from jaxops.ops.common.platforms import on_stored
-from jaxops.ops.common.reducing import dropped, kept, list_the_axes, number_along
 
 
 @op(family="reduce", upcast=True, nd4j="reduce_variance")
@@ -109,7 +109,7 @@ def _summed_exponentials(x: Array, axis: Any, keepdims: bool) -> tuple[Array, Ar
         lost = jnp.where((total >= 1) & (total < 1.5), jnp.log1p(rest) - log, 0)
         return top + (log + lax.stop_gradient(lost)), weights / jnp.where(total == 0, 1, total)
 
-    y, shares = on_stored(with_shares, real_float("x", x))
+    y, shares = with_materialized(with_shares, real_float("x", x))
     return dropped(y, axis, keepdims), shares
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import integers, option, pairs
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import ArrayLike, Axis, Ints
-from jaxops.ops.common.margins import cropped, padded
+from jaxops.ops.common.pad_and_crop import cropped, padded
 
 
 @op(

@@ -9,11 +9,11 @@ from jax import Array, lax
 
 from jaxops.core.attributes import option, pairs
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
-from jaxops.ops.common.fitting import cast_to, representable
-from jaxops.ops.common.margins import cropped
-from jaxops.ops.shape import mirroring
+from jaxops.ops.common.pad_and_crop import cropped
+from jaxops.ops.common.promotion import cast_to, representable
+from jaxops.ops.shape import mirror_padding
 
 _SKIPPED = dict(reflect=1, symmetric=0)  # how much of the edge a mirror leaves out
 
@@ -46,7 +46,7 @@ def pad(
     margins: Any = widths
     if mode == "constant":
         return lax.pad(x, cast_to(x.dtype, "value", value), [(a, b, 0) for a, b in margins])
-    return mirroring.mirror(x, margins, _SKIPPED[mode]) if np.any(margins) else x
+    return mirror_padding.mirror(x, margins, _SKIPPED[mode]) if np.any(margins) else x
 
 
 @pad.backward
@@ -54,7 +54,7 @@ def _pad_backward(g: Array, x: Array, widths: Any, mode: str) -> tuple[Array, Ar
     if not np.any(widths):
         return g, None
     if mode != "constant":
-        return mirroring.fold(g, widths, _SKIPPED[mode]), None
+        return mirror_padding.fold(g, widths, _SKIPPED[mode]), None
     border = jnp.pad(jnp.zeros(x.shape, bool), widths, constant_values=True)
     return cropped(g, widths), jnp.where(border, g, 0)
 

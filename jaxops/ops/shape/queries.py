@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import axis_set, integers, one_axis
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Axes, Axis, Ints
 from jaxops.core.values import without_wrapping
 

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxops.core.attributes import axes_of, axis_set, distinct_axes, integer, integers, one_axis
 from jaxops.core.checks import Requirement
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import describe, first_element
 from jaxops.core.types import Arguments, ArrayLike, Axes, Axis, Ints, Spec
 from jaxops.ops.shape.flip import flip_in_place

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import integers, one_axis
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Axis, Ints
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import sum_copies

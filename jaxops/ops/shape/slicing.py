@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
 from jaxops.core.compat import max_dim, min_dim
-from jaxops.core.declaring import op
+from jaxops.core.decorator import op
 from jaxops.core.errors import NotStaticError, describe
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.core.values import Slice

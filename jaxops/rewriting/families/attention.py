@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.types import Shape
-from jaxops.ops.common.platforms import in_every_example
+from jaxops.ops.common.fusion import in_every_example
 from jaxops.ops.nn.attention import attention
 from jaxops.rewriting.families.masks import Named, known_of
 from jaxops.rewriting.families.scores import DEPTH, Scores, softmax_behind
@@ -105,7 +105,7 @@ class _Layer:
     result: Axes
     scale: float
     is_causal: bool
-    is_nan_if_blind: bool
+    nan_if_fully_masked: bool
 
     def __call__(self, *arrays: Array) -> Array:
         (batch, queries, heads), keys = self.roles, self.key_axis
@@ -123,9 +123,9 @@ class _Layer:
         v = v.repeat(q.shape[2] // v.shape[2], 2)
         if mask is not None:
             mask = mask & jnp.tri(q.shape[1], k.shape[1], dtype=bool) if self.is_causal else mask
-            blind = jnp.nan if self.is_nan_if_blind else v.mean(1, keepdims=True)
+            blind = jnp.nan if self.nan_if_fully_masked else v.mean(1, keepdims=True)
             y = jnp.where(mask.any(-1).mT[..., None], y, blind)
-            hidden = ~mask if self.is_nan_if_blind else ~mask & mask.any(-1, keepdims=True)
+            hidden = ~mask if self.nan_if_fully_masked else ~mask & mask.any(-1, keepdims=True)
             y = jnp.where(_meets_a_hidden_nan(hidden, ~jnp.isfinite(v), y.shape), jnp.nan, y)
         elif self.is_causal:
             places = lax.broadcasted_iota(np.int32, v.shape, 1)

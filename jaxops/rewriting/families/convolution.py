@@ -7,9 +7,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.types import Shape
+from jaxops.ops.nn.conv_matmul import FEW_CHANNELS
 from jaxops.ops.nn.convolution import conv, conv_transpose
 from jaxops.ops.nn.convolving import is_tuned
-from jaxops.ops.nn.dense import FEW_CHANNELS
 from jaxops.ops.nn.patches import im2col
 from jaxops.ops.nn.windows import WIDEST_PADDING, Windows
 from jaxops.rewriting.constants import ask_of_a_constant

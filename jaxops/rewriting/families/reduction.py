@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxops.core.types import Shape
-from jaxops.ops.common import running
+from jaxops.ops.common import cumulative
 from jaxops.ops.reduce.reductions import argmax, argmin, prod
 from jaxops.ops.reduce.scans import cumsum
 from jaxops.rewriting.sites import LARGE, NO_GAIN, NOT_FLOATS, Rewrite, Site, Verdict
@@ -16,7 +16,7 @@ LONG = 32  # elements along an axis; XLA does well on fewer
 def _running_sums(site: Site, *, axis: int, reverse: bool) -> Verdict:
     if not site.is_on_floats:
         return NOT_FLOATS
-    if site.result.size < LARGE or not running.is_wide(site.result, axis):
+    if site.result.size < LARGE or not cumulative.is_wide(site.result, axis):
         return NO_GAIN
     return Rewrite("cumsum", lambda x: cumsum(x, axis, reverse=reverse))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from jax import Array, lax
 
-from jaxops.ops.index.scattering import scatter_max, scatter_min, scatter_update
+from jaxops.ops.index.scatter import scatter_max, scatter_min, scatter_update
 from jaxops.rewriting.sites import LARGE, NO_GAIN, Rewrite, Site, Verdict
 from jaxops.rewriting.table import rewrites
 

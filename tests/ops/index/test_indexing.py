@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import jaxops as jo
-from jaxops.ops.index import grouping
+from jaxops.ops.index import group_ranks
 from tests.case import floats, ints, normal
 from tests.helpers import assert_same, counting, dtypes, pull_back, residual_bytes
 
@@ -191,7 +191,7 @@ def test_gather_matches_numpy(data, shape, dtype):
     assert_same(jo.gather(x, indices, axis), x.take(indices, axis))
 
 
-@pytest.mark.parametrize("ranks", [grouping.ranks_in_group, grouping.by_sorting])
+@pytest.mark.parametrize("ranks", [group_ranks.ranks_in_group, group_ranks.by_sorting])
 def test_ranks_count_the_earlier_items_of_a_group(ranks):
     ids = np.random.default_rng(0).integers(0, 5, 200, np.int32)
     expected = [(ids[:i] == group).sum() for i, group in enumerate(ids)]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxops as jo
-from jaxops.core.calling import CHECK_ON_DEVICE_FROM
+from jaxops.core.call import CHECK_ON_DEVICE_FROM
 from tests.case import floats
 from tests.helpers import INT32_MARKER, assert_same, counting, pull_back, shapes
 

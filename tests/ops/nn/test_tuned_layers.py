@@ -9,14 +9,14 @@ import pytest
 from jax import lax
 
 import jaxops as jo
-from jaxops.ops.nn import dense, depthwise, grouped, heads, windows
+from jaxops.ops.nn import attention_blocked, conv_depthwise, conv_grouped, conv_matmul, windows
 from tests.case import normal
 from tests.cases.nn import normalization
 from tests.helpers import residual_bytes
 from tests.ops.test_fast_paths import assert_close, derivatives
 from tests.sampling import thorough
 
-SMALL = dense.PIXELS_FOR_EACH_OUTPUT * 8
+SMALL = conv_matmul.PIXELS_FOR_EACH_OUTPUT * 8
 
 
 def in_lax(x, kernel, strides, groups, layout="NWC"):
@@ -31,14 +31,18 @@ def in_lax(x, kernel, strides, groups, layout="NWC"):
         thorough((1, SMALL, 5), 3, 8, 1, 1),
         thorough((1, SMALL + 1, 5), 3, 8, 1, 1),
         thorough(
-            (2, 9, 2 * grouped.MOST_PIECES), 3, 3 * grouped.MOST_PIECES, 2, grouped.MOST_PIECES
+            (2, 9, 2 * conv_grouped.MOST_PIECES),
+            3,
+            3 * conv_grouped.MOST_PIECES,
+            2,
+            conv_grouped.MOST_PIECES,
         ),
         ((2, 9, 22), 3, 33, 2, 11),
         ((8, 512, 16), 3, 16, 2, 16),
         thorough((7, 601, 8), 3, 16, 1, 8),
         thorough((11, 601, 8), 2, 8, 3, 8),
-        thorough((2, 2048, 8), depthwise.MOST_TAPS_AT_ONCE, 8, 1, 8),
-        thorough((2, 2048, 8), depthwise.MOST_TAPS_AT_ONCE + 1, 8, 1, 8),
+        thorough((2, 2048, 8), conv_depthwise.MOST_TAPS_AT_ONCE, 8, 1, 8),
+        thorough((2, 2048, 8), conv_depthwise.MOST_TAPS_AT_ONCE + 1, 8, 1, 8),
         ((2, 256, 12), windows.UNROLL_UP_TO + 1, 24, 2, 12),
     ],
 )
@@ -82,12 +86,12 @@ def test_a_nan_stays_in_its_group():
 @pytest.mark.parametrize(
     "queries, keys, is_causal, has_mask",
     [
-        thorough(255, heads.BLOCKS_FROM // 256, True, True),
-        (2 * heads.BLOCK + 3, 255, True, False),
-        thorough(9 * heads.BLOCK + 1, 9 * heads.BLOCK + 1, True, True),
+        thorough(255, attention_blocked.BLOCKS_FROM // 256, True, True),
+        (2 * attention_blocked.BLOCK + 3, 255, True, False),
+        thorough(9 * attention_blocked.BLOCK + 1, 9 * attention_blocked.BLOCK + 1, True, True),
         thorough(130, 600, True, False),
-        thorough(3 * heads.BLOCK, 190, False, True),
-        thorough(3, heads.BLOCKS_FROM, False, False),
+        thorough(3 * attention_blocked.BLOCK, 190, False, True),
+        thorough(3, attention_blocked.BLOCKS_FROM, False, False),
     ],
 )
 def test_attention(queries, keys, is_causal, has_mask):

@@ -11,7 +11,7 @@ from jaxops.core.precision import is_inexact
 from jaxops.graph.recipes.math import divide_as_in_c, divide_or_zero, floored_quotient
 from jaxops.nd4j.convention import FORMS, Call, as_if, dtype_of, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.arithmetic import add, divide, fmod, mod, multiply, subtract
 from jaxops.ops.math.casting import astype, in_dtype
 from jaxops.ops.math.elementary import log, square
@@ -20,7 +20,7 @@ from jaxops.ops.math.logic import greater, isfinite, isnan
 from jaxops.ops.math.rounding import round, sign
 from jaxops.ops.math.special import digamma
 from jaxops.ops.reduce import reductions
-from jaxops.ops.shape.joining import stack
+from jaxops.ops.shape.concatenation import stack
 from jaxops.ops.shape.reshaping import broadcast_to, reshape
 
 

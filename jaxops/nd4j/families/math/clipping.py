@@ -4,8 +4,8 @@ from jax import Array
 
 from jaxops.nd4j.convention import number_for, synonyms
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
-from jaxops.ops.common.reducing import number_along
-from jaxops.ops.index.gathering import where
+from jaxops.ops.common.axes import number_along
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.clipping import clip, clip_by_global_norm, clip_by_norm
 from jaxops.ops.math.rounding import floor
 

@@ -5,7 +5,7 @@ from jax import Array
 
 from jaxops.nd4j.convention import number_for, synonyms
 from jaxops.nd4j.encoding import encoded, one_of
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.logic import (
     equal,
     greater,

@@ -8,17 +8,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.attributes import distinct_axes
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.nd4j.convention import Call, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.clipping import clip
 from jaxops.ops.math.logic import less_equal
 from jaxops.ops.nn.activations import sigmoid, silu, soft_sign, tanh
 from jaxops.ops.nn.rectifiers import elu, hard_tanh, leaky_relu, prelu, relu
 from jaxops.ops.nn.softmaxes import softmax
-from jaxops.ops.shape.joining import concatenate
+from jaxops.ops.shape.concatenation import concatenate
 from jaxops.ops.shape.reshaping import reshape
 
 
@@ -89,7 +89,7 @@ def _hard_sigmoid(x: Array) -> Array:
 @encoded("rationaltanh")
 def _rational_tanh(x: Array) -> Array:
     """A rational function that is close to `1.7159 * tanh(2 * x / 3)`."""
-    y = clip(widened(jnp.asarray(x)) * (2 / 3), -1e4, 1e4)  # it has saturated there
+    y = clip(upcast(jnp.asarray(x)) * (2 / 3), -1e4, 1e4)  # it has saturated there
     rest = 1 + abs(y) + 1.41645 * abs(y) ** 3
     return in_dtype(1.7159 * y * rest / (1 + abs(y) * rest), jnp.result_type(x, float))
 

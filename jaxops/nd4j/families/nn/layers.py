@@ -10,16 +10,16 @@ from jaxops.core.attributes import axis_set
 from jaxops.graph.recipes import nn as recipes
 from jaxops.nd4j.convention import Call, as_if, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, reduced_axes
+from jaxops.ops.common.axes import as_rows, number_along
 from jaxops.ops.common.extremes import positions
-from jaxops.ops.common.reducing import as_rows, number_along
-from jaxops.ops.index.gathering import where
-from jaxops.ops.linalg.contracting import einsum
-from jaxops.ops.linalg.multiplying import matmul
+from jaxops.ops.index.gather import where
+from jaxops.ops.linalg.einsum import einsum
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.normalization import layer_norm, normalize
-from jaxops.ops.nn.quantizing import fake_quantize
+from jaxops.ops.nn.quantization import fake_quantize
 from jaxops.ops.nn.softmaxes import softmax
 from jaxops.ops.reduce.statistics import std
 from jaxops.ops.shape.reshaping import reshape

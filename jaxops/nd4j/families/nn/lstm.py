@@ -12,8 +12,8 @@ from jax import Array
 from jaxops.graph.recipes.cells import USUAL, Activation, clipped, gates, lstm_block
 from jaxops.nd4j.convention import Call, as_if, translator
 from jaxops.nd4j.encoding import encoded, one_of
-from jaxops.nd4j.families.nn.stepping import ended, unrolled, zeros_for
-from jaxops.ops.linalg.multiplying import matmul
+from jaxops.nd4j.families.nn.cell_scan import ended, unrolled, zeros_for
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.activations import sigmoid, soft_sign, softplus, tanh
 from jaxops.ops.nn.rectifiers import elu, leaky_relu, relu

@@ -8,11 +8,11 @@ from jax import Array
 
 from jaxops.graph.recipes.cells import gru_block
 from jaxops.nd4j.encoding import encoded
-from jaxops.nd4j.families.nn.stepping import unrolled, zeros_for
-from jaxops.ops.linalg.multiplying import matmul
+from jaxops.nd4j.families.nn.cell_scan import unrolled, zeros_for
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.nn.activations import sigmoid, tanh
 from jaxops.ops.nn.recurrent import gru
-from jaxops.ops.shape.joining import concatenate
+from jaxops.ops.shape.concatenation import concatenate
 
 encoded("gruCell")(gru_block)
 

@@ -13,7 +13,7 @@ from jaxops.core.values import constant
 from jaxops.graph.recipes import nn as recipes
 from jaxops.nd4j.convention import Call, number_for, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.casting import as_summed
 from jaxops.ops.nn.biases import bias_add
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv

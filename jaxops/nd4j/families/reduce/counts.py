@@ -9,10 +9,10 @@ from jaxops.graph.recipes import index as recipes
 from jaxops.nd4j.convention import dtype_of, translator
 from jaxops.nd4j.encoding import encoded
 from jaxops.ops.common.bounds import concrete
-from jaxops.ops.index.scattering_nd import scatter_nd
+from jaxops.ops.index.scatter_nd import scatter_nd
 from jaxops.ops.math.casting import as_summed, in_dtype
-from jaxops.ops.reduce.counting import bincount, histogram
-from jaxops.ops.shape.joining import stack
+from jaxops.ops.reduce.histograms import bincount, histogram
+from jaxops.ops.shape.concatenation import stack
 
 
 @encoded("bincount")

@@ -10,9 +10,9 @@ from jaxops.graph.recipes import index as recipes
 from jaxops.nd4j.convention import Call, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of, reduced_axes
 from jaxops.nd4j.families.math.conditions import matches
+from jaxops.ops.common.axes import as_rows, kept, number_along
 from jaxops.ops.common.extremes import positions
-from jaxops.ops.common.reducing import as_rows, kept, number_along
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.index.gather import gather
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.logic import less, less_equal
 from jaxops.ops.reduce import reductions

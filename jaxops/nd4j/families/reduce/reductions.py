@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxops.nd4j.convention import Call, synonyms, translator
 from jaxops.nd4j.encoding import Rest, encoded, one_of, reduced_axes
-from jaxops.ops.common.reducing import number_along
+from jaxops.ops.common.axes import number_along
 from jaxops.ops.math.arithmetic import divide
 from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.math.elementary import log, square

@@ -9,13 +9,13 @@ from jax import Array
 
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.values import scalar
 from jaxops.graph.recipes.index import at_once
-from jaxops.graph.staging import scan
+from jaxops.graph.traced_body import scan
 from jaxops.onnx.operands import values_of
 from jaxops.onnx.translation import translator
-from jaxops.ops.image.suppressing import non_max_suppression
+from jaxops.ops.image.nms import non_max_suppression
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.identities import ensure
 
@@ -82,10 +82,10 @@ def _roi_align(
     if x.ndim != 4 or examples.ndim != 1 or rois.shape != (len(examples), 4):
         raise ValueError(f"takes images and rows of 4, got {describe(x)} and {describe(rois)}")
     is_centred = opset >= 16 and coordinate_transformation_mode == "half_pixel"
-    bins, images = countable(output_height, output_width), widened(jnp.asarray(x))
+    bins, images = countable(output_height, output_width), upcast(jnp.asarray(x))
 
     def starts_and_lengths(rois: Any) -> tuple[Any, Any]:
-        corners = widened(rois)[:, ::-1] * spatial_scale - 0.5 * is_centred  # y2, x2, y1, x1
+        corners = upcast(rois)[:, ::-1] * spatial_scale - 0.5 * is_centred  # y2, x2, y1, x1
         lengths = corners[:, :2] - corners[:, 2:]
         return corners[:, 2:], lengths if is_centred else lengths.clip(1)
 

@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import countable, distinct_axes
-from jaxops.core.precision import is_inexact, widened
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.values import constant
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
 from jaxops.ops.image.filters import Taps, keys_cubic
 from jaxops.ops.image.resizing import resize
-from jaxops.ops.index.gathering import gather, where
+from jaxops.ops.index.gather import gather, where
 from jaxops.ops.math.casting import in_dtype
 
 Transformation = Literal[
@@ -108,7 +108,7 @@ def _resampled(x: Array, plan: dict[int, tuple[int, _Axis]], outside: float = 0.
     }
     y = x
     if blends := any(taps.mode != "nearest" for taps in moved.values()):
-        y = widened(x) if is_inexact(x) else in_dtype(x, np.float32)
+        y = upcast(x) if is_inexact(x) else in_dtype(x, np.float32)
     for axis in sorted(moved, key=lambda axis: moved[axis].scale):  # what shrinks goes first
         y = _along(y, axis, shape[axis], moved[axis])
     for axis, taps in moved.items():

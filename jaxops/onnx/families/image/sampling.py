@@ -11,16 +11,16 @@ from jax import Array
 
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
-from jaxops.core.precision import is_inexact, widened
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.values import constant
 from jaxops.onnx.families.nn.convolution import window_of, with_bias
-from jaxops.onnx.families.nn.placing import placed
+from jaxops.onnx.families.nn.windows import placed
 from jaxops.onnx.families.shape import folded
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
 from jaxops.ops.image.filters import keys_cubic
-from jaxops.ops.index.gathering import gather
-from jaxops.ops.linalg.multiplying import matmul
+from jaxops.ops.index.gather import gather
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import in_dtype
 
 
@@ -30,7 +30,7 @@ def _affine_grid(theta: Array, size: Array, *, align_corners: int = 0) -> Array:
     image = countable(*constant("size", size)[2:])
     if theta.shape[1:] != (len(image), len(image) + 1):
         raise ValueError(f"{describe(theta)} does not transform images of {list(image)}")
-    wide = widened(theta)
+    wide = upcast(theta)
     axes = [
         -jnp.linspace(-1, 1, n, dtype=wide.dtype)[::-1] * (1 if align_corners else 1 - 1 / (n or 1))
         for n in image
@@ -84,14 +84,14 @@ def _grid_sample(
         raise ValueError(f"{describe(grid)} is no grid for {describe(x)}")
     if x.ndim > 5:
         raise NotImplementedError(f"grids over {x.ndim - 2} axes")
-    shares = jnp.unstack(widened(jnp.asarray(grid)) + 1, axis=-1)[::-1]
+    shares = jnp.unstack(upcast(jnp.asarray(grid)) + 1, axis=-1)[::-1]
     places = [
         share / 2 * (n - 1) if align_corners else (share * n - 1) / 2
         for share, n in zip(shares, x.shape[2:], strict=True)
     ]
     mirror = "reflect" if align_corners else "symmetric"
     outside = dict(zeros="zeros", border="edge", reflection=mirror)[padding_mode]
-    y = _sampled(widened(x) if is_inexact(x) else x, places, mode.removeprefix("bi"), outside)
+    y = _sampled(upcast(x) if is_inexact(x) else x, places, mode.removeprefix("bi"), outside)
     return in_dtype(y, x.dtype)
 
 
@@ -114,7 +114,7 @@ def _deform_conv(
     (batch, channels, *image), window = x.shape, window_of(kernel, kernel_shape)
     placing, counts = placed(x.shape[2:], window, strides, dilations, pads), offsets.shape[2:]
     rank, runs = len(image), batch * offset_group
-    moves = widened(jnp.reshape(offsets, (runs, *window, rank, *counts)))
+    moves = upcast(jnp.reshape(offsets, (runs, *window, rank, *counts)))
     grid = jnp.indices((*window, *counts), moves.dtype, sparse=True)
     places = [
         move + grid[i] * placing["dilation"][i] + grid[rank + i] * placing["strides"][i] - before

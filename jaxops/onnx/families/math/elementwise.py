@@ -8,12 +8,12 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.compat import Tracer
-from jaxops.core.precision import is_inexact, widened
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.values import holds_tracer
 from jaxops.graph.recipes.index import at_once
 from jaxops.graph.recipes.math import divide_as_in_c
 from jaxops.onnx.translation import dtype_of, translator
-from jaxops.ops.index.gathering import where
+from jaxops.ops.index.gather import where
 from jaxops.ops.math.arithmetic import add, divide, fmod, mod, power
 from jaxops.ops.math.bits import left_shift, right_shift
 from jaxops.ops.math.casting import bitcast, in_dtype
@@ -46,12 +46,12 @@ def _extreme(*operands: Array, op: str) -> Array:
 
 @translator.entry("Sum")
 def _sum(*terms: Array) -> Array:
-    return in_dtype(functools.reduce(add, map(widened, terms)), terms[0].dtype)
+    return in_dtype(functools.reduce(add, map(upcast, terms)), terms[0].dtype)
 
 
 @translator.entry("Mean")
 def _mean(*terms: Array) -> Array:
-    return in_dtype(divide(functools.reduce(add, map(widened, terms)), len(terms)), terms[0].dtype)
+    return in_dtype(divide(functools.reduce(add, map(upcast, terms)), len(terms)), terms[0].dtype)
 
 
 @translator.entry("Mod")

@@ -6,10 +6,10 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, number_of_results, one_axis
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.values import scalar
 from jaxops.onnx.translation import defined, dtype_of, translator
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.index.gather import gather
 from jaxops.ops.math.casting import in_dtype
 
 _SHORT_FRAME = 64
@@ -20,7 +20,7 @@ defined("BlackmanWindow", "HammingWindow", "HannWindow")
 def _as_numbers(x: Array) -> Array:
     if x.ndim < 2 or x.shape[-1] not in (1, 2):
         raise ValueError(f"takes signals whose last axis has 1 or 2 parts, got {describe(x)}")
-    x = widened(jnp.asarray(x))
+    x = upcast(jnp.asarray(x))
     return lax.complex(x[..., 0], x[..., 1]) if x.shape[-1] == 2 else x[..., 0]
 
 

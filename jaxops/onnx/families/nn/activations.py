@@ -10,7 +10,7 @@ from jaxops.core.precision import is_inexact
 from jaxops.graph.recipes.nn import without_hidden_rows
 from jaxops.onnx.families.shape import flatten
 from jaxops.onnx.translation import defined, translator
-from jaxops.ops.index.gathering import one_hot, where
+from jaxops.ops.index.gather import one_hot, where
 from jaxops.ops.math.arithmetic import add, divide, maximum, multiply, subtract
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.clipping import clip

@@ -5,7 +5,7 @@ from jax import Array
 
 from jaxops.core.errors import describe
 from jaxops.onnx.translation import defined, translator
-from jaxops.ops.index.gathering import gather
+from jaxops.ops.index.gather import gather
 
 defined("Attention", "LinearAttention")
 

@@ -7,21 +7,21 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.core.values import constant, holds_tracer
-from jaxops.onnx.families.nn.placing import AutoPad, extents, halves, per_axis, placed
+from jaxops.onnx.families.nn.windows import AutoPad, extents, halves, per_axis, placed
 from jaxops.onnx.layouts import with_channels_last
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
-from jaxops.ops.common.platforms import by_platform
-from jaxops.ops.linalg.multiplying import matmul
+from jaxops.ops.common.fusion import by_platform
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.nn.activations import silu
 from jaxops.ops.nn.biases import bias_add
+from jaxops.ops.nn.conv_matmul import PIXELS_FOR_EACH_OUTPUT
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
-from jaxops.ops.nn.dense import PIXELS_FOR_EACH_OUTPUT
 from jaxops.ops.nn.patches import col2im, im2col
-from jaxops.ops.shape.joining import concatenate
+from jaxops.ops.shape.concatenation import concatenate
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.reordering import transpose
 from jaxops.ops.shape.reshaping import reshape
@@ -101,7 +101,7 @@ def _causal_conv(
     history = pad(x, [(0, 0), (0, 0), (span - 1, 0)]) if past is None else concatenate([past, x], 2)
     if not steps:
         return [x, history]
-    y = convolve(widened(history), kernel, bias, dilations=(dilation,), group=x.shape[1])
+    y = convolve(upcast(history), kernel, bias, dilations=(dilation,), group=x.shape[1])
     return [in_dtype(y if activation == "none" else silu(y), x.dtype), history[:, :, steps:]]
 
 

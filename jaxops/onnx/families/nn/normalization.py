@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.attributes import one_axis
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.graph.recipes.math import divide_or_zero
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import dtype_of, translator
@@ -27,7 +27,7 @@ from jaxops.ops.shape.repeating import repeat
 def _standardize(x: Array, *, axes: Ints | None = None, epsilon: float = 0.0) -> Array:
     """Subtracts the mean, and divides by the standard deviation. Equal values give zeros."""
     axes = tuple(a for a in (0, 2, 3) if a < x.ndim) if axes is None else axes
-    centred = subtract(wide := widened(x), reductions.mean(wide, axes, keepdims=True))
+    centred = subtract(wide := upcast(x), reductions.mean(wide, axes, keepdims=True))
     lengths = vector_norm(centred, axis=axes, keepdims=True)
     deviations = lengths * (lengths.size / (x.size or 1)) ** 0.5
     return in_dtype(divide_or_zero(centred, deviations + epsilon), x.dtype)
@@ -40,7 +40,7 @@ def _over_the_last_axes(
     axes = tuple(range(one_axis(axis, x.ndim), x.ndim))
     if all(each.shape == x.shape[axis:] for each in affine):
         return norm(x, *affine, axis=axes, epsilon=epsilon)
-    y = multiply(norm(widened(x), axis=axes, epsilon=epsilon), affine[0])
+    y = multiply(norm(upcast(x), axis=axes, epsilon=epsilon), affine[0])
     return add(y, affine[1]) if affine[1:] else y
 
 
@@ -60,7 +60,7 @@ def _layer_norm(
     if results == 1:
         return [y]
     axes = tuple(range(axis % x.ndim, x.ndim))
-    mean, variance = (f(widened(x), axes, keepdims=True) for f in (reductions.mean, var))
+    mean, variance = (f(upcast(x), axes, keepdims=True) for f in (reductions.mean, var))
     return [y, *(in_dtype(s, dtype_of(stash_type)) for s in (mean, rsqrt(variance + epsilon)))]
 
 
@@ -93,9 +93,9 @@ def _batch_norm(
     moved, running = jnp.moveaxis(x, 1, -1) if moves else x, []
     axis = -1 if moves else 1 if spatial else tuple(range(1, x.ndim))
     if training_mode if opset >= 14 else results > 1:
-        y, *found = batch_norm(widened(moved), scale, bias, axis=axis, epsilon=epsilon)
+        y, *found = batch_norm(upcast(moved), scale, bias, axis=axis, epsilon=epsilon)
         running = [
-            in_dtype(multiply(widened(old), momentum) + new * (1 - momentum), old.dtype)
+            in_dtype(multiply(upcast(old), momentum) + new * (1 - momentum), old.dtype)
             for old, new in zip((mean, variance), found, strict=True)
         ]
     else:
@@ -128,7 +128,7 @@ def _group_norm(
 @translator.entry("LpNormalization")
 def _lp_normalize(x: Array, *, axis: int = -1, p: Literal[1, 2] = 2) -> Array:
     """Divides by `vector_norm`. Zeros stay zeros."""
-    lengths = vector_norm(wide := widened(x), axis=axis, keepdims=True, ord=p)
+    lengths = vector_norm(wide := upcast(x), axis=axis, keepdims=True, ord=p)
     return in_dtype(divide_or_zero(wide, lengths), x.dtype)
 
 
@@ -139,7 +139,7 @@ def _lrn(
     """`alpha` is divided by `size`, and an even window reaches farther up than down."""
     if size % 2:
         return local_response_norm(x, size // 2, bias=bias, alpha=alpha / size, beta=beta, axis=1)
-    wide, window, margins = widened(jnp.asarray(x)), [1] * x.ndim, [(0, 0)] * x.ndim
+    wide, window, margins = upcast(jnp.asarray(x)), [1] * x.ndim, [(0, 0)] * x.ndim
     down, up = (min(reach, x.shape[1]) for reach in (size // 2 - 1, size // 2))
     window[1], margins[1] = down + 1 + up, (down, up)
     zero = np.zeros((), wide.dtype)

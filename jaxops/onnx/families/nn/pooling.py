@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.attributes import countable
-from jaxops.core.precision import widened
+from jaxops.core.precision import upcast
 from jaxops.graph.recipes.nn import winning_pixels
-from jaxops.onnx.families.nn.placing import AutoPad, Pairs, extents, paired, per_axis, placed
+from jaxops.onnx.families.nn.windows import AutoPad, Pairs, extents, paired, per_axis, placed
 from jaxops.onnx.layouts import with_channels_last
 from jaxops.onnx.operands import Ints, listed
 from jaxops.onnx.translation import translator
-from jaxops.ops.index.scattering import scatter_update
+from jaxops.ops.index.scatter import scatter_update
 from jaxops.ops.math import elementary
 from jaxops.ops.math.arithmetic import power
 from jaxops.ops.math.casting import in_dtype
@@ -129,7 +129,7 @@ def _lp_pool(
     """The `p`-norm of each window."""
     placing = placed(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     placing = _rounded(x, kernel_shape, placing, ceil_mode)
-    powers = power(elementary.abs(widened(x)), p)
+    powers = power(elementary.abs(upcast(x)), p)
     sums = avg_pool(powers, kernel_shape, count_padding=True, **placing) * math.prod(kernel_shape)
     is_zero = sums == 0  # where the root's slope is infinite
     return in_dtype(jnp.where(is_zero, 0, power(jnp.where(is_zero, 1, sums), 1 / p)), x.dtype)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.errors import describe
-from jaxops.graph.staging import scan
+from jaxops.graph.traced_body import scan
 from jaxops.onnx.families.nn.activations import hard_sigmoid, thresholded_relu
 from jaxops.onnx.translation import translator
 from jaxops.ops.math.identities import ensure

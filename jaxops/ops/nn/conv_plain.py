@@ -1,0 +1,66 @@
+"""XLA's own convolution, and its two transposes."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.types import Precision, Shape
+from jaxops.ops.common.pad_and_crop import padded
+from jaxops.ops.nn.windows import Windows
+
+
+@dataclasses.dataclass(frozen=True)
+class ConvConfig:
+    """All of a convolution but its arrays. The kernel is `[*window, in / groups, out]`."""
+
+    windows: Windows
+    groups: int
+    precision: Precision
+
+
+def convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
+    windows, spatial = config.windows, "DHW"[-(x.ndim - 2) :]
+    layout = f"NC{spatial}" if windows.channel_axis == 1 else f"N{spatial}C"
+    padding = windows.padding
+    if not windows.is_static:  # XLA's padding, and that of the transposes, cannot be symbolic
+        axes = zip(x.shape, windows.padding, windows.covered, strict=True)
+        margins = [(before, covered - before - n) for n, (before, _), covered in axes]
+        margins[windows.channel_axis] = (0, 0)
+        x, padding = padded(x, margins), ((0, 0),) * x.ndim
+    else:  # padding as wide as the window is negative in the transposes, which a CPU can misread
+        spans = zip(padding, windows.extent, strict=True)
+        padding = tuple((min(a, span - 1), min(b, span - 1)) for (a, b), span in spans)
+        if padding != windows.padding:
+            x = padded(x, np.subtract(windows.padding, padding).tolist())
+    return lax.conv_general_dilated(
+        x,
+        kernel,
+        windows.spatial(windows.strides),
+        windows.spatial(padding),
+        rhs_dilation=windows.spatial(windows.dilation),
+        dimension_numbers=(layout, f"{spatial}IO", layout),
+        feature_group_count=config.groups,
+        precision=config.precision,
+    )
+
+
+def input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
+    return transposed(lambda x: convolve(x, kernel, config), config.windows.shape, g)
+
+
+def kernel_gradient(g: Array, x: Array, config: ConvConfig) -> Array:
+    axis = config.windows.channel_axis
+    shape = (
+        *config.windows.spatial(config.windows.size),
+        x.shape[axis] // config.groups,
+        g.shape[axis],
+    )
+    return transposed(lambda kernel: convolve(x, kernel, config), shape, g)
+
+
+def transposed(linear: Callable[[Array], Array], shape: Shape, g: Array) -> Array:
+    return jax.linear_transpose(linear, jnp.zeros_like(g, shape=shape))(g)[0]

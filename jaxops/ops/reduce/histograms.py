@@ -1,0 +1,160 @@
+"""Counting values into bins."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops.core.attributes import count, countable, integer, real
+from jaxops.core.checks import Requirement
+from jaxops.core.decorator import op
+from jaxops.core.errors import describe
+from jaxops.core.precision import upcast
+from jaxops.core.types import Arguments, ArrayLike, Shape
+from jaxops.ops.common import rows
+from jaxops.ops.common.bounds import concrete, each_is, in_range
+from jaxops.ops.common.floats import as_float, as_totals, real_float
+from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.index.gather import copies
+
+
+@op(
+    family="reduce",
+    arrays=("x", "weights"),
+    indices="x",
+    linear="weights",
+    nd4j="bincount",
+    tensorflow="Bincount",
+)
+def bincount(
+    x: ArrayLike, weights: ArrayLike | None = None, minlength: int = 0, *, length: int | None = None
+) -> Array:
+    """Count how often each of 0, 1, 2 and so on is in `x`, or sum its `weights`.
+
+    Under `jit`, give the result's `length`. A value that is negative or past that is refused.
+
+    >>> jo.bincount([2, 0, 2])
+    Array([1, 0, 2], dtype=int32)
+    """
+    return _totals(x, weights, countable(count("length", length)))
+
+
+@bincount.backward
+def _bincount_backward(g: Array, x: Array) -> Array:
+    return copies(upcast(g), x, "zero")
+
+
+@bincount.measure
+def _past_the_largest(x: Any, minlength: int, length: Any) -> Arguments:
+    if length is not None:
+        return {}
+    largest = int(concrete("x", x, "length").max(initial=0)) if np.size(x) else -1
+    return dict(length=max(largest + 1, count("minlength", minlength)))
+
+
+@bincount.requires
+def _each_has_a_bin(x: Array, length: int) -> Requirement | None:
+    return in_range("x", x, length)
+
+
+@op(
+    family="reduce",
+    arrays=("x", "weights"),
+    differentiable="weights",
+    exact="x",
+    nd4j="histogram",
+    tensorflow="HistogramFixedWidth",
+)
+def histogram(
+    x: ArrayLike,
+    bins: int = 10,
+    range: tuple[float, float] | None = None,
+    *,
+    weights: ArrayLike | None = None,
+) -> tuple[Array, Array]:
+    """Count `x`, or sum its `weights`, in equal bins. Return the totals and the bins' edges.
+
+    As in NumPy, the last bin holds its upper edge, and whatever is outside the static `range` is
+    left out. With no range the bins span `x`, which must then be finite. Only `weights` has a
+    gradient. Integers are binned by their exact values, though the edges returned are rounded.
+
+    >>> jo.histogram([0, 1, 1, 4], 2)
+    (Array([3, 1], dtype=int32), Array([0., 2., 4.], dtype=float32))
+    """
+    return _binned(x, bins, range, weights)[0]
+
+
+@histogram.forward_pass
+def _binned(x: Array, bins: int, range: Any, weights: Any) -> tuple[tuple[Array, Array], Array]:
+    def placed(x: Array) -> tuple[Array, Array]:
+        if range:
+            edges = jnp.asarray(np.linspace(range[0], range[1], bins + 1), x.dtype)
+        else:
+            low, high = (x.min(), x.max()) if x.size != 0 else (0.0, 1.0)
+            low, high = low - (low == high) / 2, high + (low == high) / 2
+            shares = jnp.asarray(np.linspace(0, 1, bins + 1), x.dtype)
+            edges = lax.cummax(jnp.clip(low * (1 - shares) + high * shares, low, high))
+        return with_materialized(_among_the_edges, x, edges), edges
+
+    if x.dtype.kind in "iu" and x.size != 0:
+        places, edges = _integers_placed(x, bins, range)
+    else:
+        places, edges = with_materialized(placed, upcast(real_float("x", lax.stop_gradient(x))))
+    return (_totals(places, weights, (bins,)), edges), places
+
+
+def _integers_placed(x: Array, bins: int, range: Any) -> tuple[Array, Array]:
+    """Find the edges in 64 bits, and compare `x` with the first integer in each bin."""
+    shown, limits = as_float(x).dtype, jnp.iinfo(x.dtype)
+    with jax.enable_x64(True):
+        if range:
+            edges = jnp.asarray(np.linspace(range[0], range[1], bins + 1))
+        else:
+            low, high = (end.astype(np.float64) for end in (x.min(), x.max()))
+            low, high = low - 0.5 * (low == high), high + 0.5 * (low == high)
+            step = (high - low) / lax.optimization_barrier(np.float64(bins))  # not by a reciprocal
+            edges = jnp.append(jnp.arange(bins, dtype=np.float64) * step + low, high)
+        firsts, last = jnp.ceil(edges[:-1]), jnp.floor(edges[-1])
+        reached = ((firsts <= float(limits.max)) & (last >= float(limits.min))).sum(dtype=np.int32)
+        firsts, last, edges = firsts.astype(x.dtype), last.astype(x.dtype), edges.astype(shown)
+    places = jnp.minimum(rows.places_among(firsts, x, "right"), reached) - 1
+    return (jnp.where(x <= last, places, -1) if range else places.clip(0)), edges
+
+
+def _among_the_edges(x: Array, edges: Array) -> Array:
+    places = rows.places_among(edges[:-1], x, "right") - 1
+    return jnp.where(x <= edges[-1], places, -1)
+
+
+@histogram.backward
+def _histogram_backward(g: tuple[Array, Array], residuals: Array) -> Array:
+    return copies(upcast(g[0]), residuals, "zero")
+
+
+@histogram.prepare
+def _check_the_bins(bins: Any, range: Any) -> Arguments:
+    if not 1 <= integer("bins", bins) <= 2**22:
+        raise ValueError(f"bins must be from 1 to {2**22}, got {bins}")
+    if range is None:
+        return {}
+    low, high = (real("range", end) for end in range)
+    if not low <= high or math.isinf(high - low):
+        raise ValueError(f"range must rise, got {list(range)}")
+    return dict(range=(low, high) if low < high else (low - 0.5, high + 0.5))
+
+
+@histogram.requires
+def _has_ends(x: Array, range: Any) -> Requirement | None:
+    return None if range else each_is("x", x, lambda x: abs(x) < np.inf, "finite, with no range")
+
+
+def _totals(places: Array, weights: Array | None, shape: Shape) -> Array:
+    if weights is None:
+        return rows.total(jnp.ones(places.shape, int), places, shape, "zero")
+    if weights.shape != places.shape:
+        raise ValueError(f"weights is {describe(weights)}, but x has shape {list(places.shape)}")
+    weights = as_totals(weights)
+    return rows.total(weights, places, shape, "zero").astype(weights.dtype)
