@@ -10,12 +10,14 @@ import jax
 import numpy as np
 from jax.core import Tracer, eval_context, eval_jaxpr, max_dim, min_dim
 from jax.interpreters import ad, batching, mlir
+from jax.interpreters.partial_eval import dce_jaxpr
 
 __all__ = [
     "Primitive",
     "Tracer",
     "ad",
     "batching",
+    "dce_jaxpr",
     "eval_context",
     "eval_jaxpr",
     "max_dim",

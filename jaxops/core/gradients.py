@@ -10,16 +10,124 @@ from jax import Array
 from jax.tree import unflatten
 
 from jaxops.core.checks import is_valid, poison, poison_gradients
-from jaxops.core.compat import ad
+from jaxops.core.compat import ad, dce_jaxpr, jaxpr_and_consts
 from jaxops.core.definition import Definition, Hook
 from jaxops.core.forward_mode import with_forward_mode
 from jaxops.core.precision import is_inexact, narrow_result_type, upcast
-from jaxops.core.primitive import as_one_step
+from jaxops.core.primitive import as_one_step, replaced
 from jaxops.core.sharding import call_sharded, vary_together
 from jaxops.core.types import Arguments
 
 # The names by which a rule asks for the op's result, and for the rest of its forward pass.
 RESULT, RESIDUALS = "out", "residuals"
+
+
+class _CallWithRule:
+    """One call of an op, as a function of its flat arrays that has the op's backward rule.
+
+    With `marks`, bad values poison the results and the gradients.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        forward: Callable[[Arguments], Any],
+        operands: Arguments,
+        attributes: Arguments,
+        marks: bool,
+    ) -> None:
+        self.definition, self.forward = definition, forward
+        self.attributes, self.marks = attributes, marks
+        keyed, self.structure = jax.tree.flatten_with_path(operands)
+        self.places = [path for path, _ in keyed]  # an operand's name, then its position in a list
+        self.avals = [jax.typeof(array) for _, array in keyed]
+        self.narrow = narrow_result_type([x for _, x in keyed]) if definition.upcast else None
+        names = [place[0].key for place in self.places]
+        differentiable = [
+            i
+            for i, (name, aval) in enumerate(zip(names, self.avals, strict=True))
+            if name in definition.differentiable and is_inexact(aval)
+        ]
+        self.linear = _linear_positions(definition, names)
+        self.in_both_modes = with_forward_mode(
+            definition.name, self._custom_vjp, differentiable, self.linear
+        )
+
+    def _custom_vjp(self, perturbed: tuple[int, ...]) -> Callable[..., Any]:
+        name, rule = self.definition.name, self.definition.backward
+        function = jax.custom_vjp(_named(name, self._primal))
+        function.defvjp(
+            _named("forward_pass", self._forward_pass, perturbed),
+            _named(rule.function.__name__ if rule else name, self._backward_pass, perturbed),
+        )
+        return function
+
+    def _primal(self, *arrays: Array) -> Any:
+        return self._in_op(lambda *xs: self._finished(self.forward(self._by_name(xs)), xs), *arrays)
+
+    def _forward_pass(self, perturbed: tuple[int, ...], *arrays: Array) -> tuple[Any, Any]:
+        name, saved = self.definition.name, dict[str, Any]()
+        if self.definition.forward_pass:
+            out, saved = as_one_step(name, lambda: self._in_op(self._with_residuals, *arrays))
+        elif len(self.linear) > 1:  # a product shows its steps, by which `jax.checkpoint` saves
+            out = as_one_step(name, lambda: self._primal(*arrays))
+        else:
+            out = self.in_both_modes(*arrays)  # so that higher derivatives use the rule as well
+        saved |= self._in_op(self._summaries, arrays, out)
+        types = [self.avals[i] for i in perturbed]
+        pull_back = partial(self._in_op, partial(self._pull_back, perturbed), like=types)
+        return out, _keep_what_is_read(pull_back, out, (arrays, out, saved))
+
+    def _backward_pass(
+        self, perturbed: tuple[int, ...], rule: Callable[[Any], list[Array]], g: Any
+    ) -> tuple[Array | None, ...]:
+        found = as_one_step(f"the gradient of {self.definition.name}", lambda: rule(g))
+        return tuple(replaced([None] * len(self.avals), perturbed, found))
+
+    def _pull_back(
+        self, perturbed: Sequence[int], g: Any, arrays: Sequence[Array], out: Any, saved: Arguments
+    ) -> list[Array]:
+        def rule(g: Any) -> list[Array]:
+            g = jax.tree.map(upcast, g) if self.narrow else g
+            by_name = _run_rule(self.definition, g, saved | self._with_result(arrays, out))
+            return [_fit(self.definition, by_name, self.places[i], arrays[i]) for i in perturbed]
+
+        if not self.marks:
+            return rule(g)
+        return poison_gradients(self._is_valid(arrays), rule, g, [self.avals[i] for i in perturbed])
+
+    def _with_residuals(self, *arrays: Array) -> tuple[Any, Arguments]:
+        out, residuals = cast(Hook, self.definition.forward_pass)(self._by_name(arrays))
+        return self._finished(out, arrays), {RESIDUALS: residuals}
+
+    def _summaries(self, arrays: Sequence[Array], out: Any) -> Arguments:
+        return {name: hook(self._with_result(arrays, out)) for name, hook in self.definition.saves}
+
+    def _finished(self, out: Any, arrays: Sequence[Array]) -> Any:
+        out = jax.tree.map(jnp.asarray, out)
+        if self.narrow:
+            out = jax.tree.map(lambda y: y.astype(self.narrow) if is_inexact(y) else y, out)
+        return jax.tree.map(partial(poison, self._is_valid(arrays)), out) if self.marks else out
+
+    def _with_result(self, arrays: Sequence[Array], out: Any) -> Arguments:
+        if self.narrow:  # the rounded result has lost digits that a rule needs
+            operands = self._operands(arrays)
+            out = apply_with_rule(self.definition, self.forward, operands, self.attributes, False)
+        return {RESULT: out} | self._by_name(arrays)
+
+    def _is_valid(self, arrays: Sequence[Array]) -> Array:
+        # Asked again going backward: a rule reads its indices anyway, and XLA shares the work.
+        return is_valid(cast(Hook, self.definition.requires)(self._by_name(arrays)))
+
+    def _operands(self, arrays: Sequence[Array]) -> Arguments:
+        return unflatten(self.structure, map(upcast, arrays) if self.definition.upcast else arrays)
+
+    def _by_name(self, arrays: Sequence[Array]) -> Arguments:
+        return self._operands(arrays) | self.attributes
+
+    def _in_op(self, function: Callable[..., Any], *args: Any, like: Any = None) -> Any:
+        with self.definition.flags():
+            return call_sharded(function, *args, like=like)
 
 
 def apply_with_rule(
@@ -29,103 +137,19 @@ def apply_with_rule(
     attributes: Arguments,
     marks: bool,
 ) -> Any:
-    """Run `forward` under the op's rule. With `marks`, bad values poison results and gradients."""
-    keyed, structure = jax.tree.flatten_with_path(vary_together(operands))
-    places = [path for path, _ in keyed]  # an operand's name, then its position in a list
-    arrays = [array for _, array in keyed]
-    avals = [jax.typeof(array) for array in arrays]
-    narrow = narrow_result_type(arrays) if definition.upcast else None
+    operands = vary_together(operands)
+    function = _CallWithRule(definition, forward, operands, attributes, marks)
+    return function.in_both_modes(*jax.tree.leaves(operands))
 
-    def operands_from(arrays: Sequence[Array]) -> Arguments:
-        return unflatten(structure, map(upcast, arrays) if definition.upcast else arrays)
 
-    def named(arrays: Sequence[Array]) -> Arguments:
-        return operands_from(arrays) | attributes
+def _named(name: str, method: Callable[..., Any], *leading: Any) -> Callable[..., Any]:
+    """Give a part the name by which JAX's messages and jaxprs call it."""
 
-    def values_are_good(arrays: Sequence[Array]) -> Array:
-        # Asked again going backward: a rule reads its indices anyway, and XLA shares the work.
-        return is_valid(cast(Hook, definition.requires)(named(arrays)))
+    def function(*args: Any) -> Any:
+        return method(*leading, *args)
 
-    def compute(*arrays: Array) -> Any:
-        return finished(forward(named(arrays)), arrays)
-
-    def compute_with_residuals(*arrays: Array) -> tuple[Any, Arguments]:
-        out, residuals = cast(Hook, definition.forward_pass)(named(arrays))
-        return finished(out, arrays), {RESIDUALS: residuals}
-
-    def finished(out: Any, arrays: Sequence[Array]) -> Any:
-        out = jax.tree.map(jnp.asarray, out)
-        if narrow:
-            out = jax.tree.map(lambda y: y.astype(narrow) if is_inexact(y) else y, out)
-        return jax.tree.map(partial(poison, values_are_good(arrays)), out) if marks else out
-
-    def with_result(arrays: Sequence[Array], out: Any) -> Arguments:
-        if narrow:  # the rounded result has lost digits that a rule needs
-            out = apply_with_rule(definition, forward, operands_from(arrays), attributes, False)
-        return {RESULT: out} | named(arrays)
-
-    def summarise(arrays: Sequence[Array], out: Any) -> Arguments:
-        return {name: hook(with_result(arrays, out)) for name, hook in definition.saves}
-
-    def primal(*arrays: Array) -> Any:
-        with definition.flags():
-            return call_sharded(compute, *arrays)
-
-    def result_and_residuals(*arrays: Array) -> tuple[Any, Arguments]:
-        def forward_pass() -> tuple[Any, Arguments]:
-            with definition.flags():
-                return call_sharded(compute_with_residuals, *arrays)
-
-        if definition.forward_pass:
-            return as_one_step(definition.name, forward_pass)
-        # A product shows its steps, by which the policies of `jax.checkpoint` save.
-        if len(linear) > 1:
-            return as_one_step(definition.name, lambda: primal(*arrays)), {}
-        return both_modes(*arrays), {}  # so that higher derivatives use the rule as well
-
-    def custom_vjp_for(perturbed: tuple[int, ...]) -> Callable[..., Any]:
-        def pull_back(g: Any, arrays: Sequence[Array], out: Any, saved: Arguments) -> list[Array]:
-            def rule(g: Any) -> list[Array]:
-                g = jax.tree.map(upcast, g) if narrow else g
-                by_name = _run_rule(definition, g, saved | with_result(arrays, out))
-                return [_fit(definition, by_name, places[i], arrays[i]) for i in perturbed]
-
-            if not marks:
-                return rule(g)
-            return poison_gradients(values_are_good(arrays), rule, g, [avals[i] for i in perturbed])
-
-        def sharded_pull_back(g: Any, *residuals: Any) -> list[Array]:
-            with definition.flags():
-                return call_sharded(pull_back, g, *residuals, like=[avals[i] for i in perturbed])
-
-        def forward_pass(*arrays: Array) -> tuple[Any, Any]:
-            out, saved = result_and_residuals(*arrays)
-            with definition.flags():
-                saved |= call_sharded(summarise, arrays, out)
-            return out, _keep_what_is_read(sharded_pull_back, out, (arrays, out, saved))
-
-        def backward_pass(rule: Callable[[Any], list[Array]], g: Any) -> tuple[Array | None, ...]:
-            found = as_one_step(f"the gradient of {definition.name}", lambda: rule(g))
-            gradients = dict(zip(perturbed, found, strict=True))
-            return tuple(gradients.get(i) for i in range(len(avals)))
-
-        if definition.backward:
-            backward_pass.__name__ = definition.backward.function.__name__
-        custom_vjp = jax.custom_vjp(primal)
-        custom_vjp.defvjp(forward_pass, backward_pass)
-        return custom_vjp
-
-    primal.__name__ = primal.__qualname__ = definition.name
-    differentiable = [
-        i
-        for i, (place, aval) in enumerate(zip(places, avals, strict=True))
-        if place[0].key in definition.differentiable and is_inexact(aval)
-    ]
-    linear = _linear_positions(definition, [place[0].key for place in places])
-    both_modes: Callable[..., Any] = with_forward_mode(
-        definition.name, custom_vjp_for, differentiable, linear
-    )
-    return both_modes(*arrays)
+    function.__name__ = function.__qualname__ = name
+    return function
 
 
 def _linear_positions(definition: Definition, names: list[str]) -> tuple[frozenset[int], ...]:
@@ -197,12 +221,8 @@ def _keep_what_is_read(
         ]
         return pull_back(jax.tree.map(_as_array, g), *unflatten(structure, filled))
 
-    jaxpr = jax.make_jaxpr(run)(values, out).jaxpr
-    read = set(map(id, jaxpr.outvars))
-    for equation in reversed(jaxpr.eqns):
-        if equation.effects or not read.isdisjoint(map(id, equation.outvars)):
-            read.update(map(id, equation.invars))
-    kept = [x if id(var) in read else None for x, var in zip(values, jaxpr.invars, strict=False)]
+    _, is_read = dce_jaxpr(jaxpr_and_consts(jax.make_jaxpr(run)(values, out))[0], True)
+    kept = [x if is_kept else None for x, is_kept in zip(values, is_read, strict=False)]
     return jax.tree_util.Partial(run, kept)
 
 

@@ -1,6 +1,7 @@
 """A branch or a loop's step, traced once and then run as often as JAX asks."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxops.core.compat import eval_context, eval_jaxpr
+from jaxops.core.compat import dce_jaxpr, eval_context, eval_jaxpr, jaxpr_and_consts
 from jaxops.core.jaxpr_cache import jit_by_jaxpr
 from jaxops.core.values import holds_tracer
 from jaxops.graph.evaluation import Run
@@ -28,11 +29,12 @@ class Staged:
             with run.changed(failures=Failures(run.failures.messages), is_staged=True):
                 return traceable(function(*arguments)), run.failures.number
 
-        self._traced, self._types = jax.make_jaxpr(with_its_failure, return_shape=True)(*arguments)
+        traced, self._types = jax.make_jaxpr(with_its_failure, return_shape=True)(*arguments)
+        self._jaxpr, self._consts = jaxpr_and_consts(traced)
         self.types = self._types[0]
 
     def __call__(self, *arguments: Any) -> tuple[Any, Any]:
-        results = eval_jaxpr(self._traced.jaxpr, self._traced.consts, *jax.tree.leaves(arguments))
+        results = eval_jaxpr(self._jaxpr, self._consts, *jax.tree.leaves(arguments))
         return jax.tree.unflatten(jax.tree.structure(self._types), results)
 
     def counted(self, carried: Sequence[Any]) -> tuple[int, dict[int, Any]] | None:
@@ -41,27 +43,28 @@ class Staged:
         The step maps `(number, carried)` to `(carried, ..., goes_on)`. Just the part of it that
         decides `goes_on` is run here. The last values of the leaves that it reads come back too.
         """
-        jaxpr, leaves = self._traced.jaxpr, jax.tree.leaves(carried)
-        number, *variables = jaxpr.invars
-        places: list[int] = []
+        jaxpr, leaves = self._jaxpr, jax.tree.leaves(carried)
+        jaxpr = jaxpr.replace(  # an effect, such as a check's, has no part in the counting
+            constvars=[],
+            invars=[*jaxpr.constvars, *jaxpr.invars],
+            eqns=[each.replace(effects=frozenset()) for each in jaxpr.eqns],
+        )
+        number, goes_on, places = len(self._consts), len(jaxpr.outvars) - 2, list[int]()
         while True:
-            wanted = [*(jaxpr.outvars[k] for k in places), jaxpr.outvars[-2]]
-            equations, live = _needed_for(wanted, jaxpr.eqns)
-            if places == (places := [k for k, v in enumerate(variables) if v in live]):
+            wanted = [k in (*places, goes_on) for k in range(len(jaxpr.outvars))]
+            part, is_read = dce_jaxpr(jaxpr, wanted)
+            if places == (places := np.flatnonzero(is_read[number + 1 :]).tolist()):
                 break
-        pairs = zip(jaxpr.constvars, self._traced.consts, strict=True)
-        constants = [x if v in live else None for v, x in pairs]
+        constants = [*itertools.compress(self._consts, is_read)]
         first = [leaves[k] for k in places]
         is_data = [
             x.size > 1 and x.dtype.kind not in "biu" for x in jax.tree.leaves([constants, first])
         ]
-        if number in live or any(is_data) or holds_tracer([constants, first]):
+        if is_read[number] or any(is_data) or holds_tracer([constants, first]):
             return None
-        part = jaxpr.replace(eqns=equations, outvars=wanted)
 
         def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
-            given = dict(zip(places, state[1], strict=True))
-            *own, goes_on = eval_jaxpr(part, constants, None, *map(given.get, range(len(leaves))))
+            *own, goes_on = eval_jaxpr(part, (), *constants, *state[1])
             return state[0] + 1, own, jnp.asarray(goes_on)
 
         def count_steps(first: list[Any]) -> tuple[Any, ...]:
@@ -93,15 +96,3 @@ def traceable(values: Any) -> Any:
 def types_of(values: Any) -> Any:
     leaves, structure = jax.tree.flatten(values)
     return structure, [(x.shape, x.dtype) for x in leaves]
-
-
-def _needed_for(wanted: Sequence[Any], equations: Sequence[Any]) -> tuple[list[Any], set[Any]]:
-    def variables(atoms: Sequence[Any]) -> set[Any]:
-        return {atom for atom in atoms if not hasattr(atom, "val")}
-
-    live, kept = variables(wanted), []
-    for equation in reversed(equations):
-        if not live.isdisjoint(equation.outvars):
-            kept.append(equation)
-            live |= variables(equation.invars)
-    return kept[::-1], live

@@ -50,3 +50,12 @@ def test_telling_what_is_mapped():
         assert (compat.is_mapped(x + y), compat.is_mapped(2 * y)) == (True, False)
 
     jax.eval_shape(jax.vmap(probe, (0, None)), np.ones(2), np.ones(2))
+
+
+@on_a_cpu
+def test_a_branch_on_the_platform_is_lowered_for_one_platform():
+    def by_platform(x):
+        return lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos)
+
+    program = jax.jit(by_platform).lower(np.float32(1)).as_text()
+    assert ("stablehlo.case" in program) == compat.CPU_KEEPS_PLATFORM_BRANCHES
