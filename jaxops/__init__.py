@@ -7,6 +7,7 @@ from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
+from jaxops.core.prefer import prefer
 from jaxops.core.registry import get_op, list_ops, point_to
 from jaxops.core.traced_checks import checked, unchecked
 from jaxops.ops import exports, pickles  # noqa: F401, it registers
@@ -71,6 +72,7 @@ __all__ = [
     "nd4j",
     "onnx",
     "op",
+    "prefer",
     "random",
     "read_nd4j_array",
     "testing",

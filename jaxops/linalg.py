@@ -1,4 +1,4 @@
-"""The ops that `jaxops.linalg` exports. Made by `python -m tests.renew`."""
+"""The ops that `jaxops.linalg` exports. Made by `python -m tools.renew`."""
 
 # fmt: off
 # isort: skip_file

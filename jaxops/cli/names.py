@@ -123,7 +123,7 @@ def markdown() -> str:
     lines = [
         "# ND4J, SameDiff, TensorFlow and ONNX names",
         "",
-        "Made by `python -m tests.renew`. `jaxops ops NAME` answers the same for one name.",
+        "Made by `python -m tools.renew`. `jaxops ops NAME` answers the same for one name.",
         "",
         "A name gives what its owner gives, but for the [departures](departures.md). Brackets mark",
         "what is optional. [`jo.nd4j.call`](nd4j.md) has the arguments that this page leaves out.",

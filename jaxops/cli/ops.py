@@ -73,7 +73,7 @@ def markdown() -> str:
     lines = [
         "# Ops",
         "",
-        "Made by `python -m tests.renew`. `jaxops ops NAME` and `help(op)` describe one in full.",
+        "Made by `python -m tools.renew`. `jaxops ops NAME` and `help(op)` describe one in full.",
     ]
     for family in sorted({op.family or "yours" for op in list_ops()}):
         lines += ["", f"## `{family}`", ""]

@@ -3,6 +3,7 @@
 This runs on every eager call, so whatever depends only on types is worked out once and cached.
 """
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from jaxops.core.attributes import flag
 from jaxops.core.checks import Assured, Requirement, verify
 from jaxops.core.compat import Tracer, as_constant
 from jaxops.core.definition import Definition
+from jaxops.core.dispatcher import Preferences, preferences
 from jaxops.core.errors import NotStaticError, blame
 from jaxops.core.flags import promotion_is_restricted, usual_promotion
 from jaxops.core.parameters import CallKey, attribute_key, read_key
@@ -47,6 +49,8 @@ def call(
     if promotion_is_restricted():
         with usual_promotion():
             return call(definition, args, kwargs, reuse)
+    if preferences.value is not None:
+        definition = _preferring(definition, preferences.value)
     try:
         operands, key = definition.parameters.split(args, kwargs)
         exact = definition.parameters.exact
@@ -73,6 +77,13 @@ def call(
                 " and holds its other arguments fixed. jo.op(arrays=...) changes which are which."
             )
         raise
+
+
+@functools.lru_cache(maxsize=4096)
+def _preferring(definition: Definition, preferred: Preferences) -> Definition:
+    """A new definition is a new key for every cache, and lasts until the rule is traced."""
+    own = preferred.inside(definition.name) if definition.family else preferred
+    return dataclasses.replace(definition, preferences=own)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 `tests/core/test_compat.py` fails when the installed JAX no longer needs a workaround, or needs one.
 """
 
+import inspect
 import os
 from typing import Any
 
@@ -24,6 +25,8 @@ __all__ = [
     "min_dim",
     "mlir",
 ]
+
+JAX_FOLDER = os.path.join(os.path.dirname(jax.__file__), "")
 
 # This is `jax.extend.core.Primitive`, whose package takes longer to import than all of jaxops.
 Primitive = type(jax.lax.add_p)
@@ -92,9 +95,30 @@ def jaxpr_and_consts(jaxpr: Any) -> tuple[Any, list[Any]]:
     return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", [])
 
 
+def in_classic_form(equation: Any) -> tuple[str, dict[str, Any]]:
+    """Return an equation's name and parameters as they are without the flags like `jax_remat3`."""
+    own: Any = equation.params["_prim"] if equation.primitive.name == "call_hi_primitive" else None
+    match type(own).__name__:
+        case "RematTraced":
+            return "remat2", own.params
+        case "CustomJVPTraced" | "CustomVJPTraced" as kind:
+            return f"custom_{kind[6:9].lower()}_call", dict(call_jaxpr=own.traced.jaxpr)
+    return equation.primitive.name, equation.params
+
+
+def is_jaxs_own(jaxpr: Any) -> bool:
+    return JAX_FOLDER in (jaxpr_and_consts(jaxpr)[0].debug_info.func_src_info or "")
+
+
 def jaxs_own_rule(equation: Any) -> str | None:
-    """Give the place of a `custom_jvp` call's rule, if that lies in JAX's own source."""
-    if equation.primitive.name != "custom_jvp_call":
-        return None
-    place = equation.params["jvp_jaxpr_fun"].debug_info.func_src_info
-    return place if os.path.join(os.path.dirname(jax.__file__), "") in place else None
+    """Name a `custom_jvp` call's rule and its place, if it and the function are both JAX's own."""
+    name, params = in_classic_form(equation)
+    if name != "custom_jvp_call" or not is_jaxs_own(params["call_jaxpr"]):
+        return None  # `defjvps` wraps a user's rules in a function of JAX's
+    if "jvp_jaxpr_fun" in params:
+        place = params["jvp_jaxpr_fun"].debug_info.func_src_info
+    else:
+        wrapper = inspect.unwrap(equation.params["_prim"].jvp_rule)
+        rule = inspect.getclosurevars(wrapper).nonlocals.get("jvp_fun")
+        place = f"{rule.__name__} at {rule.__code__}" if inspect.isfunction(rule) else ""
+    return place if JAX_FOLDER in place else None

@@ -8,8 +8,10 @@ from typing import Any
 
 import jax
 
+from jaxops.core.dispatcher import Preferences, preferences
 from jaxops.core.errors import blaming
 from jaxops.core.flags import inside_an_op
+from jaxops.core.implementation import Thresholds
 from jaxops.core.parameters import Parameters, require_among
 from jaxops.core.types import Arguments
 
@@ -59,9 +61,15 @@ class Definition:
     requires: Hook | None = None
     index_range: Hook | None = None
     overwrite: Hook | None = None
+    beats_jax: tuple[Hook, Thresholds] | None = None
+    preferences: Preferences | None = None  # those under which it was called
 
     @contextlib.contextmanager
     def flags(self) -> Iterator[None]:
         """Set JAX's flags for a part of the op. Transforms trace those after the call returns."""
-        with inside_an_op(), jax.enable_x64(self.wide or jax.enable_x64.value):
+        with (
+            inside_an_op(),
+            jax.enable_x64(self.wide or jax.enable_x64.value),
+            preferences(self.preferences),
+        ):
             yield

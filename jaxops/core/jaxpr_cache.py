@@ -8,7 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxops.core.compat import eval_jaxpr, is_tracing, jaxpr_and_consts, jaxs_own_rule
+from jaxops.core.compat import (
+    eval_jaxpr,
+    in_classic_form,
+    is_tracing,
+    jaxpr_and_consts,
+    jaxs_own_rule,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +56,7 @@ def fingerprint(
     def parameters(equation: Any) -> Hashable:
         params = equation.params
         if rule := jaxs_own_rule(equation):  # each call wraps it in a new function
-            params = params | dict(jvp_jaxpr_fun=rule)
+            params = in_classic_form(equation)[1] | dict(jvp_jaxpr_fun=rule)
         return tuple((name, _described(value)) for name, value in params.items())
 
     steps = ((e.primitive, e.ctx, parameters(e), *map(named, e.invars)) for e in equations)

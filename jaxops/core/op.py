@@ -13,9 +13,12 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxops.core.call import Reuse, call
+from jaxops.core.choices import recorded, with_gradient
 from jaxops.core.definition import Definition, Hook, known_framework
+from jaxops.core.dispatcher import names_for
 from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.gradients import RESIDUALS, RESULT
+from jaxops.core.implementation import PLAIN, Thresholds
 from jaxops.core.types import Arguments, Shape
 from jaxops.core.values import as_array
 
@@ -92,6 +95,21 @@ class Op(Generic[P, R]):
         """The module of `jaxops` that exports the op, such as `"image"`, unless `jaxops` does."""
         return self._definition.namespace
 
+    @property
+    def implementations(self) -> tuple[str, ...]:
+        """The names that `jaxops.prefer` takes for this op, `"plain"` first."""
+        return names_for(self.name) if self.family else (PLAIN,)
+
+    def implementations_for(self, *specs: Any, **attributes: Any) -> tuple[str, ...]:
+        """Return the implementations that a call and its gradient use on the default backend.
+
+        It takes the arguments of `infer`, and computes nothing.
+        """
+        function, abstract = self._on_specs(specs, attributes)
+        found = recorded(with_gradient(function), abstract, platform=jax.default_backend()).choices
+        names = {each.name for each, ops, _ in found if each and self.name in ops}
+        return tuple(sorted(names)) or (PLAIN,)
+
     def names_in(self, framework: str) -> tuple[str, ...]:
         """Return every name of the op in `"nd4j"`, `"tensorflow"` or `"onnx"`."""
         return self._names[known_framework(framework)]
@@ -107,6 +125,15 @@ class Op(Generic[P, R]):
 
         Takes the op's own arguments, with a `jax.ShapeDtypeStruct` in the place of any array.
         """
+        (function, abstract), results = self._on_specs(specs, attributes), []
+        # Read the types in there: eval_shape would narrow an int64 answered at trace time.
+        jax.eval_shape(lambda xs: results.append(jax.tree.map(_spec_of, function(xs))), abstract)
+        return results[0]
+
+    def _on_specs(
+        self, specs: tuple[Any, ...], attributes: Arguments
+    ) -> tuple[Callable[[Arguments], Any], Arguments]:
+        """Return the call as a function of the arguments that need no values, and those."""
         parameters = self._definition.parameters
         arguments = dict(parameters.bind(specs, attributes))
         # An op that measures its operands needs their values, where it was given them.
@@ -117,14 +144,7 @@ class Op(Generic[P, R]):
             if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves(value))
             or (name in computed and isinstance(value, Array | np.ndarray))
         }
-        results = []
-
-        def trace(abstract: Arguments) -> None:
-            # Read the types in here: eval_shape would narrow an int64 answered at trace time.
-            results.append(jax.tree.map(_spec_of, call(self._definition, (), arguments | abstract)))
-
-        jax.eval_shape(trace, abstract)
-        return results[0]
+        return lambda abstract: call(self._definition, (), arguments | abstract), abstract
 
     def example_inputs(
         self, shape: int | Sequence[int], dtype: DTypeLike = np.float32
@@ -211,6 +231,19 @@ class Op(Generic[P, R]):
     def overwrite(self, forward: F) -> F:
         """Declare a forward function for `inplace` to use in place of the usual one."""
         return self._declare("overwrite", forward)
+
+    def beats_jax(self, thresholds: Thresholds) -> Callable[[F], F]:
+        """Declare where one of the library's ops beats autodiff, whatever its implementation.
+
+        `accelerate` then uses it. The function takes the op's parameters and the thresholds.
+        """
+
+        def declare(function: F) -> F:
+            hook = Hook(function, (*self._definition.parameters.names, *vars(thresholds)))
+            self._definition = dataclasses.replace(self._definition, beats_jax=(hook, thresholds))
+            return function
+
+        return declare
 
     def examples(self, function: F) -> F:
         """Declare the function of `shape` and `dtype` behind `example_inputs`."""

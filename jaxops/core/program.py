@@ -9,10 +9,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxops.core import choices
 from jaxops.core.checks import Requirement, is_valid
 from jaxops.core.definition import Definition, Hook
+from jaxops.core.dispatcher import Preferences
 from jaxops.core.errors import describe
 from jaxops.core.gradients import apply_with_rule
+from jaxops.core.implementation import PLAIN, Thresholds
 from jaxops.core.traced_checks import Check, handled_by
 from jaxops.core.types import Arguments
 
@@ -79,6 +82,8 @@ class Program:
 
         with definition.flags():
             operands = jax.tree.map(jnp.asarray, operands)  # under disable_jit nothing else would
+        if choices.is_recording() and definition.beats_jax:
+            self._record_the_rule(operands, *definition.beats_jax)
         with handled_by(None):  # this trace is kept, and serves other callers too
             marks = guard is Guard.POISON
             out = apply_with_rule(definition, forward, operands, self.attributes, marks)
@@ -86,3 +91,8 @@ class Program:
             return out
         with definition.flags():
             return out, is_valid(self.requirement(operands)).all()
+
+    def _record_the_rule(self, operands: Arguments, beats_jax: Hook, sizes: Thresholds) -> None:
+        if (self.definition.preferences or Preferences()).name != PLAIN:
+            gains = beats_jax(self.attributes | operands | vars(sizes))
+            choices.record(None, [self.definition.name], gains)

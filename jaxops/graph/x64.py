@@ -95,7 +95,7 @@ def needs_64_bits(node: Node, may_overflow: bool, operands: Sequence[Any]) -> bo
 def in_64_bits(function: Callable[..., list[Any]], operands: Any) -> tuple[list[Any], Any]:
     """Run an integer node exactly. Return its results in 32 bits, and whether they fit."""
 
-    def upcast(x: Any) -> Any:
+    def widened(x: Any) -> Any:
         if not is_jax_array(x):
             return x
         is_short = x.dtype in (np.int32, np.uint32)
@@ -110,5 +110,5 @@ def in_64_bits(function: Callable[..., list[Any]], operands: Any) -> tuple[list[
 
     fits: list[Any] = [True]
     with jax.enable_x64(True):
-        results = jax.tree.map(narrowed, function(*jax.tree.map(upcast, operands)))
+        results = jax.tree.map(narrowed, function(*jax.tree.map(widened, operands)))
     return results, jnp.array(fits).all()

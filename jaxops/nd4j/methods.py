@@ -1,4 +1,4 @@
-"""What SameDiff's methods build. Made by `python -m tests.recording.samediff_names`."""
+"""What SameDiff's methods build. Made by `python -m tools.recording.samediff_names`."""
 
 # A method that builds the op of its own name stands alone.
 _BUILDS = dict(

@@ -1,14 +1,24 @@
-"""The ops that `jaxops` exports. Made by `python -m tests.renew`."""
+"""The ops that `jaxops` exports. Made by `python -m tools.renew`."""
 
 # fmt: off
 # ruff: noqa: F401, I001
+import jaxops.ops.common.cumulative
+import jaxops.ops.common.fast_path
+import jaxops.ops.common.fusion
+import jaxops.ops.common.rows
+import jaxops.ops.common.sampled_scatter
+import jaxops.ops.common.search
+import jaxops.ops.common.sums
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
+import jaxops.ops.create.spacing
 import jaxops.ops.image.colours
 import jaxops.ops.image.cropping
 import jaxops.ops.image.nms
+import jaxops.ops.image.resampling
 import jaxops.ops.image.resizing
 from jaxops.ops.index.gather import gather, gather_nd, one_hot, where
+import jaxops.ops.index.group_ranks
 from jaxops.ops.index.partitions import dynamic_partition, dynamic_stitch
 from jaxops.ops.index.permutations import apply_permutation, invert_permutation, is_permutation
 from jaxops.ops.index.scatter import scatter_add, scatter_max, scatter_min, scatter_update
@@ -62,13 +72,20 @@ from jaxops.ops.nn.activations import (
     gelu, log_sigmoid, mish, sigmoid, silu, soft_sign, softplus, tanh,
 )
 from jaxops.ops.nn.attention import attention
+import jaxops.ops.nn.attention_blocked
 from jaxops.ops.nn.biases import bias_add
+import jaxops.ops.nn.conv_depthwise
+import jaxops.ops.nn.conv_grouped
+import jaxops.ops.nn.conv_matmul
+import jaxops.ops.nn.conv_vectorized
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.dropout import dropout
+import jaxops.ops.nn.inplace_scan
 from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.nn.pooling import avg_pool, max_pool
+import jaxops.ops.nn.pooling_unrolled
 from jaxops.ops.nn.quantization import fake_quantize
 from jaxops.ops.nn.rectifiers import (
     elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, prelu, relu, relu6, selu,
@@ -86,9 +103,12 @@ from jaxops.ops.reduce.reductions import (
 from jaxops.ops.reduce.scans import cumprod, cumsum
 from jaxops.ops.reduce.selection import top_k
 from jaxops.ops.reduce.sorting import argsort, sort
+import jaxops.ops.reduce.stable_argsort
 from jaxops.ops.reduce.statistics import logsumexp, std, var
 from jaxops.ops.shape.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from jaxops.ops.shape.concatenation import concatenate, split, stack, unstack
+import jaxops.ops.shape.flip
+import jaxops.ops.shape.mirror_padding
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.queries import size_at
 from jaxops.ops.shape.reordering import reverse, roll, rollaxis, transpose

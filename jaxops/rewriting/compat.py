@@ -27,3 +27,16 @@ def jit_like(jitted: Any, function: Callable[..., Any]) -> Any:
     """Return `function` jitted, with the arguments static and donated that `jitted` has so."""
     names = "static_argnums", "static_argnames", "donate_argnums", "donate_argnames"
     return jax.jit(function, **{name: getattr(jitted._jit_info, name) for name in names})
+
+
+def is_plain_jit(params: dict[str, Any]) -> bool:
+    """Say whether a `jit` call asks for no sharding, and so means only what its jaxpr does."""
+    shardings = *params["in_shardings"], *params["out_shardings"]
+    return all(type(each).__name__ == "UnspecifiedValue" for each in shardings)
+
+
+def with_params(equation: Equation, changes: dict[str, Any]) -> dict[str, Any]:
+    """Return an equation's parameters, with some of those of its classic form changed."""
+    if own := equation.params.get("_prim"):
+        return dict(_prim=type(own)(**own.params | changes))
+    return equation.params | changes

@@ -1,40 +1,47 @@
 """Learning about an array that a jaxpr builds from nothing, before the program runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 from jax import Array
 
 from jaxops.core.compat import Tracer, eval_context
+from jaxops.core.flags import usual_promotion
 from jaxops.core.jaxpr_cache import jit_by_jaxpr
 from jaxops.rewriting.compat import Atom, Equation
-from jaxops.rewriting.interpreter import Step, as_function, variables
-from jaxops.rewriting.sites import Flow
+from jaxops.rewriting.def_use import DefUse
+from jaxops.rewriting.interpreter import Instruction, as_function, variables
 
 MOST_EQUATIONS = 24  # behind one array, which keeps the walk linear
 
 
-def ask_of_a_constant(atom: Atom, flow: Flow, facts: Callable[[Array], list[Array]]) -> list[bool]:
-    """Return the `facts` of the array's value, or none if it is not constant."""
-    if (equations := _constant_equations(atom, flow)) is None:
+def ask_of_constants(
+    atoms: Sequence[Atom], def_use: DefUse, facts: Callable[..., list[Array]]
+) -> list[bool]:
+    """Return the `facts` of the arrays' values, or none if they are not constant."""
+    if (equations := _constant_equations(atoms, def_use)) is None:
         return []
-    steps = [*map(Step.of, flow.in_order(equations))]
-    read = variables([atom, *(operand for each in equations for operand in each.invars)])
-    consts = {var: flow.consts[var] for var in read if var in flow.consts}
-    build = as_function(steps, [*consts], [atom])
-    with eval_context():
-        return [*map(bool, jit_by_jaxpr(lambda *xs: facts(build(*xs)[0]), *consts.values()))]
+    steps = [*map(Instruction.of, def_use.in_order(equations))]
+    read = variables([*atoms, *(operand for each in equations for operand in each.invars)])
+    consts = {var: def_use.consts[var] for var in read if var in def_use.consts}
+    build = as_function(steps, [*consts], atoms)
+    with eval_context(), usual_promotion():
+        return [*map(bool, jit_by_jaxpr(lambda *xs: facts(*build(*xs)), *consts.values()))]
 
 
-def _constant_equations(atom: Atom, flow: Flow) -> list[Equation] | None:
-    """Return the equations behind `atom`, if they are few and need no argument."""
+def _constant_equations(atoms: Sequence[Atom], def_use: DefUse) -> list[Equation] | None:
+    """Return the equations behind the atoms, if they are few and need no argument."""
     found: list[Equation] = []
-    waiting = variables([atom])
+    waiting = variables(atoms)
     while waiting:
         var = waiting.pop()
-        if var in flow.consts and not isinstance(flow.consts[var], Tracer | jax.Ref):
+        if var in def_use.consts and not isinstance(def_use.consts[var], Tracer | jax.Ref):
             continue
-        if not (equation := flow.producer(var)) or equation.effects or len(found) > MOST_EQUATIONS:
+        if (
+            not (equation := def_use.producer(var))
+            or equation.effects
+            or len(found) > MOST_EQUATIONS
+        ):
             return None
         found.append(equation)
         waiting += variables(equation.invars)

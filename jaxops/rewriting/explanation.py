@@ -9,9 +9,8 @@ from typing import NamedTuple
 from jaxops.core.errors import describe
 from jaxops.rewriting.compat import Equation
 from jaxops.rewriting.interpreter import variables
-from jaxops.rewriting.sites import Rewrite
 from jaxops.rewriting.source_info import line_in_a_library, line_of
-from jaxops.rewriting.walk import Plan
+from jaxops.rewriting.walk import Replaced, RewrittenJaxpr
 
 OUTSIDE_GRAD = (
     "This function holds a backward pass that is already written, and that stays as it is."
@@ -47,15 +46,15 @@ class Explanation:
         return "\n".join(lines + [OUTSIDE_GRAD] * self.is_outside_grad)
 
 
-def explained(plan: Plan) -> Explanation:
+def explained(jaxpr: RewrittenJaxpr) -> Explanation:
     @functools.cache
-    def counted(plan: Plan, is_outermost: bool) -> collections.Counter[Row]:
+    def counted(jaxpr: RewrittenJaxpr, is_outermost: bool) -> collections.Counter[Row]:
         """A row from inside a library's own `jit` has no line until it takes its caller's."""
         counts = collections.Counter[Row]()
-        for equation, outcome in plan.findings:
-            if isinstance(outcome, Plan):
+        for equation, outcome in jaxpr.findings:
+            if isinstance(outcome, RewrittenJaxpr):
                 rows = counted(outcome, False)
-            elif isinstance(outcome, Rewrite):
+            elif isinstance(outcome, Replaced):
                 rows = collections.Counter([Row("", _what(equation, outcome), outcome.op, None)])
             else:
                 rows = collections.Counter([Row("", _what(equation, None), None, outcome)])
@@ -65,13 +64,13 @@ def explained(plan: Plan) -> Explanation:
                 counts[row._replace(line=row.line or line)] += times
         return counts
 
-    rows = (row._replace(times=times) for row, times in counted(plan, True).items())
-    return Explanation(tuple(rows), plan.meets_a_backward_pass)
+    rows = (row._replace(times=times) for row, times in counted(jaxpr, True).items())
+    return Explanation(tuple(rows), jaxpr.meets_a_backward_pass)
 
 
-def _what(equation: Equation, rewrite: Rewrite | None) -> str:
+def _what(equation: Equation, replaced: Replaced | None) -> str:
     name = equation.params.get("name", equation.primitive.name).lstrip("_")
-    if rewrite and rewrite.earlier:
-        name += f" and {len(rewrite.earlier)} before it"
+    if replaced and replaced.earlier:
+        name += f" and {len(replaced.earlier)} before it"
     atoms = variables(equation.invars)[:2] or equation.outvars[:1]
     return f"{name}: {', '.join(describe(atom.aval) for atom in atoms)}"

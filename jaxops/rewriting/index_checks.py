@@ -16,7 +16,7 @@ from jaxops.core.types import Shape
 from jaxops.core.values import holds_tracer
 from jaxops.ops.common import rows
 from jaxops.rewriting.compat import Equation
-from jaxops.rewriting.interpreter import Step, bind
+from jaxops.rewriting.interpreter import Instruction, bind
 from jaxops.rewriting.source_info import (
     called_through,
     came_through,
@@ -28,7 +28,7 @@ from jaxops.rewriting.source_info import (
 NAME = "x[i]"
 
 
-def with_checked_index(equation: Equation) -> Step | None:
+def with_checked_index(equation: Equation) -> Instruction | None:
     """Return the step that checks the equation's indices, if it is part of a plain `x[i]`."""
     name, params = equation.primitive.name, equation.params
     if name not in ("gather", "dynamic_slice", "convert_element_type") or not _is_plain(equation):
@@ -48,10 +48,12 @@ def with_checked_index(equation: Equation) -> Step | None:
         within = numbers.offset_dims if came_through("vmap", equation) else None
         return [_checked(y, indices, numbers.start_index_map, x.shape, sizes, line, within)]
 
-    return Step(equation, equation.invars, checked_gather if name == "gather" else checked_slice)
+    return Instruction(
+        equation, equation.invars, checked_gather if name == "gather" else checked_slice
+    )
 
 
-def marked_like(call: Equation, checked_body: Callable[..., list[Array]]) -> Step:
+def marked_like(call: Equation, checked_body: Callable[..., list[Array]]) -> Instruction:
     """Check a function that has its own rule by running a copy of it, so that the rule stays."""
     if call.effects:
         raise NotImplementedError(
@@ -69,7 +71,7 @@ def marked_like(call: Equation, checked_body: Callable[..., list[Array]]) -> Ste
         with usual_promotion():
             return [*map(marked, ys, copies)]
 
-    return Step(call, call.invars, both)
+    return Instruction(call, call.invars, both)
 
 
 def _is_plain(equation: Equation) -> bool:
@@ -81,7 +83,7 @@ def _is_plain(equation: Equation) -> bool:
     return calls[:1] in (["__getitem__"], ["_getitem"]) or calls[:2] == ["op", "_getitem"]
 
 
-def _without_wrapping(cast: Equation) -> Step | None:
+def _without_wrapping(cast: Equation) -> Instruction | None:
     """JAX narrows an index before it reads, and 2**32 + 1 would then pass for 1."""
     source, target = cast.invars[0].aval.dtype, cast.outvars[0].aval.dtype
     if {getattr(each, "kind", "") for each in (source, target)} - {*"iu"}:
@@ -90,7 +92,7 @@ def _without_wrapping(cast: Equation) -> Step | None:
         return None
     has, fits = np.iinfo(source), np.iinfo(target)
     low, high = source.type(max(has.min, fits.min)), source.type(min(has.max, fits.max))
-    return Step(cast, cast.invars, lambda i: bind(cast, cast.params, jnp.clip(i, low, high)))
+    return Instruction(cast, cast.invars, lambda i: bind(cast, cast.params, jnp.clip(i, low, high)))
 
 
 def _checked(

@@ -1,4 +1,4 @@
-"""A jaxpr as a list of steps, each an equation or what has taken its place."""
+"""A jaxpr as a list of instructions, each an equation or what has taken its place."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from jaxops.rewriting.compat import Atom, Equation, Literal, source_info_util
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """It gives the results of `equation`, under the same source line and named scope."""
 
     equation: Equation
@@ -15,7 +15,7 @@ class Step(NamedTuple):
     function: Callable[..., Sequence[Any]]
 
     @classmethod
-    def of(cls, equation: Equation) -> "Step":
+    def of(cls, equation: Equation) -> "Instruction":
         return cls(equation, equation.invars, functools.partial(bind, equation, equation.params))
 
 
@@ -30,14 +30,17 @@ def variables(atoms: Iterable[Atom]) -> list[Atom]:
     return [*dict.fromkeys(atom for atom in atoms if not isinstance(atom, Literal))]
 
 
-def inputs_of(steps: Sequence[Step]) -> list[Atom]:
+def inputs_of(steps: Sequence[Instruction]) -> list[Atom]:
     made = {var for step in steps for var in step.equation.outvars}
     read = variables(atom for step in steps for atom in step.operands)
     return [var for var in read if var not in made]
 
 
 def as_function(
-    steps: Sequence[Step], inputs: Sequence[Atom], outputs: Sequence[Atom], scoped: bool = True
+    steps: Sequence[Instruction],
+    inputs: Sequence[Atom],
+    outputs: Sequence[Atom],
+    scoped: bool = True,
 ) -> Callable[..., list[Any]]:
     """Return the function that runs the steps. Without `scoped`, they take the caller's scope."""
     last_reader = {var: i for i, step in enumerate(steps) for var in variables(step.operands)}

@@ -5,71 +5,75 @@ than a norm and an activation do.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core.compat import jaxs_own_rule
+from jaxops.core.compat import in_classic_form, jaxs_own_rule
 from jaxops.core.forward_mode import with_forward_mode
+from jaxops.core.implementation import Thresholds
 from jaxops.core.primitive import replaced
 from jaxops.rewriting.compat import Atom, Equation
-from jaxops.rewriting.interpreter import Step, as_function, inputs_of, variables
-from jaxops.rewriting.replacement import step_of
-from jaxops.rewriting.sites import Flow, Rewrite, Site, Verdict
-from jaxops.rewriting.table import consult, obstacle
+from jaxops.rewriting.interpreter import Instruction, as_function, inputs_of, variables
+from jaxops.rewriting.match import Candidate, Rewrite
+from jaxops.rewriting.normal_form import NormalForm
+from jaxops.rewriting.replacement import Replacement, why_unsupported
+from jaxops.rewriting.table import consult
 
-RECOMPUTE_FROM = 2**19  # elements; a smaller input is not worth the time to compile
-LONGEST_CHAIN = 12
+# A smaller input is not worth the time to compile.
+_SIZES = Thresholds("0.10.2", "0.12.2", fewest_elements=2**19, longest_chain=12)
 LINEAR = {"add", "sub", "mul", "neg", "pad", "copy", "convert_element_type"}
 CHEAP = LINEAR | {"max", "min", "logistic"}
 CALLS = dict(jit="jaxpr", custom_jvp_call="call_jaxpr")
 
 
-def with_recomputed_input(site: Site, verdict: Verdict) -> Verdict:
+def with_recomputed_input(candidate: Candidate, replacement: Replacement) -> Replacement:
     """Extend a convolution's rewrite over the steps before it, if only it needs their results."""
-    equation = site.equation
-    if not isinstance(verdict, Rewrite) or verdict.op != "conv":
-        return verdict
+    equation = candidate.equation
+    if replacement.op != "conv" or why_unsupported(equation.invars):
+        return replacement
     source = equation.invars[0]
-    if obstacle(equation.invars) or source.aval.size < RECOMPUTE_FROM:
-        return verdict
-    steps, earlier = _cheap_steps_to(source, site.flow)
-    if all(each.primitive.name in LINEAR for each in earlier):  # and it must stay transposable
-        return verdict
-    steps.append(step_of(equation, verdict))
-    inputs = inputs_of(steps)
-    function = as_function(steps, inputs, equation.outvars, scoped=False)
+    if source.aval.size < _SIZES.fewest_elements:
+        return replacement
+    steps, variants = _cheap_steps_to(source, candidate.normal_form)
+    if all(step.equation.primitive.name in LINEAR for step in steps):  # it must stay transposable
+        return replacement
+    inputs = inputs_of([*steps, replacement.by_op])
+    function = as_function([*steps, replacement.by_op], inputs, equation.outvars, scoped=False)
     function = recomputed(function, [var.aval for var in inputs])
-    return Rewrite("conv, input recomputed", function, inputs, earlier)
+    rewrite = Rewrite("conv, input recomputed", function, inputs, variant=tuple(variants))
+    return Replacement(equation, candidate.def_use, rewrite)
 
 
-def _cheap_steps_to(var: Atom, flow: Flow) -> tuple[list[Step], list[Equation]]:
+def _cheap_steps_to(var: Atom, normal_form: NormalForm) -> tuple[list[Instruction], list[Hashable]]:
     """Go back for as long as there is one large array behind each, and nothing else reads it."""
-    steps: list[Step] = []
-    earlier: list[Equation] = []
-    while len(steps) < LONGEST_CHAIN and (equation := flow.private_producer(var)):
-        if not _is_cheap(equation) or obstacle(equation.invars):
+    steps, variants = list[Instruction](), list[Hashable]()
+    while len(steps) < _SIZES.longest_chain and (
+        equation := normal_form.def_use.private_producer(var)
+    ):
+        if not _is_cheap(equation) or why_unsupported(equation.invars):
             break
-        verdict = consult(Site(equation, flow))
-        step = step_of(equation, verdict) if isinstance(verdict, Rewrite) else Step.of(equation)
+        found = consult(Candidate(equation, normal_form))
+        step = found.by_op if isinstance(found, Replacement) else Instruction.of(equation)
         large = [each for each in variables(step.operands) if 4 * each.aval.size > var.aval.size]
         if len(large) != 1:
             break
         steps.insert(0, step)
-        earlier += [equation, *getattr(verdict, "earlier", ())]
+        variants.append(isinstance(found, Replacement) and found.rewrite.variant)
         (var,) = large
-    return steps, earlier
+    return steps, variants
 
 
 def _is_cheap(equation: Equation) -> bool:
-    if equation.primitive.name == "custom_jvp_call" and not jaxs_own_rule(equation):
+    name, params = in_classic_form(equation)
+    if name == "custom_jvp_call" and not jaxs_own_rule(equation):
         return False  # a user's rule is a new closure in each trace, which no cache would know
-    if inner := CALLS.get(equation.primitive.name):
-        return all(map(_is_cheap, equation.params[inner].eqns))
-    return equation.primitive.name in CHEAP
+    if inner := CALLS.get(name):
+        return all(map(_is_cheap, params[inner].eqns))
+    return name in CHEAP
 
 
 def recomputed(f: Callable[..., list[Array]], types: Sequence[Any]) -> Callable[..., Any]:

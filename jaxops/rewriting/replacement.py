@@ -1,63 +1,132 @@
-"""Putting an op in the place of equations, on a CPU alone."""
+"""Putting an op in the place of equations: on a CPU alone, and only if the op says that it pays."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops.core import choices
 from jaxops.core.compat import CPU_KEEPS_PLATFORM_BRANCHES
+from jaxops.core.dispatcher import Preferences, preferences
 from jaxops.core.flags import usual_promotion
+from jaxops.core.implementation import PLAIN
 from jaxops.core.jaxpr_cache import Keyed, fingerprint
 from jaxops.core.sharding import call_sharded
-from jaxops.ops.common.fusion import in_every_example
-from jaxops.rewriting.compat import Equation
-from jaxops.rewriting.interpreter import Step, as_function, inputs_of
-from jaxops.rewriting.sites import Rewrite, Site
+from jaxops.ops.common.batching import in_every_example
+from jaxops.rewriting.compat import Atom, Equation, ShapedArray
+from jaxops.rewriting.def_use import DefUse
+from jaxops.rewriting.interpreter import Instruction, as_function, inputs_of
+from jaxops.rewriting.match import Candidate, Rewrite
 
-Function = Callable[..., Any]
+Function: TypeAlias = Callable[..., Any]
 
 
-def swapped(site: Site, rewrite: Rewrite) -> Step | str:
-    """Return the step for the rewrite, or the reason why the op will not take its arrays."""
-    equation = site.equation
-    chain = site.flow.in_order([*rewrite.earlier, equation])
-    steps, own = [*map(Step.of, chain)], step_of(equation, rewrite)
-    inputs = inputs_of([*steps, own])
-    key = rewrite.op, rewrite.variant, fingerprint(chain, inputs, own.operands)
-    function = _shared(Keyed((key, jax.enable_x64.value), (rewrite, steps, own, inputs)))
-    return function if isinstance(function, str) else Step(equation, inputs, function)
+class Replacement:
+    """A rewrite, with the `chain` of equations that it stands for."""
+
+    def __init__(self, equation: Equation, def_use: DefUse, rewrite: Rewrite) -> None:
+        self.op, self.equation, self.rewrite = rewrite.op, equation, rewrite
+        self.by_op = _by_op(equation, rewrite)
+        self.chain = def_use.only_for(equation, self.by_op.operands)
+        self.plain = [*map(Instruction.of, self.chain)]
+        self.inputs = inputs_of([*self.plain, self.by_op])
+        equations = fingerprint(self.chain, self.inputs, self.by_op.operands)
+        self._key = self.op, rewrite.variant, equations, jax.enable_x64.value, preferences.value
+
+    @classmethod
+    def of(cls, candidate: Candidate, rewrite: Rewrite, any_batch: bool) -> "Replacement | str":
+        """Return the replacement, or the reason for leaving the equations."""
+        if any(var.aval.weak_type for var in candidate.equation.outvars):
+            return "its result is weakly typed"
+        if reason := why_unsupported(rewrite.operands or (), any_batch):
+            return reason
+        replacement = cls(candidate.equation, candidate.def_use, rewrite)
+        if {*map(id, rewrite.inner)} - {*map(id, replacement.chain)}:
+            return "a value from its middle is used elsewhere"
+        return _why_not(Keyed(replacement._key, replacement)) or replacement
+
+    def instruction(self) -> Instruction:
+        return Instruction(self.equation, self.inputs, _shared(Keyed(self._key, self)))
+
+    def as_function(self, instructions: Sequence[Instruction]) -> Function:
+        return as_function(instructions, self.inputs, self.equation.outvars, scoped=False)
+
+
+def why_unsupported(atoms: Sequence[Atom], any_batch: bool = False) -> str | None:
+    """Say what keeps any op from taking these arrays."""
+    for aval in (atom.aval for atom in atoms):
+        if type(aval) is not ShapedArray or not _is_usual(aval.dtype):
+            return "it is not on real numbers of a usual type"
+        if any(type(n) is not int for n in aval.shape[any_batch:]):
+            return "its shape is symbolic"
+        if 0 in aval.shape:
+            return "it is empty"
+        if any(aval.sharding.spec[1:]) if any_batch else aval.sharding.mesh.size > 1:
+            return "it is spread over devices"
+    return None
+
+
+def _is_usual(dtype: jax.typing.DTypeLike) -> bool:
+    """Leave out keys, types under a byte, float8, and 64-bit types that are switched off here."""
+    is_known = dtype == jnp.bfloat16 or getattr(dtype, "kind", "V") in "biuf"
+    is_float8 = is_known and jnp.issubdtype(dtype, jnp.floating) and jnp.finfo(dtype).bits < 16
+    return is_known and not is_float8 and jax.dtypes.canonicalize_dtype(dtype) == dtype
+
+
+@functools.lru_cache(maxsize=1024)
+def _why_not(layer: Keyed) -> str | None:
+    """Ask the op, by tracing it, whether it takes these arrays and beats JAX on them."""
+    replacement = layer.value
+    tuned, only = replacement.as_function([replacement.by_op]), replacement.rewrite.implementation
+    types = [jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in replacement.inputs]
+    obstacle = why_unsupported(replacement.by_op.operands)  # of which the types say nothing
+    try:
+        for function in tuned, choices.with_gradient(tuned):
+            found = choices.recorded(function, *types, platform="cpu").choices
+            if _pays(found, only, is_whole=not obstacle):
+                return None
+    except (TypeError, ValueError) as error:
+        return str(error)
+    op = replacement.op.partition(",")[0].rpartition(".")[2]
+    if (preferences.value or Preferences()).inside(op).name == PLAIN:
+        return f'"{PLAIN}" is preferred'
+    return obstacle or "XLA is as quick at this shape"
+
+
+def _pays(found: list[choices.Choice], only: str | None, is_whole: bool) -> bool:
+    return any(
+        each is None or (only in (None, each.name) and (is_whole or not each.needs_whole_arrays))
+        for each, _, beats_jax in found
+        if beats_jax
+    )
 
 
 @functools.lru_cache(maxsize=512)
-def _shared(layer: Keyed) -> Function | str:
+def _shared(layer: Keyed) -> Function:
     """Layers that are alike get one function, which JAX then traces and compiles only once."""
-    rewrite, steps, own, inputs = layer.value
-    outputs = own.equation.outvars
-    plain, tuned = (as_function(each, inputs, outputs, False) for each in (steps, [own]))
-    try:
-        jax.eval_shape(tuned, *(jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in inputs))
-    except (TypeError, ValueError) as error:
-        return str(error)
-    if rewrite.applies:
-        operands = as_function([], inputs, own.operands)
-        tuned = _where_it_applies(rewrite.applies, operands, tuned, plain)
-    is_convolution = own.equation.primitive.name == "conv_general_dilated"
-    return _on_a_cpu(rewrite.op, tuned, plain, is_convolution)
+    replacement = layer.value
+    plain, tuned = map(replacement.as_function, (replacement.plain, [replacement.by_op]))
+    if applies := replacement.rewrite.applies:
+        operands = as_function([], replacement.inputs, replacement.by_op.operands)
+        tuned = _where_it_applies(applies, operands, tuned, plain)
+    is_convolution = replacement.equation.primitive.name == "conv_general_dilated"
+    return _on_a_cpu(replacement.op, tuned, plain, is_convolution)
 
 
-def step_of(equation: Equation, rewrite: Rewrite) -> Step:
-    """Return the step that calls the op, whatever the platform."""
-    types = [var.aval for var in equation.outvars]
+def _by_op(equation: Equation, rewrite: Rewrite) -> Instruction:
+    """Return the instruction that calls the op, whatever the platform."""
+    types, preferred = [var.aval for var in equation.outvars], preferences.value
 
     def results(*arrays: Array) -> list[Array]:
-        with usual_promotion():
+        with usual_promotion(), preferences(preferred):  # a backward pass may trace it again later
             ys = jax.tree.leaves(rewrite.function(*arrays))
         return [y.astype(aval.dtype) for y, aval in zip(ys, types, strict=True)]
 
     operands = equation.invars if rewrite.operands is None else rewrite.operands
-    return Step(equation, operands, lambda *arrays: call_sharded(results, *arrays, like=types))
+    return Instruction(equation, operands, lambda *xs: call_sharded(results, *xs, like=types))
 
 
 def _on_a_cpu(name: str, tuned: Function, plain: Function, has_convolution: bool) -> Function:

@@ -9,12 +9,9 @@ import sysconfig
 from collections.abc import Iterator
 from typing import Any
 
-import jax
-
-from jaxops.core.compat import jaxpr_and_consts
+from jaxops.core.compat import JAX_FOLDER
 from jaxops.rewriting.compat import Equation
 
-_JAX = os.path.join(os.path.dirname(jax.__file__), "")
 _JAXOPS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 
 
@@ -45,14 +42,10 @@ def came_through(transform: str, equation: Equation) -> bool:
 def is_called_bare(equation: Equation) -> bool:
     """Say whether the caller's line passed no argument to the function of JAX that it called."""
     for code, offset in zip(*equation.source_info.traceback.raw_frames(), strict=True):
-        if not code.co_filename.startswith(_JAX):
+        if not code.co_filename.startswith(JAX_FOLDER):
             *_, call = (each for each in dis.get_instructions(code) if each.offset <= offset)
             return call.opname in ("CALL", "PRECALL") and call.arg == 0
     return False
-
-
-def is_jaxs_own(jaxpr: Any) -> bool:
-    return _JAX in (jaxpr_and_consts(jaxpr)[0].debug_info.func_src_info or "")
 
 
 def is_installed(file: str) -> bool:
@@ -68,11 +61,11 @@ def _frames(equation: Equation) -> Iterator[Any]:
 @functools.cache
 def _installed() -> tuple[str, ...]:
     folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
-    return _JAX, _JAXOPS, *(os.path.join(folder, "") for folder in folders)
+    return JAX_FOLDER, _JAXOPS, *(os.path.join(folder, "") for folder in folders)
 
 
 def _is_in_jax(frame: Any) -> bool:
-    return frame.file_name.startswith(_JAX)
+    return frame.file_name.startswith(JAX_FOLDER)
 
 
 def _spelled(frame: Any) -> str:

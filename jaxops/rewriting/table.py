@@ -1,82 +1,80 @@
-"""The table of rewrites, by the primitive at which each begins to look."""
+"""The table of rewrites, each for a pattern or for a single primitive."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
-import jax
-import jax.numpy as jnp
+from jaxops.rewriting.match import Candidate, MatchResult, Rewrite
+from jaxops.rewriting.patterns import Pattern
+from jaxops.rewriting.replacement import Replacement, why_unsupported
 
-from jaxops.rewriting.compat import Atom, ShapedArray
-from jaxops.rewriting.sites import Rewrite, Site, Verdict
-
-F = TypeVar("F", bound=Callable[..., Verdict])
+F = TypeVar("F", bound=Callable[..., MatchResult])
 
 # Most of these belong to no layer, so `explain` has nothing to say of one that cannot be examined.
-EVERYDAY = {"add", "div", "dot_general", "jit", "reshape"}
+EVERYDAY = {"jit", "reshape"}
 
 
 class Entry(NamedTuple):
-    match: Callable[..., Verdict]
+    rewrite: Callable[..., MatchResult]
     any_batch: bool
 
 
-REWRITES: dict[str, list[Entry]] = collections.defaultdict(list)
+PRIMITIVES: dict[str, list[Entry]] = collections.defaultdict(list)
+PATTERNS: dict[Pattern, Entry] = {}
 
 
-def rewrites(*primitives: str, any_batch: bool = False) -> Callable[[F], F]:
-    """Enter a function that takes a `Site`, and the equation's parameters by name.
+def rewrites(*targets: Pattern | str, any_batch: bool = False) -> Callable[[F], F]:
+    """Enter a function that takes a pattern's `Match`, or a primitive's `Candidate` and parameters.
 
     It meets only arrays of known shapes, whole on one device. With `any_batch`, their first axis
     may be symbolic or sharded.
     """
 
-    def enter(match: F) -> F:
-        for primitive in primitives:
-            REWRITES[primitive].append(Entry(match, any_batch))
-        return match
+    def enter(rewrite: F) -> F:
+        for target in targets:
+            if isinstance(target, Pattern):
+                PATTERNS[target] = Entry(rewrite, any_batch)
+            else:
+                PRIMITIVES[target].append(Entry(rewrite, any_batch))
+        return rewrite
 
     return enter
 
 
-def consult(site: Site) -> Verdict:
-    entries = REWRITES.get(site.equation.primitive.name, ())
-    return next(filter(None, (_ask(entry, site) for entry in entries)), None)
+def consult(candidate: Candidate) -> Replacement | str | None:
+    """Return the first rewrite that can be used and pays, or else the first reason."""
+    reason = None
+    for result, any_batch in _results(candidate):
+        outcome = (
+            Replacement.of(candidate, result, any_batch) if isinstance(result, Rewrite) else result
+        )
+        if isinstance(outcome, Replacement):
+            return outcome
+        reason = reason or outcome
+    return reason
 
 
-def _ask(entry: Entry, site: Site) -> Verdict:
-    equation = site.equation
-    if reason := obstacle([*equation.invars, *equation.outvars], entry.any_batch):
-        return None if equation.primitive.name in EVERYDAY else reason
+def near_miss(candidate: Candidate) -> str | None:
+    return next(filter(None, (pattern.near_miss(candidate) for pattern in PATTERNS)), None)
+
+
+def _results(candidate: Candidate) -> Iterator[tuple[MatchResult, bool]]:
+    equation, name = candidate.equation, candidate.equation.primitive.name
+    atoms = [*equation.invars, *equation.outvars]
+    for rewrite, any_batch in PRIMITIVES.get(name, ()):
+        if reason := why_unsupported(atoms, any_batch):
+            yield None if name in EVERYDAY else reason, any_batch
+        else:
+            yield _asked(rewrite, candidate, **equation.params), any_batch
+    for pattern, (rewrite, any_batch) in PATTERNS.items():
+        for match in pattern.matches(candidate):
+            yield why_unsupported(atoms, any_batch) or _asked(rewrite, match), any_batch
+
+
+def _asked(
+    rewrite: Callable[..., MatchResult], subject: object, /, **params: object
+) -> MatchResult:
     try:
-        verdict = entry.match(site, **equation.params)
+        return rewrite(subject, **params)
     except ValueError as error:  # JAX takes windows and sizes that the ops refuse
         return str(error)
-    if not isinstance(verdict, Rewrite):
-        return verdict
-    if any(var.aval.weak_type for var in equation.outvars):
-        return "its result is weakly typed"
-    if site.flow.is_read_elsewhere(site.flow.in_order([*verdict.earlier, equation])):
-        return "a value from its middle is used elsewhere"
-    return obstacle(verdict.operands or (), entry.any_batch) or verdict
-
-
-def obstacle(atoms: Sequence[Atom], any_batch: bool = False) -> str | None:
-    """Say what keeps any op from taking these arrays."""
-    for aval in (atom.aval for atom in atoms):
-        if type(aval) is not ShapedArray or not _is_usual(aval.dtype):
-            return "it is not on real numbers of a usual type"
-        if any(type(n) is not int for n in aval.shape[any_batch:]):
-            return "its shape is symbolic"
-        if 0 in aval.shape:
-            return "it is empty"
-        if any(aval.sharding.spec[1:]) if any_batch else aval.sharding.mesh.size > 1:
-            return "it is spread over devices"
-    return None
-
-
-def _is_usual(dtype: jax.typing.DTypeLike) -> bool:
-    """Leave out keys, types under a byte, float8, and 64-bit types that are switched off here."""
-    is_known = dtype == jnp.bfloat16 or getattr(dtype, "kind", "V") in "biuf"
-    is_float8 = is_known and jnp.issubdtype(dtype, jnp.floating) and jnp.finfo(dtype).bits < 16
-    return is_known and not is_float8 and jax.dtypes.canonicalize_dtype(dtype) == dtype

@@ -1,4 +1,4 @@
-"""`accelerate` itself: each call is traced, and the plan for its jaxpr runs in its place."""
+"""`accelerate` itself: each call is traced, and its rewritten jaxpr runs in its place."""
 
 import contextlib
 import dataclasses
@@ -109,7 +109,7 @@ class _Transform:
         def rewritten(call: Callable[[], Any]) -> Any:
             traced = TracedCall(call)
             try:
-                outputs = self.walk.new_plan(traced.jaxpr).run()
+                outputs = self.walk.rewritten(traced.jaxpr).run()
             except BaseException:  # an interrupted step must not cost the model its weights
                 traced.undo()
                 raise
@@ -140,7 +140,9 @@ class _Transform:
         traced = TracedCall(call, *(leaves[i] for i in arrays))
         traced.undo()
         traced.raise_its_error()
-        return explained(self.walk.new_plan(traced.jaxpr))
+        return explained(
+            dataclasses.replace(self.walk, finds_near_misses=True).rewritten(traced.jaxpr)
+        )
 
 
 _TRANSFORMS = {flag: _Transform(Walk(checks_indices=flag)) for flag in (False, True)}

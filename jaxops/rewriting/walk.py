@@ -3,56 +3,67 @@
 import dataclasses
 import functools
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
+from jaxops.core.compat import in_classic_form
+from jaxops.core.dispatcher import preferences
 from jaxops.rewriting import families  # noqa: F401, it fills the table
-from jaxops.rewriting.compat import ClosedJaxpr, Equation, Jaxpr, in_the_form_of
+from jaxops.rewriting.compat import ClosedJaxpr, Equation, Jaxpr, in_the_form_of, with_params
+from jaxops.rewriting.def_use import DefUse
 from jaxops.rewriting.index_checks import marked_like, with_checked_index
-from jaxops.rewriting.interpreter import Step, as_function, bind
+from jaxops.rewriting.interpreter import Instruction, as_function, bind
+from jaxops.rewriting.match import Candidate
+from jaxops.rewriting.normal_form import NormalForm
 from jaxops.rewriting.remat import with_recomputed_input
-from jaxops.rewriting.replacement import swapped
-from jaxops.rewriting.sites import Flow, Rewrite, Site
+from jaxops.rewriting.replacement import Replacement
 from jaxops.rewriting.source_info import came_through
-from jaxops.rewriting.table import consult
+from jaxops.rewriting.table import consult, near_miss
 
 LOOKS_INSIDE = {"jit", "scan", "while", "cond", "remat2", "shard_map"}
 HAS_ITS_OWN_RULE = {"custom_jvp_call": "custom_jvp", "custom_vjp_call": "custom_vjp"}
 
 
+class Replaced(NamedTuple):
+    """The op that took an equation's place, and that of the `earlier` ones."""
+
+    op: str
+    earlier: Sequence[Equation] = ()
+
+
 class Finding(NamedTuple):
-    """What became of an equation: an op, a reason for leaving it, or the plan for its inside."""
+    """What became of an equation: an op, a reason for leaving it, or its rewritten inside."""
 
     equation: Equation
-    outcome: "Rewrite | str | Plan"
+    outcome: "Replaced | str | RewrittenJaxpr"
 
 
 @dataclasses.dataclass(eq=False)
-class Plan:
-    """The steps that take the place of a jaxpr's equations."""
+class RewrittenJaxpr:
+    """The instructions that take the place of a jaxpr's equations."""
 
-    flow: Flow
-    steps: list[Step] = dataclasses.field(default_factory=list)
+    def_use: DefUse
+    steps: list[Instruction] = dataclasses.field(default_factory=list)
     findings: list[Finding] = dataclasses.field(default_factory=list)
     changes: bool = False
     meets_a_backward_pass: bool = False
 
     @functools.cached_property
     def run(self) -> Callable[..., list[Any]]:
-        jaxpr, consts = self.flow.jaxpr, self.flow.consts
+        jaxpr, consts = self.def_use.jaxpr, self.def_use.consts
         run = as_function(self.steps, [*consts, *jaxpr.invars], jaxpr.outvars)
         return lambda *arrays: run(*consts.values(), *arrays)
 
     @functools.cached_property
     def jaxpr(self) -> Any:
         """Traced when first needed, since only then are the axes of a `shard_map` bound."""
-        return jax.make_jaxpr(self.run)(*(var.aval for var in self.flow.jaxpr.invars))
+        return jax.make_jaxpr(self.run)(*(var.aval for var in self.def_use.jaxpr.invars))
 
 
-# By jaxpr, for as long as JAX keeps it: an inner `jit` is then neither planned nor compiled again.
-_plans = weakref.WeakKeyDictionary[Any, dict[Hashable, Plan]]()
+# By jaxpr, for as long as JAX keeps it: an inner `jit` is then rewritten and compiled only once.
+_cache = weakref.WeakKeyDictionary[Any, dict[Hashable, RewrittenJaxpr]]()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,65 +72,67 @@ class Walk:
 
     checks_indices: bool
     rewrites: bool = True
+    finds_near_misses: bool = False
 
-    def plan(self, jaxpr: Any) -> Plan:
-        plans = _plans.setdefault(jaxpr, {})
-        key = self, jax.enable_x64.value, jax.default_matmul_precision.value
-        if key not in plans:
-            plans[key] = self.new_plan(jaxpr)
-        return plans[key]
+    def cached(self, jaxpr: Any) -> RewrittenJaxpr:
+        by_key = _cache.setdefault(jaxpr, {})
+        key = self, jax.enable_x64.value, jax.default_matmul_precision.value, preferences.value
+        if key not in by_key:
+            by_key[key] = self.rewritten(jaxpr)
+        return by_key[key]
 
-    def new_plan(self, jaxpr: Any) -> Plan:
-        flow = Flow(jaxpr)
-        plan, absorbed = Plan(flow), set[int]()
-        for equation in reversed(flow.jaxpr.eqns):  # so that a chain is met at its end
+    def rewritten(self, jaxpr: Any) -> RewrittenJaxpr:
+        normal_form = NormalForm(def_use := DefUse(jaxpr))
+        result, absorbed = RewrittenJaxpr(def_use), set[int]()
+        for equation in reversed(def_use.jaxpr.eqns):  # so that a chain is met at its end
             if id(equation) in absorbed:
                 continue
             step, outcomes = None, list[Any]()
             if came_through("transpose", equation):
-                plan.meets_a_backward_pass = True
+                result.meets_a_backward_pass = True
             else:
-                step, outcomes = self._replaced(Site(equation, flow))
+                step, outcomes = self._replaced(Candidate(equation, normal_form))
             for outcome in reversed(outcomes):
-                plan.findings.append(Finding(equation, outcome))
-                if isinstance(outcome, Rewrite):
+                result.findings.append(Finding(equation, outcome))
+                if isinstance(outcome, Replaced):
                     absorbed.update(map(id, outcome.earlier))
-                elif isinstance(outcome, Plan):
-                    plan.meets_a_backward_pass |= outcome.meets_a_backward_pass
-            plan.steps.append(step or Step.of(equation))
-            plan.changes |= step is not None
-        plan.steps.reverse()
-        plan.findings.reverse()
-        return plan
+                elif isinstance(outcome, RewrittenJaxpr):
+                    result.meets_a_backward_pass |= outcome.meets_a_backward_pass
+            result.steps.append(step or Instruction.of(equation))
+            result.changes |= step is not None
+        result.steps.reverse()
+        result.findings.reverse()
+        return result
 
-    def _replaced(self, site: Site) -> tuple[Step | None, list[Any]]:
-        equation, name = site.equation, site.equation.primitive.name
+    def _replaced(self, candidate: Candidate) -> tuple[Instruction | None, list[Any]]:
+        equation, name = candidate.equation, in_classic_form(candidate.equation)[0]
         if self.checks_indices and (checked := with_checked_index(equation)):
-            is_index = name == "convert_element_type"
-            return checked, [] if is_index else [Rewrite("index checked", checked.function)]
-        verdict = with_recomputed_input(site, consult(site)) if self.rewrites else None
-        if isinstance(verdict, Rewrite):
-            if isinstance(step := swapped(site, verdict), Step):
-                return step, [verdict]
-            verdict = step
+            return checked, [] if name == "convert_element_type" else [Replaced("index checked")]
+        found = consult(candidate) if self.rewrites else None
+        if isinstance(found, Replacement):
+            found = with_recomputed_input(candidate, found)
+            return found.instruction(), [Replaced(found.op, found.chain[:-1])]
         if name in HAS_ITS_OWN_RULE:
             return self._beside_its_rule(equation)
-        outcomes = [verdict] if verdict else []
+        if self.rewrites and self.finds_near_misses:
+            found = found or near_miss(candidate)
+        outcomes = [found] if found else []
         if name not in LOOKS_INSIDE:
             return None, outcomes
         # Code for a platform is tuned already, perhaps by this walk.
         walk = self._only_checking if equation.params.get("branches_platforms") else self
-        plans = [*map(walk.plan, jax.tree.leaves(_jaxprs(equation)))]
-        if not any(plan.changes for plan in plans):
-            return None, [*outcomes, *plans]
+        inside = [*map(walk.cached, jax.tree.leaves(_jaxprs(equation)))]
+        if not any(each.changes for each in inside):
+            return None, [*outcomes, *inside]
         enter = functools.partial(walk._enter, equation)
-        return Step(equation, equation.invars, enter), [*outcomes, *plans]
+        return Instruction(equation, equation.invars, enter), [*outcomes, *inside]
 
-    def _beside_its_rule(self, equation: Equation) -> tuple[Step | None, list[Any]]:
-        body, rule = equation.params["call_jaxpr"], HAS_ITS_OWN_RULE[equation.primitive.name]
-        has_layers = self.rewrites and Walk(checks_indices=False).plan(body).changes
+    def _beside_its_rule(self, equation: Equation) -> tuple[Instruction | None, list[Any]]:
+        name, params = in_classic_form(equation)
+        body, rule = params["call_jaxpr"], HAS_ITS_OWN_RULE[name]
+        has_layers = self.rewrites and Walk(checks_indices=False).cached(body).changes
         outcomes: list[Any] = [f"a {rule} is kept as its author wrote it"] * has_layers
-        if self.checks_indices and (checking := self._only_checking.plan(body)).changes:
+        if self.checks_indices and (checking := self._only_checking.cached(body)).changes:
             return marked_like(equation, checking.run), [*outcomes, checking]
         return None, outcomes
 
@@ -130,24 +143,26 @@ class Walk:
     def _enter(self, equation: Equation, *arrays: Any) -> Any:
         params = equation.params
         if equation.primitive.name == "shard_map":
-            run = self.plan(params["jaxpr"]).run
+            run = self.cached(params["jaxpr"]).run
             return jax.shard_map(
                 lambda *blocks: tuple(run(*blocks)),
                 axis_names=params["newly_manual_axes"],
                 **{name: params[name] for name in ("mesh", "in_specs", "out_specs", "check_vma")},
             )(*arrays)
 
-        def rewritten(jaxpr: Any) -> Any:
-            plan = self.plan(jaxpr)
-            return in_the_form_of(jaxpr, plan.jaxpr) if plan.changes else jaxpr
+        def replaced(jaxpr: Any) -> Any:
+            result = self.cached(jaxpr)
+            return in_the_form_of(jaxpr, result.jaxpr) if result.changes else jaxpr
 
-        return bind(equation, params | jax.tree.map(rewritten, _jaxprs(equation)), *arrays)
+        return bind(
+            equation, with_params(equation, jax.tree.map(replaced, _jaxprs(equation))), *arrays
+        )
 
 
 def _jaxprs(equation: Equation) -> dict[str, Any]:
     """Return the parameters that are a jaxpr, or a `cond`'s tuple of them."""
     return {
         name: value
-        for name, value in equation.params.items()
+        for name, value in in_classic_form(equation)[1].items()
         if isinstance(value, Jaxpr | ClosedJaxpr) or name == "branches"
     }

@@ -10,14 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.fusion import by_platform, materialize_if_large, with_fast_path
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Call, Implementation, Thresholds, always, never
+from jaxops.core.samples import Sample, normal
+from jaxops.ops.common.fast_path import with_fast_path
+from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.common.overflow import with_headroom
 from jaxops.ops.common.pad_and_crop import padded
 
-# On a CPU, a loop or blocks along the axis pay off where each step has this many elements.
-WIDE_FROM = 32
-LONGEST_LOOP = 2**15
-BLOCK = 8
+# `narrowest` counts the elements in each step along the axis.
+_BLOCKS = Thresholds("0.10.2", "0.12.2", narrowest=32, block=8, fewest_to_rewrite=2**15)
+_LOOPS = Thresholds("0.10.2", "0.12.2", narrowest=32, shortest=9, longest=2**15)
 
 
 def shifted(x: Array, fill: float, axis: int, reverse: bool) -> Array:
@@ -27,23 +30,45 @@ def shifted(x: Array, fill: float, axis: int, reverse: bool) -> Array:
 
 
 def sums(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    def by_tree(x: Array) -> Array:
-        return lax.cumsum(shifted(x, 0, axis, reverse) if exclusive else x, axis, reverse)
-
-    def quickly() -> Array:
-        if not is_wide(x, axis):
-            return by_tree(x)
-        rows = x.reshape(-1, x.shape[axis], math.prod(x.shape[axis + 1 :]))
-        return _sums_by_blocks(rows, exclusive, reverse).reshape(x.shape)
-
+    quickly = partial(_sums, x, axis, exclusive, reverse)
     if not jnp.issubdtype(x.dtype, jnp.inexact):
-        return by_platform(x, one_cpu=quickly, default=lambda: by_tree(x))
+        return quickly()
 
     def carefully() -> Array:
+        by_tree = partial(_sums.plain, axis=axis, exclusive=exclusive, reverse=reverse)
         # Without the barrier, XLA would take seconds to fold the tree of a constant cotangent.
         return with_headroom(by_tree, lax.optimization_barrier(x))
 
     return with_fast_path(x, lambda: jnp.isfinite(abs(x).sum()), quickly, carefully)
+
+
+@dispatched("cumsum")
+def _sums(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+    return lax.cumsum(shifted(x, 0, axis, reverse) if exclusive else x, axis, reverse)
+
+
+def _has_wide_steps(call: Call) -> bool:
+    length, *after = call.x.shape[call.axis :]
+    return length > _BLOCKS.block and math.prod(after) >= _BLOCKS.narrowest
+
+
+blocked = Implementation(
+    "blocked",
+    "Sums short blocks of wide rows, and then the blocks' totals.",
+    is_faster=_has_wide_steps,
+    thresholds=_BLOCKS,
+    beats_jax=lambda call: call.x.size >= _BLOCKS.fewest_to_rewrite,
+    samples=[
+        Sample("cumsum", normal(4, 500, 64), 1, exclusive=True),
+        Sample("cumsum", normal(64, 500, 2), 1, reverse=True),
+    ],
+)
+
+
+@_sums.implement(blocked)
+def _by_blocks(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+    rows = x.reshape(-1, x.shape[axis], math.prod(x.shape[axis + 1 :]))
+    return _sums_by_blocks(rows, exclusive, reverse).reshape(x.shape)
 
 
 def _sums_by_blocks(x: Array, exclusive: bool, reverse: bool) -> Array:
@@ -52,10 +77,10 @@ def _sums_by_blocks(x: Array, exclusive: bool, reverse: bool) -> Array:
     Recursing keeps the rounding errors to those of a tree, where a loop's would grow with the axis.
     """
     batch, n, width = x.shape
-    size = min(n, BLOCK)
+    size = min(n, _BLOCKS.block)
     blocks = jnp.pad(x, [(0, 0), (0, -n % size), (0, 0)]).reshape(batch, -1, size, width)
     y = jnp.zeros_like(x, shape=())
-    if n > BLOCK:
+    if n > size:
         totals = reduce(jnp.add, jnp.unstack(blocks, axis=2))
         y = materialize_if_large(lambda: _sums_by_blocks(totals, True, reverse), x)[:, :, None]
     counts = np.tri(size, k=-exclusive, dtype=bool)
@@ -77,51 +102,80 @@ def recurrence(a: Array, b: Array, axis: int, reverse: bool) -> Array:
     return _quickest_scan(compose, (a, b), axis, reverse)[1]
 
 
+def _itself(first: Any, *_: Any) -> Any:
+    return first
+
+
+@dispatched("cumprod det prod scatter_div scatter_mul segment_prod")
 def scan(
     combine: Callable[..., Any],
     xs: Any,
     axis: int,
     reverse: bool,
-    enter: Callable[..., Any] = lambda row: row,
-    leave: Callable[..., Any] = lambda so_far, row: so_far,
+    enter: Callable[..., Any] = _itself,
+    leave: Callable[..., Any] = _itself,
 ) -> Any:
-    """Scan over `enter(xs)` with an associative function, and return `leave(so_far, xs)`.
-
-    A CPU loops, which compiles far sooner than a tree and stores only what `leave` returns.
-    """
-
-    def by_loop() -> Any:
+    """Scan over `enter(xs)` with an associative function, and return `leave(so_far, xs)`."""
+    if type(jax.tree.leaves(xs)[0].shape[axis]) is not int:  # a tree needs to know the length
         return _by_loop(combine, xs, axis, reverse, enter, leave)
-
-    if type(jax.tree.leaves(xs)[0].shape[axis]) is not int:
-        return by_loop()
-    return lax.platform_dependent(
-        cpu=by_loop,
-        default=lambda: leave(lax.associative_scan(combine, enter(xs), reverse, axis), xs),
-    )
+    order = slice(None, None, -1 if reverse else 1)
+    ys = _by_tree(combine, jax.tree.map(lambda x: jnp.moveaxis(x, axis, 0)[order], enter(xs)))
+    return leave(jax.tree.map(lambda y: jnp.moveaxis(y[order], 0, axis), ys), xs)
 
 
+def _by_tree(combine: Callable[..., Any], xs: Any) -> Any:
+    """`lax.associative_scan` interleaves by adding, and so loses the sign of a zero divisor."""
+
+    def every_other(xs: Any, start: int, stop: int | None = None) -> Any:
+        return jax.tree.map(lambda x: x[start:stop:2], xs)
+
+    def interleaved(x: Array, odd: Array, even: Array) -> Array:
+        pairs = lax.collapse(jnp.stack([odd[: len(even)], even], 1), 0, 2)
+        return jnp.concatenate([x[:1], pairs, odd[len(even) :]])
+
+    if (n := len(jax.tree.leaves(xs)[0])) < 2:
+        return xs
+    odd = _by_tree(combine, combine(every_other(xs, 0, -1), every_other(xs, 1)))
+    even = combine(jax.tree.map(lambda y: y[: (n - 1) // 2], odd), every_other(xs, 2))
+    return jax.tree.map(interleaved, xs, odd, even)
+
+
+@dispatched("cumprod")
 def _quickest_scan(combine: Callable[..., Any], xs: Any, axis: int, reverse: bool) -> Any:
-    def by_tree() -> Any:
-        return lax.associative_scan(combine, xs, reverse, axis)
-
-    x = jax.tree.leaves(xs)[0]
-    if type(x.shape[axis]) is not int:
+    """The same, for the usual path, which is worth the time that a tree takes to compile."""
+    if type(jax.tree.leaves(xs)[0].shape[axis]) is not int:
         return _by_loop(combine, xs, axis, reverse)
-    # Unlike a sum, a product gains enough from the loop to pay for a transpose.
-    rows = jax.eval_shape(lambda x: jnp.moveaxis(x, axis, 0), x)
-    if not is_wide(rows, 0) or x.shape[axis] > LONGEST_LOOP:
-        return by_tree()
-    return by_platform(x, one_cpu=lambda: _by_loop(combine, xs, axis, reverse), default=by_tree)
+    return lax.associative_scan(combine, xs, reverse, axis)
 
 
+def _has_few_wide_steps(call: Call) -> bool:
+    x = jax.tree.leaves(call.xs)[0]
+    length = x.shape[call.axis]
+    return _LOOPS.shortest <= length <= _LOOPS.longest and x.size // length >= _LOOPS.narrowest
+
+
+loop = Implementation(
+    "loop",
+    "Finds running products in a loop, which compiles far sooner than a tree and stores less.",
+    is_faster=_has_few_wide_steps,
+    thresholds=_LOOPS,
+    beats_jax=never,
+    samples=[
+        Sample("cumprod", normal(512, 9, mean=1, std=0.02), 1),
+        Sample("cumprod", normal(2, 8192, mean=1, std=0.02), 0, reverse=True),
+    ],
+)
+
+
+@scan.implement(loop, is_faster=always, needs_whole_arrays=False)
+@_quickest_scan.implement(loop)
 def _by_loop(
     combine: Callable[..., Any],
     xs: Any,
     axis: int,
     reverse: bool,
-    enter: Callable[..., Any] = lambda row: row,
-    leave: Callable[..., Any] = lambda so_far, row: so_far,
+    enter: Callable[..., Any] = _itself,
+    leave: Callable[..., Any] = _itself,
 ) -> Any:
     def step(state: Any, row: Any) -> Any:
         (has_started, so_far), item = state, enter(row)
@@ -132,9 +186,3 @@ def _by_loop(
     unused = enter(jax.tree.map(lambda x: jnp.ones_like(x, shape=x.shape[1:]), rows))
     _, ys = lax.scan(step, (False, unused), rows, reverse=reverse)
     return jax.tree.map(lambda y: jnp.moveaxis(y, 0, axis), ys)
-
-
-def is_wide(x: Array, axis: int) -> bool:
-    if type(x.size) is not int or not x.size:
-        return False
-    return math.prod(x.shape[axis + 1 :]) >= WIDE_FROM and x.shape[axis] > BLOCK

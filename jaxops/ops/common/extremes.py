@@ -6,9 +6,10 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.compat import CPU_EXTREMES_SKIP_NAN
+from jaxops.core.sharding import on_one_device
 from jaxops.ops.common.fusion import with_materialized
 
 LONGEST_ROW = 2**24  # whose positions float32 counts
@@ -72,3 +73,11 @@ def first_to_attain(x: Array, extreme: Array, axes: tuple[int, ...], eligible: A
     ranks = jnp.where(x != x, places - n, jnp.where(x == extreme, places, n))
     best = jnp.where(eligible, ranks, n).min(axes, keepdims=True, initial=n).astype(int)
     return jnp.where(best < 0, best + n, best)
+
+
+def top_indices(keys: Array, k: int) -> Array:
+    """Return the positions of the `k` largest along the last axis, largest first."""
+    if not on_one_device(keys):  # XLA's top-k would gather the whole batch onto each device
+        return jnp.argsort(keys, -1, descending=True)[..., :k].astype(np.int32)
+    # Without the barrier, a slice of the results turns XLA's top-k into a full sort.
+    return lax.optimization_barrier(lax.top_k(keys, k))[1]

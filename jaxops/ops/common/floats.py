@@ -1,7 +1,5 @@
 """Integers and half types, in the floats that they are computed in."""
 
-import string
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,24 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.precision import is_narrow, upcast
+from jaxops.core.precision import is_narrow
 from jaxops.core.types import Precision
-from jaxops.ops.common.axes import number_along
-from jaxops.ops.common.fusion import by_platform
-
-UNROLL_UP_TO = 8
-
-
-def sum_copies(x: Array, axes: Sequence[int]) -> Array:
-    """Sum over axes that are usually short, where XLA's CPU reduction loses to adding slices."""
-    x = upcast(x)
-    copies = number_along(x, axes)
-    if type(copies) is not int or not 0 < copies <= UNROLL_UP_TO:
-        return x.sum(axes)
-    for axis in sorted(axes, reverse=True):
-        first, *rest = (lax.index_in_dim(x, i, axis, keepdims=False) for i in range(x.shape[axis]))
-        x = sum(rest, first)
-    return x
 
 
 def as_numbers(x: Array) -> Array:
@@ -76,20 +58,6 @@ def contract(subscripts: str, *operands: Array, precision: Precision = None) -> 
     """Multiply half types as they are, which accelerators do quickly, and add in float32."""
     sums = np.float32 if is_narrow(jnp.result_type(*operands)) else None
     return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=sums)
-
-
-def outer_sum(x: Array, g: Array, precision: Precision = None) -> Array:
-    """Sum the outer products of the last axes, as for the gradient of a kernel."""
-
-    def of_matrices() -> Array:
-        """With more axes XLA transposes `x`, and computes its producer again, unvectorised."""
-        return contract("pi,po->io", *(lax.collapse(y, 0, -1) for y in (x, g)), precision=precision)
-
-    def plain() -> Array:
-        rows = string.ascii_uppercase[: x.ndim - 1]
-        return contract(f"{rows}i,{rows}o->io", x, g, precision=precision)
-
-    return by_platform(x, one_cpu=of_matrices, default=plain)
 
 
 def real_float(name: str, x: Array) -> Array:

@@ -10,8 +10,8 @@ from jax import Array, lax
 
 from jaxops.ops.common import scaled
 from jaxops.ops.common.axes import number_along
-from jaxops.ops.common.fusion import by_platform, with_fast_path
-from jaxops.ops.common.sums import sums
+from jaxops.ops.common.fast_path import with_fast_path
+from jaxops.ops.common.sums import sums, weighted_sum
 
 QUICK_UP_TO = 2.0**40  # a variance, or its reciprocal; a rule multiplies by that
 
@@ -82,13 +82,7 @@ def means(terms: list[Array], axes: tuple[int, ...]) -> list[Array]:
 
 
 def weighted_mean(x: Array, weights: Array | None, axes: tuple[int, ...]) -> Array:
-    """`weights` has the shape of the axes. On a CPU, a plain sum first writes out its terms."""
+    """`weights` has the shape of the axes."""
     if weights is None or not weights.ndim:
         return x.mean(axes, keepdims=True) * (1 if weights is None else weights)
-    spread = lax.broadcast_in_dim(weights, x.shape, axes)
-    total = by_platform(
-        x,
-        one_cpu=lambda: jnp.tensordot(x, weights, (axes, [*range(len(axes))]), precision="highest"),
-        default=lambda: (x * spread).sum(axes),
-    )
-    return jnp.expand_dims(total, axes) / weights.size
+    return jnp.expand_dims(weighted_sum(x, weights, axes), axes) / weights.size

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.ops.common.fusion import with_fast_path
+from jaxops.ops.common.fast_path import with_fast_path
 
 HEADROOM = 2.0**40  # more than the number of terms in any sum
 

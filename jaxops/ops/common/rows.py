@@ -6,7 +6,6 @@ counts from the end.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
@@ -14,14 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Implementation
 from jaxops.core.precision import computable, upcast
-from jaxops.core.sharding import on_one_device
+from jaxops.core.samples import Sample, normal, permutations
 from jaxops.core.types import Shape
 from jaxops.ops.common import accumulating
-from jaxops.ops.common.fusion import LARGE_FROM, by_platform, with_fast_path
-
-LARGE_TABLE = 4  # times its updates, a copy of which is then the smaller cost
-SMALL_TABLE = 8  # updates for each row, from which a copy of the table costs little
 
 
 def positions(indices: Array, size: Any) -> Array:
@@ -105,26 +102,10 @@ def combine(
 
     def combine_one(x: Array, indices: Array, updates: Array) -> Array:
         along, updates = axis - batch_dims, updates.astype(x.dtype)
-        in_turn = partial(_in_turn, how, x, indices, updates, out_of_range, along)
-        if how not in ("add", "subtract") or not accumulating.may_drift(x, indices):
-            return in_turn()
-
-        terms, size = updates if how == "add" else -updates, x.shape[along]
-        choose = partial(_unless_crowded, indices, updates, size, out_of_range)
-        in_runs = partial(accumulating.add_in_runs, x, updates=terms, axis=along)
-        is_known = type(x.size) is type(indices.size) is int
-        is_small = is_known and SMALL_TABLE * size <= indices.size
-        if is_small and x.ndim == 1 and indices.size >= LARGE_FROM:
-            usual = in_turn()  # ahead of the branch, to run beside a mean's other scatter
-            return choose(lambda: usual, in_runs)
-        if is_zeros or is_small or not is_known:
-            return choose(in_turn, in_runs)
-        # JAX 0.10 copies an array on its way through a branch, unless it is zeros.
-        parts = choose(
-            lambda: accumulating.unparted(x, landing(indices, size, out_of_range), along),
-            lambda targets: accumulating.parted(x, targets, terms, along),
-        )
-        return accumulating.add_parted(x, terms, parts, along)
+        if how not in ("add", "subtract") or not jnp.issubdtype(x.dtype, jnp.inexact):
+            return in_turn(how, x, indices, updates, out_of_range, along)
+        terms = updates if how == "add" else -updates
+        return add(x, indices, terms, out_of_range, along, is_zeros)
 
     return _batched(combine_one, batch_dims)(x, indices, updates)
 
@@ -139,56 +120,29 @@ def total(
 ) -> Array:
     """Add the updates into zeros: the transpose of `take`."""
     zeros = jnp.zeros(shape, updates.dtype)
-    size, is_known = shape[0], type(zeros.size) is type(updates.size) is int
-    is_table = is_known and axis == 0 and zeros.size > LARGE_TABLE * updates.size > 0
-    if not (is_table and accumulating.may_drift(zeros, indices)):
-        return combine(
-            "add", zeros, indices, updates, out_of_range, axis, batch_dims, is_zeros=True
-        )
-
-    computable(updates.dtype)
-    updates = jnp.broadcast_to(upcast(updates), indices.shape + shape[1:])
-
-    def merged(targets: Array) -> Array:
-        """Put each row's total in place of its last update, and zeros in place of the others."""
-        order = lax.iota(np.int32, targets.size).reshape(targets.shape)
-        last = combine("max", jnp.zeros(size, np.int32), targets, order, "zero")
-        slots = jnp.where(targets < 0, -1, take(last, targets, "clip"))
-        empty = jnp.zeros_like(updates, shape=(targets.size, *shape[1:]))
-        return accumulating.add_in_runs(empty, slots, updates, 0).reshape(updates.shape)
-
-    # Outside the branch, XLA adds these few rows into the table's other gradients in place.
-    terms = _unless_crowded(indices, updates, size, out_of_range, lambda: updates, merged)
-    return _in_turn("add", upcast(zeros), indices, terms, out_of_range, 0)
+    return combine("add", zeros, indices, updates, out_of_range, axis, batch_dims, is_zeros=True)
 
 
-def _in_turn(
+@dispatched(
+    """bincount col2im crop_and_resize ctc_loss gather gather_nd histogram im2col max_pool median
+    pad percentile quantile repeat scatter_add scatter_max scatter_min scatter_nd scatter_nd_add
+    scatter_nd_sub scatter_sub segment_max segment_mean segment_min segment_softmax segment_sum sort
+    top_k"""
+)
+def add(
+    x: Array, indices: Array, updates: Array, out_of_range: str, axis: int, is_zeros: bool
+) -> Array:
+    """Add floats. `is_zeros` says that `x` is, which an implementation may use."""
+    if not accumulating.may_drift(x, indices):
+        return in_turn("add", x, indices, updates, out_of_range, axis)
+    return accumulating.add_in_runs(x, landing(indices, x.shape[axis], out_of_range), updates, axis)
+
+
+def in_turn(
     how: str, x: Array, indices: Array, updates: Array, out_of_range: str, axis: int
 ) -> Array:
     mode = "drop" if out_of_range == "zero" else "clip"
     return getattr(_rows(x, indices, axis), how)(updates, mode=mode, wrap_negative_indices=False)
-
-
-def _unless_crowded(
-    indices: Array,
-    updates: Array,
-    size: Any,
-    out_of_range: str,
-    quick: Callable[[], Any],
-    always: Callable[[Array], Any],
-) -> Any:
-    """Call `always` on the rows that the indices land at, or `quick` if none comes up often."""
-
-    def carefully() -> Any:
-        return always(landing(indices, size, out_of_range))
-
-    def are_spread() -> Array:
-        sampled = landing(accumulating.sample(indices), size, out_of_range)
-        return accumulating.are_spread(sampled, size)
-
-    if type(indices.size) is not int or type(size) is not int:
-        return carefully()
-    return with_fast_path(updates, are_spread, quick, carefully)
 
 
 def last_writes(indices: Array, size: Any, out_of_range: str) -> Array:
@@ -201,14 +155,29 @@ def last_writes(indices: Array, size: Any, out_of_range: str) -> Array:
 
 def take_along(x: Array, sources: Array, axis: int) -> Array:
     """Rearrange `x` along `axis`. `sources` broadcasts against the leading axes of `x`."""
-    lead = x.shape[: sources.ndim]
     if sources.size == sources.shape[axis]:
         return take(x, sources.ravel(), "clip", axis)
-    sources = positions(sources, x.shape[axis]).clip(0, x.shape[axis] - 1)
-    if not on_one_device(x) or type(x.size) is not int or math.prod(lead) >= 2**31:
-        sources = jnp.expand_dims(sources, range(sources.ndim, x.ndim))
-        return jnp.take_along_axis(x, sources, axis, mode="promise_in_bounds")
-    # One gather of whole rows is far quicker, but would move data between the shards of a batch.
+    return _take_along(x, positions(sources, x.shape[axis]).clip(0, x.shape[axis] - 1), axis)
+
+
+@dispatched("apply_permutation reverse_sequence sort")
+def _take_along(x: Array, sources: Array, axis: int) -> Array:
+    sources = jnp.expand_dims(sources, range(sources.ndim, x.ndim))
+    return jnp.take_along_axis(x, sources, axis, mode="promise_in_bounds")
+
+
+flat = Implementation(
+    "flat",
+    "Moves whole rows of all the examples in one gather.",
+    platforms=None,
+    supports=lambda call: call.x.size < 2**31 or "int32 cannot number the rows",
+    samples=[Sample("apply_permutation", normal(16, 128, 64), permutations(16, 128), 1)],
+)
+
+
+@_take_along.implement(flat)
+def _as_one_gather(x: Array, sources: Array, axis: int) -> Array:
+    lead = x.shape[: sources.ndim]
     number = jnp.zeros(lead, np.int32)
     for each, size in enumerate(lead):
         here = sources if each == axis else lax.broadcasted_iota(np.int32, lead, each)
@@ -224,23 +193,3 @@ def _batched(function: Callable[..., Array], batch_dims: int) -> Callable[..., A
     for _ in range(batch_dims):
         function = jax.vmap(function)
     return function
-
-
-def places_among(table: Array, x: Array, side: str = "left") -> Array:
-    """Search a sorted vector. A loop is quicker on a CPU, but elsewhere waits for the host."""
-
-    def by(method: str) -> Callable[[], Array]:
-        return lambda: jnp.searchsorted(table, x, side, method=method)
-
-    if type(table.size) is not int:  # JAX's search needs to know the length
-        found = jnp.zeros(x.shape, np.int32)
-        for bit in reversed(range(31)):
-            seen = take(table, found + (2**bit - 1), "clip")
-            is_before = (
-                ((seen < x) | (x != x)) & (seen == seen)
-                if side == "left"
-                else (seen <= x) | (x != x)
-            )
-            found += jnp.where(is_before & (found <= jnp.asarray(table.size) - 2**bit), 2**bit, 0)
-        return found
-    return by_platform(x, one_cpu=by("scan"), default=by("scan_unrolled"))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.ops.common import extremes
-from jaxops.ops.common.fusion import with_fast_path
+from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.overflow import quotient, times_ratio
 from jaxops.ops.common.scaled import ordinary_size
 

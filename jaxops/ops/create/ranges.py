@@ -16,6 +16,7 @@ from jaxops.core.checks import Requirement
 from jaxops.core.compat import max_dim
 from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
+from jaxops.core.implementation import Thresholds
 from jaxops.core.index_ranges import IndexRange
 from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
@@ -107,6 +108,11 @@ def _integers_fit(
         functools.partial(spacing.integers_fit, **settings),
         functools.partial(_point_that_does_not_fit, name, **settings),
     )
+
+
+@linspace.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_points=2**20))
+def _is_long(num: int, fewest_points: int) -> bool:
+    return num >= fewest_points
 
 
 @linspace.examples

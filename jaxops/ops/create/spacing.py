@@ -9,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Call, Implementation, Thresholds, never
+from jaxops.core.samples import Sample, normal
 from jaxops.ops.common.fusion import materialize_if_large
 
-LONG_FROM = 2**16  # points; from here on the loop over them is tuned
+_SIZES = Thresholds("0.10.2", "0.12.2", fewest_points=2**16)
 
 
 def points(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[Any]) -> Array:
@@ -45,19 +48,46 @@ def _floats(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[An
     start, other = start.astype(np.float64), other.astype(np.float64)
     if num == 1:
         return _round(start[None], dtype)
-    long = type(num) is int and num >= LONG_FROM and not start.ndim
-    if long and dtype == np.float32 and steps is not None:
-        # Ends that are float32 already come out exact by rounding alone, with no selects.
-        start, other = (lax.reduce_precision(end, 11, 23) for end in (start, other))
+    return _several_floats(start, other, steps, num, dtype)
 
-        def in_rows() -> Array:
-            return _line(start, other, steps, num, _positions_in_rows(num)).astype(dtype)
 
-        return materialize_if_large(in_rows, jnp.broadcast_to(start, num)).ravel()
+@dispatched("arange linspace")
+def _several_floats(
+    start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[Any]
+) -> Array:
     i = _positions(num, start.ndim)
     finite = jnp.isfinite(start) & jnp.isfinite(other)
     y = jnp.where(finite & (i == 0), start, _line(start, other, steps, num, i))
     return _round(y if steps is None else jnp.where(finite & (i == steps), other, y), dtype)
+
+
+def _is_one_range_of_float32(call: Call) -> bool | str:
+    is_known = type(call.num) is int and call.num > 0 and call.steps is not None
+    return (
+        is_known and not call.start.ndim and call.dtype == np.float32
+    ) or "it takes two numbers as ends, and gives float32"
+
+
+tiled = Implementation(
+    "tiled",
+    "Counts the points as rows plus columns, which vectorises better.",
+    supports=_is_one_range_of_float32,
+    is_faster=lambda call: call.num >= _SIZES.fewest_points,
+    thresholds=_SIZES,
+    beats_jax=never,
+    samples=[Sample("linspace", normal(), normal(mean=9), num) for num in (4000, 10**6)],
+)
+
+
+@_several_floats.implement(tiled)
+def _in_rows(start: Array, other: Array, steps: Any, num: int, dtype: np.dtype[Any]) -> Array:
+    # Ends that are float32 already come out exact by rounding alone, with no selects.
+    start, other = (lax.reduce_precision(end, 11, 23) for end in (start, other))
+
+    def compute() -> Array:
+        return _line(start, other, steps, num, _positions_in_rows(num)).astype(dtype)
+
+    return materialize_if_large(compute, jnp.broadcast_to(start, num)).ravel()
 
 
 def _line(start: Array, other: Array, steps: Any, num: Any, i: Array) -> Array:
@@ -83,7 +113,6 @@ def _line(start: Array, other: Array, steps: Any, num: Any, i: Array) -> Array:
 
 
 def _positions_in_rows(num: int) -> Array:
-    """Count to `num` as rows plus columns, which XLA's CPU loops vectorise better than an iota."""
     width = next((width for width in range(1024, 255, -1) if num % width == 0), num)
     rows, columns = jnp.arange(0, num, width, np.int32), jnp.arange(width, dtype=np.int32)
     rows, columns = lax.optimization_barrier((rows.astype(np.float64), columns.astype(np.float64)))

@@ -1,6 +1,5 @@
 """Resizing images, an axis at a time. Each pixel gathers only those that it is made of."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, cast, get_args
@@ -12,17 +11,15 @@ from jax import Array
 from jaxops.core.attributes import countable, integers, option
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Thresholds
 from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.floats import UNROLL_UP_TO, as_float
-from jaxops.ops.common.fusion import with_fast_path
+from jaxops.ops.common.floats import as_float
 from jaxops.ops.image.filters import Alignment, Filter, Method, Taps, transposed
+from jaxops.ops.image.resampling import blend
 
 LONGEST_SIDE = 2**22  # since the taps are tabulated on the host
-# A filter is quicker as a matrix: its fewest taps, most columns for each, and most elements.
-PRODUCT_FROM, SPARSEST_PRODUCT, LARGEST_PRODUCT = 7, 64, 2**18
-FEW_COLUMNS = 16  # after the axis; with fewer, a batch of products loses to a transpose
 
 
 @op(
@@ -68,14 +65,14 @@ def resize(
     """
     taps: Any = method
     shape, axes = cast(Any, size)
-    picks = taps(1, 1)[0].shape[1] == 1
+    picks = _picks(taps)
     y = x = x if picks else as_float(x)
     for axis in _shrinking_first(x.shape, shape, axes):
         sources, weights = taps(x.shape[axis], shape[axis])
         if picks:
             y = rows.take(y, jnp.asarray(sources[:, 0], np.int32), "clip", axis)
         else:
-            y = _blended(upcast(y), axis, sources, weights)
+            y = blend(upcast(y), axis, sources, weights)
     return y.astype(x.dtype)
 
 
@@ -83,7 +80,7 @@ def resize(
 def _resize_backward(g: Array, x: Array, size: Any, method: Callable[[int, int], Taps]) -> Array:
     dx = upcast(g)
     for axis in _shrinking_first(g.shape, x.shape, size[1]):
-        dx = _blended(dx, axis, *transposed(method(x.shape[axis], g.shape[axis]), x.shape[axis]))
+        dx = blend(dx, axis, *transposed(method(x.shape[axis], g.shape[axis]), x.shape[axis]))
     return dx
 
 
@@ -116,32 +113,23 @@ def _find_the_shape(x: Spec, size: Any, method: Any, antialias: bool, align: str
     return dict(size=(countable(*shape), axes), method=method)
 
 
+@resize.beats_jax(
+    Thresholds("0.10.2", "0.12.2", fewest_elements=2**15, most_growth=4, fewest_channels=16)
+)
+def _picks_or_blends_whole_pixels(
+    x: Array, size: Any, method: Any, fewest_elements: int, most_growth: int, fewest_channels: int
+) -> bool:
+    shape = size[0]
+    growth, has_channels = math.prod(shape) / x.size, shape[-1] == x.shape[-1]
+    grows_little = growth < 1 or (growth <= most_growth and shape[-1] >= fewest_channels)
+    is_large = max(x.size, math.prod(shape)) >= fewest_elements
+    return is_large and (_picks(method) or (has_channels and grows_little))
+
+
+def _picks(method: Callable[[int, int], Taps]) -> bool:
+    """Say whether each new pixel is one old one."""
+    return method(1, 1)[0].shape[1] == 1
+
+
 def _shrinking_first(old: Shape, new: Shape, axes: Shape) -> list[int]:
     return sorted(axes, key=lambda axis: new[axis] / old[axis])
-
-
-def _blended(x: Array, axis: int, sources: np.ndarray, weights: np.ndarray) -> Array:
-    def term(sources: np.ndarray, weights: np.ndarray) -> Array:
-        seen = rows.take(x, jnp.asarray(sources, np.int32), "clip", axis)
-        weights = weights.reshape(weights.shape + (1,) * (x.ndim - axis - 1))
-        return jnp.where(weights != 0, seen * weights.astype(x.real.dtype), 0)
-
-    def by_gathers() -> Array:
-        if taps > UNROLL_UP_TO:
-            return term(sources, weights).sum(axis + 1)
-        return functools.reduce(jnp.add, map(term, sources.T, weights.T))
-
-    def by_a_product() -> Array:
-        """Its zeros would carry a NaN to every pixel."""
-        matrix = np.zeros((new, old), x.real.dtype)
-        np.add.at(matrix, (np.arange(new)[:, None], sources.clip(0, old - 1)), weights)
-        lines = x.reshape(math.prod(x.shape[:axis]), old, math.prod(x.shape[axis + 1 :]))
-        if lines.shape[2] < FEW_COLUMNS:
-            return jnp.moveaxis(jnp.tensordot(x, matrix, (axis, 1), precision="highest"), -1, axis)
-        y = jnp.matmul(jnp.broadcast_to(matrix, (len(lines), new, old)), lines, precision="highest")
-        return y.reshape(*x.shape[:axis], new, *x.shape[axis + 1 :])
-
-    (new, taps), old = sources.shape, x.shape[axis]
-    if taps < PRODUCT_FROM or old > SPARSEST_PRODUCT * taps or old * new > LARGEST_PRODUCT:
-        return by_gathers()
-    return with_fast_path(x, lambda: jnp.isfinite(x.sum()), by_a_product, by_gathers)

@@ -11,12 +11,14 @@ from jax import Array
 from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Assured, Requirement, poison
 from jaxops.core.decorator import op
+from jaxops.core.dispatcher import dispatched
 from jaxops.core.errors import describe, first_element
+from jaxops.core.implementation import Implementation
 from jaxops.core.index_ranges import IndexRange, permutes
+from jaxops.core.samples import Sample, permutations
 from jaxops.core.traced_checks import report
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.fusion import by_platform
 
 
 @op(
@@ -182,25 +184,36 @@ def _inverse(p: Array, axis: int) -> Array:
     if p.itemsize > 4:  # JAX would wrap the indices to 32 bits
         p = jnp.where((p >= 0) & (p < n), p, n)
 
-    last = jnp.moveaxis(p.astype(np.int32), axis, -1)
-    order = jax.lax.broadcasted_iota(np.int32, last.shape, last.ndim - 1)
+    return jnp.moveaxis(_inverse_of_rows(jnp.moveaxis(p.astype(np.int32), axis, -1)), -1, axis)
 
-    def write(places: Array, values: Array) -> Array:
-        slots = jnp.full_like(places, -1).at[places]
-        return slots.set(values, mode="drop", wrap_negative_indices=False)
 
-    def row_by_row() -> Array:
-        return jnp.vectorize(write, signature="(n),(n)->(n)")(last, order)
+@dispatched("apply_permutation invert_permutation is_permutation")
+def _inverse_of_rows(p: Array) -> Array:
+    order = jax.lax.broadcasted_iota(np.int32, p.shape, p.ndim - 1)
+    return jnp.vectorize(_write, signature="(n),(n)->(n)")(p, order)
 
-    def all_at_once() -> Array:
-        """On a CPU, one flat scatter beats a loop over the rows, or over chunks of them."""
-        starts = jnp.arange(last.size, dtype=np.int32).reshape(last.shape) - order
-        places = jnp.where((last >= 0) & (last < n), starts + last, -1)
-        return write(places.ravel(), order.ravel()).reshape(last.shape)
 
-    if p.ndim == 1 or type(p.size) is not int or p.size >= 2**31:
-        return jnp.moveaxis(row_by_row(), -1, axis)
-    return jnp.moveaxis(by_platform(p, one_cpu=all_at_once, default=row_by_row), -1, axis)
+flat = Implementation(
+    "flat",
+    "Inverts a batch of permutations in one scatter, not row by row.",
+    supports=lambda call: (
+        (call.p.ndim > 1 and call.p.size < 2**31) or "it takes a batch that int32 can count"
+    ),
+    samples=[Sample("invert_permutation", permutations(256, 256), axis=1)],
+)
+
+
+@_inverse_of_rows.implement(flat)
+def _in_one_scatter(p: Array) -> Array:
+    order = jax.lax.broadcasted_iota(np.int32, p.shape, p.ndim - 1)
+    starts = jnp.arange(p.size, dtype=np.int32).reshape(p.shape) - order
+    places = jnp.where((p >= 0) & (p < p.shape[-1]), starts + p, -1)
+    return _write(places.ravel(), order.ravel()).reshape(p.shape)
+
+
+def _write(places: Array, values: Array) -> Array:
+    slots = jnp.full_like(places, -1).at[places]
+    return slots.set(values, mode="drop", wrap_negative_indices=False)
 
 
 def _permutation(name: str, p: Array, axis: int) -> Requirement:

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Thresholds
 from jaxops.core.op import Op
 from jaxops.core.precision import upcast
 from jaxops.core.types import ArrayLike, Shape
@@ -148,6 +149,22 @@ def scatter_update(
 @scatter_update.backward
 def _scatter_update_backward(g: Array, indices: Array, out_of_range: str) -> tuple[Array, Array]:
     return split_at_writes(g, indices, out_of_range)
+
+
+_EXTREMES = Thresholds("0.10.2", "0.12.2", fewest_updates=2**15, most_rows_for_each=4, narrowest=1)
+
+
+@scatter_max.beats_jax(_EXTREMES)
+@scatter_min.beats_jax(_EXTREMES)
+@scatter_update.beats_jax(
+    Thresholds("0.10.2", "0.12.2", fewest_updates=2**15, most_rows_for_each=4, narrowest=32)
+)
+def _writes_many_rows(
+    x: Array, updates: Array, fewest_updates: int, most_rows_for_each: int, narrowest: int
+) -> bool:
+    """Autodiff spends most of its time on finding which write counted."""
+    is_wide = x.size >= narrowest * len(x)
+    return is_wide and updates.size >= max(fewest_updates, x.size // most_rows_for_each)
 
 
 def writes_fit(x: Array, indices: Array, updates: Array, out_of_range: str) -> Requirement | None:

@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.ops.common import cumulative, rows, scaled
-from jaxops.ops.common.fusion import in_every_example, with_materialized
+from jaxops.ops.common.batching import in_every_example
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.scaled import Scaled
 
 

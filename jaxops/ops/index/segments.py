@@ -16,8 +16,9 @@ from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import extremes, rows, scaled
 from jaxops.ops.common.bounds import OutOfRange, in_range
+from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.floats import as_float, as_totals, real_float
-from jaxops.ops.common.fusion import with_fast_path, with_materialized
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.index.gather import copies
 from jaxops.ops.index.segment_products import products

@@ -26,6 +26,7 @@ from jaxops.ops.common.bounds import concrete
 from jaxops.ops.common.comparing import nearest, promotion_rounds
 from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.promotion import promotable
+from jaxops.ops.common.search import places_among
 from jaxops.ops.reduce.stable_argsort import stable_order
 
 
@@ -192,9 +193,9 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left") -> Array:
         raise ValueError(f"a must be a vector, got {describe(a)}")
     a, v = _comparable(a, jnp), _comparable(v, jnp)
     if not promotion_rounds(a, v):
-        return rows.places_among(a, v, side).astype(int)
+        return places_among(a, v, side).astype(int)
     near, is_below, is_above = nearest(v, a.dtype)
-    first, last = (rows.places_among(a, near, each) for each in ("left", "right"))
+    first, last = (places_among(a, near, each) for each in ("left", "right"))
     return jnp.where(is_above if side == "left" else ~is_below, last, first).astype(int)
 
 
@@ -241,7 +242,7 @@ def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
 
     def found(x: Array, table: Array) -> Array:
         table = table[stable_order(table)]
-        return rows.take(table, rows.places_among(table, x), "clip") == x
+        return rows.take(table, places_among(table, x), "clip") == x
 
     return with_materialized(found, x, table) & is_kept
 

@@ -11,8 +11,9 @@ from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.precision import computable
 from jaxops.core.types import ArrayLike, Precision, Shape
-from jaxops.ops.common.floats import contract, outer_sum
+from jaxops.ops.common.floats import contract
 from jaxops.ops.common.promotion import promotable
+from jaxops.ops.common.sums import outer_sum
 
 
 @op(

@@ -10,8 +10,8 @@ from jaxops.core.compat import max_dim, min_dim
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
+from jaxops.ops.common.batching import in_every_example
 from jaxops.ops.common.floats import as_float, as_floats, real_float, real_floats
-from jaxops.ops.common.fusion import in_every_example
 from jaxops.ops.common.overflow import is_normal
 from jaxops.ops.linalg import matrices
 from jaxops.ops.linalg.matrices import TRAITS, diagonal_of, dot, under

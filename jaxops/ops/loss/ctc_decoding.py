@@ -11,9 +11,9 @@ from jaxops.core.attributes import integer
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
-from jaxops.core.sharding import on_one_device
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common.bounds import in_range
+from jaxops.ops.common.extremes import top_indices
 from jaxops.ops.common.floats import real_float, rounded_into
 from jaxops.ops.nn.stable_softmax import log_probabilities
 
@@ -48,13 +48,10 @@ def ctc_beam_search(
     Array([2, 2], dtype=int32)
     """
     scores = log_probabilities(real_float("logits", logits), (2,))
-    is_whole = on_one_device(logits)
 
     def search(scores: Array, length: Array) -> tuple[Array, Array, Array]:
         def step(beam: _Beam, frame: tuple[Array, Array]) -> tuple[_Beam, None]:
-            ahead = _advanced(
-                beam, frame[1], jnp.arange(scores.shape[1])[cast(int, blank)], is_whole
-            )
+            ahead = _advanced(beam, frame[1], jnp.arange(scores.shape[1])[cast(int, blank)])
             return jax.tree.map(lambda a, b: jnp.where(frame[0] < length, a, b), ahead, beam), None
 
         never = jnp.full_like(scores, -jnp.inf, shape=width)
@@ -72,7 +69,7 @@ def ctc_beam_search(
     return jax.vmap(search)(scores, logit_lengths)
 
 
-def _advanced(beam: _Beam, scores: Array, blank: Array, is_whole: bool) -> _Beam:
+def _advanced(beam: _Beam, scores: Array, blank: Array) -> _Beam:
     """Each prefix stays or gains a label. One that gains its way into another is added to that."""
     width = len(beam.labels)
     classes = jnp.arange(scores.shape[0])
@@ -93,8 +90,7 @@ def _advanced(beam: _Beam, scores: Array, blank: Array, is_whole: bool) -> _Beam
     closed = jnp.concatenate([total + scores[blank], jnp.full_like(longer, -jnp.inf)])
     open = jnp.concatenate([still_open, longer])
     chances = jnp.logaddexp(closed, open)
-    # XLA's top-k would gather a sharded batch onto each device.
-    best = lax.top_k(chances, width)[1] if is_whole else jnp.argsort(-chances)[:width]
+    best = top_indices(chances, width)
     grows, (parent, label) = best >= width, jnp.divmod(best - width, jnp.asarray(scores.shape[0]))
     source = jnp.where(grows, parent, best)
     is_new = grows[:, None] & (places == beam.lengths[source, None])

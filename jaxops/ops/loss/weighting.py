@@ -10,8 +10,8 @@ from jaxops.core.compat import max_dim
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Spec
+from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.floats import real_floats
-from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.overflow import times
 from jaxops.ops.common.promotion import require_broadcasts
 

@@ -11,8 +11,8 @@ from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Shape
 from jaxops.ops.common.bounds import each_is
+from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.floats import real_float, real_floats
-from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.overflow import is_normal, times, times_ratio
 from jaxops.ops.math import incomplete
 

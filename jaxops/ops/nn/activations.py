@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.core.decorator import op
+from jaxops.core.implementation import Thresholds
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common.floats import as_float, real_float
 
@@ -164,6 +165,11 @@ def _mish_backward(g: Array, x: Array) -> Array:
     first, a, b, divisor = _mish_terms(x)
     slope = (a + 2 * b) * divisor + 4 * x * b * b * (a + b)
     return g * first * (first * slope / (divisor * divisor))
+
+
+@mish.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**15))
+def _is_large(x: Array, fewest_elements: int) -> bool:
+    return x.size >= fewest_elements
 
 
 def _within(x: Array, limit: float) -> Array:

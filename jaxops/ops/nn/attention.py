@@ -12,10 +12,11 @@ from jax import Array, lax
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
-from jaxops.ops.common.floats import real_floats, sum_copies
-from jaxops.ops.common.fusion import in_every_example
+from jaxops.ops.common.batching import in_every_example
+from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.promotion import require_broadcasts, require_mask
-from jaxops.ops.nn.attention_blocked import Heads, MaskAndBias, over_heads, query_by_query
+from jaxops.ops.common.sums import sum_copies
+from jaxops.ops.nn.attention_heads import Heads, MaskAndBias, over_heads, query_by_query
 from jaxops.ops.nn.stable_softmax import probabilities_or_zeros
 
 Gradients: TypeAlias = tuple[Array, tuple[Array, Array], Array | None]

@@ -1,120 +1,71 @@
-"""Running attention over its heads: all at once, or on a CPU in blocks that stay in the cache."""
+"""Attention a few heads at a time, in blocks of queries that stay in the cache."""
 
 import functools
 import itertools
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.fusion import by_platform
+from jaxops.core.implementation import Call, Implementation, Thresholds
+from jaxops.core.samples import Sample, normal
 from jaxops.ops.common.pad_and_crop import padded
+from jaxops.ops.nn.attention_heads import BlockFunction, Heads, MaskAndBias, over_heads
 
-BLOCK = 128  # queries
-BLOCKS_FROM = 2**16  # scores in one head
-MOST_HEADS_AT_ONCE = 3  # one alone leaves a thread idle
-MOST_STAGES = 4  # numbers of keys that causal blocks may take, each of which is compiled
-
-
-class Heads(NamedTuple):
-    """Each is `[..., length, depth]`."""
-
-    query: Array
-    key: Array
-    value: Array
-    cotangent: Any = None
+_SIZES = Thresholds(
+    "0.10.2",
+    "0.12.2",
+    fewest_scores=2**16,  # in one head
+    block=128,  # queries
+    most_heads_at_once=3,  # one alone leaves a thread idle
+    most_stages=4,  # numbers of keys that causal blocks may take, each of which is compiled
+    scores_to_rewrite=2**18,
+    all_scores_to_rewrite=2**23,  # or half as many, if the mask is only causal
+)
 
 
-class MaskAndBias(NamedTuple):
-    """What the queries see. `first` is the position of the first, if they see no later key."""
-
-    mask: Array | None
-    bias: Array | None
-    first: Any
-    queries: Any
-    keys: Any
-
-    def visible(self) -> Array | None:
-        if self.first is None:
-            return self.mask
-        query, key = (lax.broadcasted_iota(np.int32, self[3:], axis) for axis in (0, 1))
-        is_past = key <= query + self.first
-        return is_past if self.mask is None else is_past & self.mask
-
-    @property
-    def may_hide(self) -> bool:
-        return any(each is not None for each in self[:3])
-
-    def with_bias_as_mask(self) -> "MaskAndBias":
-        if self.bias is None:
-            return self
-        shown = self.bias != -jnp.inf
-        return self._replace(mask=shown if self.mask is None else shown & self.mask)
-
-    def if_biased(self, dscores: Array) -> Array | None:
-        return None if self.bias is None else dscores
-
-    def applied_to(self, scores: Array) -> Array:
-        scores = scores if self.bias is None else scores + self.bias
-        return scores if (shown := self.visible()) is None else jnp.where(shown, scores, -jnp.inf)
-
-    def queries_that_see(self, x: Array) -> Array:
-        """Put zeros in place of the others, since a weight of 0 times NaN is NaN."""
-        shown: Any = self.visible()
-        return x if self.mask is None else jnp.where(shown.any(-1)[..., None], x, 0)
-
-    def keys_that_are_seen(self, x: Array) -> Array:
-        shown: Any = self.visible()
-        if self.mask is None and (self.first is None or self.queries == self.keys):
-            return x
-        return jnp.where(shown.any(-2)[..., None], x, 0)
+def _saves_more_than_it_repeats(call: Call) -> bool:
+    """The rule finds the weights again, but skips the future and never holds all the scores."""
+    masking, heads = call.masking, math.prod(call.heads.query.shape[:2])
+    scores, share = (
+        masking.queries * masking.keys,
+        1 + (masking.first is not None and masking.mask is None),
+    )
+    return (
+        scores >= _SIZES.scores_to_rewrite
+        and share * heads * scores >= _SIZES.all_scores_to_rewrite
+    )
 
 
-# It returns what it finds for each query, for each key (summed over the queries) and for each pair.
-BlockFunction: TypeAlias = Callable[[Heads, MaskAndBias], tuple[Any, Any, Any]]
+blocked = Implementation(
+    "blocked",
+    "Takes blocks of queries that stay in the cache, and skips the keys in their future.",
+    is_faster=lambda call: call.masking.queries * call.masking.keys >= _SIZES.fewest_scores,
+    thresholds=_SIZES,
+    beats_jax=_saves_more_than_it_repeats,
+    samples=[
+        Sample("attention", *[normal(8, 64, 4, 32)] * 3),
+        Sample("attention", *[normal(1, 700, 2, 32)] * 3, bias=normal(2, 1, 700), is_causal=True),
+    ],
+)
 
 
-def over_heads(step: BlockFunction, heads: Heads, masking: MaskAndBias) -> tuple[Any, Any, Any]:
-    """Return `step(heads, sight)`, for arrays that lead with the batch and the heads."""
-    leading, pairs = heads.query.shape[:2], masking.queries * masking.keys
-    if type(pairs) is not int or pairs < BLOCKS_FROM or 0 in leading:
-        return step(heads, masking)
+@over_heads.implement(blocked)
+def _a_few_heads_at_a_time(step: BlockFunction, heads: Heads, masking: MaskAndBias) -> Any:
+    leading = heads.query.shape[:2]
 
     def one_head(item: tuple[Array, Heads]) -> Any:
         place = divmod(item[0], leading[1])
         mask, bias = (x if x is None else _picked(x, place) for x in masking[:2])
         return _by_blocks(step, item[1], masking._replace(mask=mask, bias=bias))
 
-    def a_few_at_a_time() -> Any:
-        flat = jax.tree.map(lambda x: lax.collapse(x, 0, 2), heads)
-        count = len(flat.query)
-        together = max(n for n in range(1, MOST_HEADS_AT_ONCE + 1) if count % n == 0)
-        found = lax.map(one_head, (lax.iota(np.int32, count), flat), batch_size=together)
-        return jax.tree.map(lambda y: y.reshape(*leading, *y.shape[1:]), found)
-
-    return by_platform(heads.query, one_cpu=a_few_at_a_time, default=lambda: step(heads, masking))
-
-
-def query_by_query(step: BlockFunction, heads: Heads, masking: MaskAndBias) -> tuple[Any, Any, Any]:
-    """The same in one short loop, which is slow to run but quick to compile."""
-
-    def add_query(totals: Any, item: Any) -> Any:
-        i, query, cotangent = item
-        mask, bias = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, i, 1, -2), masking[:2])
-        own = MaskAndBias(mask, bias, None if masking.first is None else i, 1, masking.keys)
-        by_query, by_key, by_pair = step(heads._replace(query=query, cotangent=cotangent), own)
-        return jax.tree.map(jnp.add, totals, by_key), (by_query, by_pair)
-
-    rows = jax.tree.map(
-        lambda x: jnp.moveaxis(x, -2, 0)[..., None, :], (heads.query, heads.cotangent)
-    )
-    zeros = None if heads.cotangent is None else tuple(map(jnp.zeros_like, heads[1:3]))
-    by_key, stacked = lax.scan(add_query, zeros, (lax.iota(np.int32, masking.queries), *rows))
-    by_query, by_pair = jax.tree.map(lambda y: jnp.moveaxis(y[..., 0, :], 0, -2), stacked)
-    return by_query, by_key, by_pair
+    flat, count = jax.tree.map(lambda x: lax.collapse(x, 0, 2), heads), math.prod(leading)
+    together = max(n for n in range(1, _SIZES.most_heads_at_once + 1) if count % n == 0)
+    found = lax.map(one_head, (lax.iota(np.int32, count), flat), batch_size=together)
+    return jax.tree.map(lambda y: y.reshape(*leading, *y.shape[1:]), found)
 
 
 def _picked(x: Array, place: tuple[Array, Array]) -> Array:
@@ -125,13 +76,13 @@ def _picked(x: Array, place: tuple[Array, Array]) -> Array:
 
 def _by_blocks(step: BlockFunction, head: Heads, masking: MaskAndBias) -> tuple[Any, Any, Any]:
     """Go through the queries in stages, each of which leaves out the keys that it cannot see."""
-    blocks, is_causal = masking.queries // BLOCK, masking.first is not None
-    stages = MOST_STAGES if is_causal else 1
-    bounds = {blocks * i // stages * BLOCK for i in range(stages + 1)} | {masking.queries}
+    blocks, is_causal = masking.queries // _SIZES.block, masking.first is not None
+    stages = _SIZES.most_stages if is_causal else 1
+    bounds = {blocks * i // stages * _SIZES.block for i in range(stages + 1)} | {masking.queries}
     found = []
     for start, stop in itertools.pairwise(sorted(bounds)):
         keys = min(stop, masking.keys) if is_causal else masking.keys
-        found.append(_stage(step, head, masking, range(start, stop, BLOCK), keys))
+        found.append(_stage(step, head, masking, range(start, stop, _SIZES.block), keys))
     by_query, by_key, by_pair = zip(*found, strict=True)
     return (
         jax.tree.map(lambda *ys: jnp.concatenate(ys), *by_query),
@@ -141,7 +92,7 @@ def _by_blocks(step: BlockFunction, head: Heads, masking: MaskAndBias) -> tuple[
 
 
 def _stage(step: BlockFunction, head: Heads, masking: MaskAndBias, starts: range, keys: int) -> Any:
-    size, later = min(BLOCK, starts.stop - starts.start), (0, masking.keys - keys)
+    size, later = min(_SIZES.block, starts.stop - starts.start), (0, masking.keys - keys)
 
     def block(start: Any, query: Array, cotangent: Any) -> Any:
         def part(x: Array) -> Array:

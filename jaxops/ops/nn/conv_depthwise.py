@@ -6,19 +6,50 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.implementation import Call, Implementation, Thresholds
+from jaxops.core.samples import Sample, normal
 from jaxops.ops.common.fusion import with_materialized_if_large
 from jaxops.ops.common.sums import sums
-from jaxops.ops.nn.conv_plain import ConvConfig
+from jaxops.ops.nn import conv_plain
+from jaxops.ops.nn.conv_plain import ConvConfig, with_channels_last
 from jaxops.ops.nn.windows import Windows
 
-MOST_TAPS_AT_ONCE = 25  # for the kernel's gradient, which holds an eighth of the image for each
+_SIZES = Thresholds(
+    "0.10.2",
+    "0.12.2",
+    most_taps=49,  # the time to compile grows with them
+    most_taps_at_once=25,  # for the kernel's gradient, which holds an eighth of the image for each
+)
 
 
+def _has_a_group_for_each_channel(call: Call) -> bool | str:
+    if not call.config.windows.is_static:
+        return "the images have a symbolic size"
+    return call.config.groups == call.config.inputs != 1 or "it takes a group for each channel"
+
+
+depthwise = Implementation(
+    "depthwise",
+    "Multiplies and adds a slice for each tap, where each channel is a group.",
+    needs_whole_arrays=False,  # it moves no data between devices, and XLA's is 40 times as slow
+    supports=_has_a_group_for_each_channel,
+    is_faster=lambda call: call.config.windows.num_taps <= _SIZES.most_taps,
+    thresholds=_SIZES,
+    samples=[
+        Sample("depthwise_conv", normal(4, 32, 32, 16), normal(3, 3, 16, 2), 2, padding="SAME"),
+        Sample("depthwise_conv", normal(2, 256, 16), normal(26, 16, 1), 13),
+        Sample("depthwise_conv", normal(2, 256, 16), normal(50, 16, 1), 5),
+    ],
+)
+
+
+@with_channels_last(conv_plain.convolve, depthwise)
 def convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
     copies, each = _one_for_each_output(x, kernel.shape[-1], config)
     return functools.reduce(jnp.add, map(jnp.multiply, each.taps(copies, 0), _weights(kernel)))
 
 
+@with_channels_last(conv_plain.input_gradient, depthwise)
 def input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
     weights = _weights(kernel)
 
@@ -31,13 +62,14 @@ def input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
     return dx.reshape(*dx.shape[:-1], config.groups, g.shape[-1] // config.groups).sum(-1)
 
 
+@with_channels_last(conv_plain.kernel_gradient, depthwise)
 def kernel_gradient(g: Array, x: Array, config: ConvConfig) -> Array:
     (copies, each), others = _one_for_each_output(x, g.shape[-1], config), tuple(range(g.ndim - 1))
 
     def at_once(g: Array) -> Array:
         return jnp.stack(sums([seen * g for seen in each.taps(copies, 0)], others))
 
-    if each.num_taps <= MOST_TAPS_AT_ONCE:
+    if each.num_taps <= _SIZES.most_taps_at_once:
         by_tap = with_materialized_if_large(at_once, g)
     else:
         by_tap = each.map_taps(lambda seen: (seen * g).sum(others), copies)

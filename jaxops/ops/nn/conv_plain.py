@@ -1,13 +1,18 @@
 """XLA's own convolution, and its two transposes."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.dispatcher import Dispatched, dispatched
+from jaxops.core.implementation import Call, Implementation
+from jaxops.core.precision import upcast
 from jaxops.core.types import Precision, Shape
 from jaxops.ops.common.pad_and_crop import padded
 from jaxops.ops.nn.windows import Windows
@@ -18,10 +23,20 @@ class ConvConfig:
     """All of a convolution but its arrays. The kernel is `[*window, in / groups, out]`."""
 
     windows: Windows
+    outputs: int
     groups: int
     precision: Precision
 
+    @property
+    def inputs(self) -> int:
+        return self.windows.shape[self.windows.channel_axis]
 
+
+Function: TypeAlias = Callable[[Array, Array, ConvConfig], Array]
+_OPS = "conv conv_transpose depthwise_conv"
+
+
+@dispatched(_OPS)
 def convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
     windows, spatial = config.windows, "DHW"[-(x.ndim - 2) :]
     layout = f"NC{spatial}" if windows.channel_axis == 1 else f"N{spatial}C"
@@ -48,10 +63,12 @@ def convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
     )
 
 
+@dispatched(_OPS)
 def input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
-    return transposed(lambda x: convolve(x, kernel, config), config.windows.shape, g)
+    return transposed(lambda x: convolve.plain(x, kernel, config), config.windows.shape, g)
 
 
+@dispatched(_OPS)
 def kernel_gradient(g: Array, x: Array, config: ConvConfig) -> Array:
     axis = config.windows.channel_axis
     shape = (
@@ -59,8 +76,36 @@ def kernel_gradient(g: Array, x: Array, config: ConvConfig) -> Array:
         x.shape[axis] // config.groups,
         g.shape[axis],
     )
-    return transposed(lambda kernel: convolve(x, kernel, config), shape, g)
+    return transposed(lambda kernel: convolve.plain(x, kernel, config), shape, g)
 
 
 def transposed(linear: Callable[[Array], Array], shape: Shape, g: Array) -> Array:
     return jax.linear_transpose(linear, jnp.zeros_like(g, shape=shape))(g)[0]
+
+
+def with_channels_last(
+    function: Dispatched[..., Array], implementation: Implementation, **changes: Any
+) -> Callable[[Function], Function]:
+    """Enter an implementation of `function` that takes channels last, and no half types."""
+
+    def enter(own: Function) -> Function:
+        @functools.wraps(own)
+        def in_any_layout(a: Array, b: Array, config: ConvConfig) -> Array:
+            axis, last = config.windows.channel_axis, config.windows.channels_last()
+            config, images = (
+                dataclasses.replace(config, windows=last),
+                jnp.moveaxis(upcast(a), axis, -1),
+            )
+            if function is kernel_gradient:
+                return own(images, jnp.moveaxis(upcast(b), axis, -1), config).astype(a.dtype)
+            return jnp.moveaxis(own(images, upcast(b), config), -1, axis).astype(a.dtype)
+
+        function.implement(implementation, **changes)(in_any_layout)
+        return own
+
+    return enter
+
+
+def is_on_real_images(call: Call) -> bool | str:
+    is_real = jnp.issubdtype(call.dtype, jnp.floating)
+    return (is_real and 0 not in call.config.windows.shape) or "it takes real floats"

@@ -1,5 +1,6 @@
 """Convolutions over 1 to 3 spatial axes. As in every framework, the kernel is not flipped."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,11 +11,11 @@ from jaxops.core.attributes import integer, integers
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Thresholds
 from jaxops.core.precision import computable
 from jaxops.core.types import Arguments, ArrayLike, Ints, Precision, Shape, Spec
 from jaxops.ops.common.promotion import promotable
-from jaxops.ops.nn.conv_plain import ConvConfig
-from jaxops.ops.nn.convolving import convolve, input_gradient, kernel_gradient
+from jaxops.ops.nn.conv_plain import ConvConfig, convolve, input_gradient, kernel_gradient
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -132,7 +133,7 @@ def _depthwise_conv_backward(
 
 
 @conv.prepare
-def _make_a_plan(
+def _configure(
     x: Spec,
     kernel: Spec,
     strides: Any,
@@ -145,14 +146,13 @@ def _make_a_plan(
     """Fold the options into one `ConvConfig`, which arrives as `strides`."""
     if integer("groups", groups) < 1 or (groups > 1 and kernel.ndim and kernel.shape[-1] % groups):
         raise ValueError(f"cannot split the outputs of {describe(kernel)} into {groups} groups")
-    config = ConvConfig(
-        _windows(x.shape, kernel, strides, padding, layout, dilation, groups), groups, precision
-    )
+    windows = _windows(x.shape, kernel, strides, padding, layout, dilation, groups)
+    config = ConvConfig(windows, kernel.shape[-1], groups, precision)
     return dict(strides=config, padding=None, layout=None, dilation=None)
 
 
 @conv_transpose.prepare
-def _make_a_plan_for_the_result(
+def _configure_for_the_result(
     x: Spec,
     kernel: Spec,
     shape: Any,
@@ -164,7 +164,7 @@ def _make_a_plan_for_the_result(
     precision: Precision,
 ) -> Arguments:
     result = Spec(integers("shape", shape, 0), x.dtype)
-    made = _make_a_plan(result, kernel, strides, padding, layout, dilation, groups, precision)
+    made = _configure(result, kernel, strides, padding, layout, dilation, groups, precision)
     if x.shape != (expected := made["strides"].windows.with_channels(kernel.shape[-1]).count):
         raise ValueError(f"x is {describe(x)}, but that convolution gives {list(expected)}")
     return made
@@ -180,10 +180,10 @@ def _make_a_group_of_each_channel(
     dilation: Any,
     precision: Precision,
 ) -> Arguments:
-    made = _make_a_plan(x, kernel, strides, padding, layout, dilation, 1, precision)
-    return made | dict(
-        strides=ConvConfig(made["strides"].windows, kernel.shape[-2] or 1, precision)
-    )
+    made = _configure(x, kernel, strides, padding, layout, dilation, 1, precision)
+    channels, multiplier = kernel.shape[-2:]
+    config = ConvConfig(made["strides"].windows, channels * multiplier, channels or 1, precision)
+    return made | dict(strides=config)
 
 
 @conv.requires
@@ -191,6 +191,12 @@ def _make_a_group_of_each_channel(
 @depthwise_conv.requires
 def _both_fit(x: Array, kernel: Array) -> Requirement | None:
     return promotable(x=x, kernel=kernel)
+
+
+@conv_transpose.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**15))
+def _is_large(strides: ConvConfig, fewest_elements: int) -> bool:
+    """JAX multiplies by the zeros that it puts between the pixels, in both passes."""
+    return math.prod(strides.windows.shape) >= fewest_elements
 
 
 @conv.examples

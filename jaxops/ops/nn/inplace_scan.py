@@ -1,4 +1,4 @@
-"""A loop over time that writes each step's results over its inputs, on a CPU."""
+"""A loop over time that writes each step's results over its inputs, where that pays."""
 
 import functools
 from collections.abc import Callable
@@ -8,26 +8,20 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxops.ops.common.fusion import by_platform
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Implementation
+from jaxops.core.samples import Sample, normal
 
 
+@dispatched("gru lstm")
 def scan_in_place(
     step: Callable[..., Any], constants: Any, state: Any, buffers: Any, xs: Any, reverse: bool
 ) -> tuple[Any, Any]:
     """Scan `state, rows = step(constants, state, rows, x)` along axis 1 of `buffers` and `xs`.
 
-    Returns the last state and the new rows. Each has the type of the old one, and on a CPU takes
-    its place: there, fresh memory costs more than the arithmetic.
+    Returns the last state and the new rows. Each has the old one's type, and may take its place.
     """
-    arrays, first = (constants, state, buffers, xs), jax.tree.leaves(buffers)[0]
-    return by_platform(
-        first,
-        one_cpu=lambda: (_overwriting if first.size else _plain)(step, reverse, *arrays),
-        default=lambda: _plain(step, reverse, *arrays),
-    )
 
-
-def _plain(step: Any, reverse: bool, constants: Any, state: Any, buffers: Any, xs: Any) -> Any:
     def swapped(tree: Any) -> Any:
         return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)
 
@@ -40,9 +34,20 @@ def _plain(step: Any, reverse: bool, constants: Any, state: Any, buffers: Any, x
     return state, swapped(rows)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+inplace = Implementation(
+    "inplace",
+    "Writes each step's results over its inputs, since fresh memory costs more than arithmetic.",
+    samples=[
+        Sample(name, normal(16, 64, 32), *[normal(32, 32 * gates, std=0.2)] * 2, reverse=reverse)
+        for name, gates, reverse in [("lstm", 4, False), ("gru", 3, True)]
+    ],
+)
+
+
+@scan_in_place.implement(inplace)
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 5))
 def _overwriting(
-    step: Any, reverse: bool, constants: Any, state: Any, buffers: Any, xs: Any
+    step: Any, constants: Any, state: Any, buffers: Any, xs: Any, reverse: bool
 ) -> Any:
     def read(buffers: Any, t: Any) -> Any:
         return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, t, 1, keepdims=False), buffers)
@@ -65,4 +70,4 @@ def _overwriting(
 @_overwriting.defjvp
 def _as_the_plain_loop(step: Any, reverse: bool, primals: Any, tangents: Any) -> Any:
     """Transposed, each read of a row would fill a whole buffer."""
-    return jax.jvp(functools.partial(_plain, step, reverse), primals, tangents)
+    return jax.jvp(functools.partial(scan_in_place.plain, step, reverse=reverse), primals, tangents)

@@ -8,9 +8,12 @@ from jax import Array, lax
 
 from jaxops.core.attributes import count, one_axis, real
 from jaxops.core.decorator import op
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Implementation, Thresholds, never
 from jaxops.core.parameters import Ambiguity
+from jaxops.core.samples import Sample, normal
 from jaxops.core.types import Arguments, ArrayLike, Axis, Spec
-from jaxops.ops.common.floats import UNROLL_UP_TO, real_float
+from jaxops.ops.common.floats import real_float
 from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.common.pad_and_crop import padded
 
@@ -77,12 +80,39 @@ def _gain(base: Array, beta: float) -> Array:
     return root if beta == 0.5 else root * jnp.sqrt(root) if beta == 0.75 else base**-beta
 
 
+@local_response_norm.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**15))
+def _is_large(x: Array, fewest_elements: int) -> bool:
+    return x.size >= fewest_elements
+
+
+@dispatched("local_response_norm")
 def _within(x: Array, radius: int, axis: int) -> Array:
     """Sum the neighbours. This is its own transpose."""
-    wide = padded(x, [(radius, radius) if a == axis else (0, 0) for a in range(x.ndim)])
-    if radius > UNROLL_UP_TO:
-        window = [2 * radius + 1 if a == axis else 1 for a in range(x.ndim)]
-        return lax.reduce_window(wide, np.zeros((), x.dtype), lax.add, window, None, "VALID")
-    wide, n = materialize_if_large(lambda: wide, x), x.shape[axis]
+    window = [2 * radius + 1 if a == axis else 1 for a in range(x.ndim)]
+    wide = _with_margins(x, radius, axis)
+    return lax.reduce_window(wide, np.zeros((), x.dtype), lax.add, window, None, "VALID")
+
+
+_SIZES = Thresholds("0.10.2", "0.12.2", largest_radius=8)
+unrolled = Implementation(
+    "unrolled",
+    "Adds a few neighbours as slices.",
+    needs_whole_arrays=False,
+    is_faster=lambda call: call.radius <= _SIZES.largest_radius,
+    thresholds=_SIZES,
+    beats_jax=never,
+    samples=[
+        Sample("local_response_norm", normal(1024, 64), r, bias=2, alpha=0.1) for r in (2, 24)
+    ],
+)
+
+
+@_within.implement(unrolled)
+def _by_slices(x: Array, radius: int, axis: int) -> Array:
+    wide, n = materialize_if_large(lambda: _with_margins(x, radius, axis), x), x.shape[axis]
     first, *rest = (lax.slice_in_dim(wide, i, i + n, axis=axis) for i in range(2 * radius + 1))
     return sum(rest, first)
+
+
+def _with_margins(x: Array, radius: int, axis: int) -> Array:
+    return padded(x, [(radius, radius) if a == axis else (0, 0) for a in range(x.ndim)])

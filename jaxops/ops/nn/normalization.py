@@ -9,6 +9,7 @@ from jax import Array, lax
 from jaxops.core.attributes import distinct_axes, integer, one_axis, real
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Thresholds
 from jaxops.core.parameters import Ambiguity
 from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.core.values import as_array, holds_tracer, plain_number
@@ -307,6 +308,12 @@ def _by_statistics(x: Array, mean: Array, variance: Array, axes: Any, epsilon: f
     """Return half of the distance from the mean, which cannot overflow, and the gain."""
     mean, variance = (_along(each, axes, x.ndim, 0) for each in (mean, variance))
     return x / 2 - mean / 2, lax.rsqrt(variance / 1 + epsilon)
+
+
+@normalize.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**17))
+def _is_large_with_channels_last(x: Array, axis: Shape, fewest_elements: int) -> bool:
+    """Autodiff keeps more arrays as large as `x`."""
+    return x.size >= fewest_elements and axis == (x.ndim - 1,)
 
 
 @normalize.examples

@@ -9,12 +9,14 @@ from jax import Array
 
 from jaxops.core.attributes import countable, integers
 from jaxops.core.decorator import op
+from jaxops.core.dispatcher import dispatched
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Call, Implementation, Thresholds
 from jaxops.core.precision import upcast
+from jaxops.core.samples import Sample, normal
 from jaxops.core.types import Arguments, ArrayLike, Ints, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import as_totals
-from jaxops.ops.common.fusion import by_platform
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -49,6 +51,12 @@ def im2col(
 @im2col.backward
 def _im2col_backward(g: Array, window: Windows) -> Array:
     return _overlaid(g, window)
+
+
+@im2col.beats_jax(Thresholds("0.10.2", "0.12.2"))
+def _at_any_size() -> bool:
+    """JAX convolves in groups with a kernel of zeros and ones."""
+    return True
 
 
 @im2col.prepare
@@ -111,34 +119,40 @@ def _shape_of_patches(windows: Windows) -> Shape:
     return (shape[0], *count, *size, shape[-1])
 
 
+@dispatched("col2im im2col")
 def _patches(x: Array, windows: Any) -> Array:
-    def by_pixels() -> Array:
-        shape, axis = _with_pixels_in_a_row(windows)
-        return rows.take(x.reshape(shape), _pixels(windows), "zero", axis)
-
-    if not _has_runs(windows):
-        return by_pixels()
-    return by_platform(
-        x, one_cpu=lambda: windows.patches(x).reshape(_shape_of_patches(windows)), default=by_pixels
-    )
+    shape, axis = _with_pixels_in_a_row(windows)
+    return rows.take(x.reshape(shape), _pixels(windows), "zero", axis)
 
 
+@dispatched("col2im im2col")
 def _overlaid(patches: Array, windows: Any) -> Array:
-    def by_pixels() -> Array:
-        shape, axis = _with_pixels_in_a_row(windows)
-        total = rows.total(upcast(patches), _pixels(windows), shape, "zero", axis)
-        return total.reshape(windows.shape)
-
-    if not _has_runs(windows):
-        return by_pixels()
-    return by_platform(
-        patches, one_cpu=lambda: windows.from_patches(upcast(patches)), default=by_pixels
-    )
+    shape, axis = _with_pixels_in_a_row(windows)
+    return rows.total(upcast(patches), _pixels(windows), shape, "zero", axis).reshape(windows.shape)
 
 
-def _has_runs(windows: Windows) -> bool:
-    """Say whether each row of a window is one run in memory, which a CPU copies whole."""
-    return windows.channel_axis != 1 and windows.dilation[-2] == 1 and 0 not in windows.shape
+def _has_contiguous_rows(call: Call) -> bool | str:
+    windows = call.windows
+    is_so = windows.channel_axis != 1 and windows.dilation[-2] == 1 and 0 not in windows.shape
+    return is_so or "a row of a window is not contiguous"
+
+
+contiguous = Implementation(
+    "contiguous",
+    "Copies each row of a window whole, with channels last.",
+    supports=_has_contiguous_rows,
+    samples=[Sample("im2col", normal(8, 32, 32, 4), 3, (2, 1), padding="SAME")],
+)
+
+
+@_patches.implement(contiguous)
+def _copied_by_rows(x: Array, windows: Windows) -> Array:
+    return windows.patches(x).reshape(_shape_of_patches(windows))
+
+
+@_overlaid.implement(contiguous)
+def _added_by_rows(patches: Array, windows: Windows) -> Array:
+    return windows.from_patches(upcast(patches))
 
 
 def _with_pixels_in_a_row(windows: Windows) -> tuple[Shape, int]:

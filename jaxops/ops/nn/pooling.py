@@ -1,6 +1,5 @@
 """Pooling over 1 to 3 spatial axes."""
 
-import functools
 import math
 from typing import Any
 
@@ -9,11 +8,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.decorator import op
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Thresholds
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.floats import as_float
-from jaxops.ops.common.fusion import with_materialized
-from jaxops.ops.common.overflow import reduced_with_headroom, with_headroom
+from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
 
@@ -44,29 +44,12 @@ def max_pool(
     >>> jo.max_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
     Array([3, 2, 5], dtype=int32)
     """
-    windows: Any = window
     extremes.require_order(x)
-    if not windows.unrolls:
-        return _largest(x, windows)[0]
-    *most, last = windows.taps(x, extremes.lowest(x.dtype))
-    return extremes.larger(functools.reduce(jnp.maximum, most), last) if most else last
+    return maxima(x, window)
 
 
 def _winner(x: Array, window: Windows) -> Array:
-    """Return each window's winning tap or, if it is large, the winner's place in the image."""
-    x = lax.stop_gradient(x)
-    if not window.unrolls:
-        return _largest(x, window)[1]
-
-    def by_one_chain(x: Array) -> Array:
-        best, *others = window.taps(x, extremes.lowest(x.dtype))
-        winner = jnp.zeros_like(best, np.int8) + window.first_taps
-        for tap, seen in enumerate(others, 1):
-            takes_over = ~(seen <= best) & (best == best)  # larger, or the first NaN
-            best, winner = jnp.where(takes_over, seen, best), jnp.where(takes_over, tap, winner)
-        return winner
-
-    return with_materialized(by_one_chain, x)
+    return winners(lax.stop_gradient(x), window)
 
 
 max_pool.saves(winner=_winner)
@@ -74,20 +57,30 @@ max_pool.saves(winner=_winner)
 
 @max_pool.backward
 def _max_pool_backward(g: Array, winner: Array, window: Windows) -> Array:
-    if window.unrolls:
-        return window.spread(
-            lambda tap, g, winner: jnp.where(winner == tap.astype(np.int8), g, 0),
-            g,
-            winner,
-        )
-    g, winner = (jnp.moveaxis(each, window.channel_axis, 1) for each in (g, winner))
-    image = window.spatial(window.shape)
+    return to_winners(g, winner, window)
+
+
+@dispatched("max_pool")
+def maxima(x: Array, windows: Any) -> Array:
+    return _largest(x, windows)[0]
+
+
+@dispatched("max_pool")
+def winners(x: Array, windows: Windows) -> Array:
+    """Say which element wins each window, in a form that `to_winners` reads."""
+    return _largest(x, windows)[1]
+
+
+@dispatched("max_pool")
+def to_winners(g: Array, winner: Array, windows: Windows) -> Array:
+    g, winner = (jnp.moveaxis(each, windows.channel_axis, 1) for each in (g, winner))
+    image = windows.spatial(windows.shape)
     dx = rows.total(g, winner, (*g.shape[:2], math.prod(image)), "clip", 2, 2)
-    return jnp.moveaxis(dx.reshape(*g.shape[:2], *image), 1, window.channel_axis)
+    return jnp.moveaxis(dx.reshape(*g.shape[:2], *image), 1, windows.channel_axis)
 
 
 def _largest(x: Array, windows: Windows) -> tuple[Array, Array]:
-    """Return each window's maximum and its place in the image, without unrolling the window."""
+    """Return each window's maximum and its place in the image."""
 
     def better(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
         a_is_nan, b_is_nan = a[0] != a[0], b[0] != b[0]
@@ -126,29 +119,36 @@ def avg_pool(
     >>> jo.avg_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
     Array([2., 1., 5.], dtype=float32)
     """
-    windows: Any = window
-
-    def means(x: Array) -> Array:
-        if windows.unrolls:
-            total = functools.reduce(jnp.add, windows.taps(x, 0))
-        else:
-            total = windows.reduce(x, np.zeros((), x.dtype), lax.add)
-        return total / _divisors(windows, count_padding, x.dtype)
-
-    return (with_headroom if windows.unrolls else reduced_with_headroom)(means, as_float(x))
+    return means(as_float(x), window, count_padding)
 
 
 @avg_pool.backward
 def _avg_pool_backward(g: Array, window: Windows, count_padding: bool) -> Array:
-    share = g / _divisors(window, count_padding, g.dtype)
-    if window.unrolls:
-        return window.spread(lambda tap, share: jnp.where(tap >= 0, share, 0), share)
-    for axis in window.spatial(range(g.ndim)):  # a box is separable, which saves most of the work
-        share = window.spread_along(share, axis)
+    return to_every_tap(g / divisors(window, count_padding, g.dtype), window)
+
+
+@avg_pool.beats_jax(Thresholds("0.10.2", "0.12.2"))
+def _at_any_size() -> bool:
+    return True
+
+
+@dispatched("avg_pool")
+def means(x: Array, windows: Any, count_padding: bool) -> Array:
+    def linear(x: Array) -> Array:
+        total = windows.reduce(x, np.zeros((), x.dtype), lax.add)
+        return total / divisors(windows, count_padding, x.dtype)
+
+    return reduced_with_headroom(linear, x)
+
+
+@dispatched("avg_pool")
+def to_every_tap(share: Array, windows: Windows) -> Array:
+    for axis in windows.spatial(range(share.ndim)):  # a box is separable, which saves most work
+        share = windows.spread_along(share, axis)
     return share
 
 
-def _divisors(windows: Windows, count_padding: bool, dtype: Any) -> Any:
+def divisors(windows: Windows, count_padding: bool, dtype: Any) -> Any:
     if count_padding or not windows.padded_axes:
         return windows.num_taps
     inside = windows.taps_inside()

@@ -14,7 +14,8 @@ from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.cumulative import shifted
-from jaxops.ops.common.floats import outer_sum, real_floats
+from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.sums import outer_sum
 from jaxops.ops.nn.inplace_scan import scan_in_place
 
 

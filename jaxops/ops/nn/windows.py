@@ -22,7 +22,6 @@ Layout: TypeAlias = Literal["NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"]
 Padding: TypeAlias = Literal["VALID", "SAME"] | Ints | Sequence[Ints]
 
 WIDEST_PADDING = 2**16
-UNROLL_UP_TO = 49  # taps in a window; the compile time of an unrolled one grows with them
 
 
 def channel_axis(layout: str, rank: int) -> int:
@@ -123,10 +122,6 @@ class Windows:
         return all(type(n) is int for n in (*self.spatial(self.shape), *self.size))
 
     @property
-    def unrolls(self) -> bool:
-        return self.is_static and self.num_taps <= UNROLL_UP_TO
-
-    @property
     def padded_axes(self) -> list[int]:
         return [axis for axis, pair in enumerate(self.padding) if pair != (0, 0)]
 
@@ -157,13 +152,6 @@ class Windows:
     @property
     def all_see_the_input(self) -> bool:
         return all(number.all() for _, number in self.taps_inside().values())
-
-    @property
-    def first_taps(self) -> np.ndarray:
-        """For each window, the first tap that sees the input. Only for those that unroll."""
-        inside = self.taps_inside().items()
-        firsts = (np.int8(first * math.prod(self.size[a + 1 :])) for a, (first, _) in inside)
-        return np.asarray(sum(firsts), np.int8)
 
     def reduce(self, x: Any, identity: Any, function: Callable[..., Any]) -> Any:
         return lax.reduce_window(

@@ -18,8 +18,8 @@ from jaxops.core.precision import upcast
 from jaxops.core.sharding import call_sharded
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common.bounds import below, each_is, not_negative, positive
+from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.floats import between
-from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.overflow import quotient, times
 from jaxops.ops.math.incomplete import gamma_density, gamma_tails
 from jaxops.ops.random import tails

@@ -18,6 +18,7 @@ from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import concrete, each_is, in_range
 from jaxops.ops.common.floats import as_float, as_totals, real_float
 from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.common.search import places_among
 from jaxops.ops.index.gather import copies
 
 
@@ -120,12 +121,12 @@ def _integers_placed(x: Array, bins: int, range: Any) -> tuple[Array, Array]:
         firsts, last = jnp.ceil(edges[:-1]), jnp.floor(edges[-1])
         reached = ((firsts <= float(limits.max)) & (last >= float(limits.min))).sum(dtype=np.int32)
         firsts, last, edges = firsts.astype(x.dtype), last.astype(x.dtype), edges.astype(shown)
-    places = jnp.minimum(rows.places_among(firsts, x, "right"), reached) - 1
+    places = jnp.minimum(places_among(firsts, x, "right"), reached) - 1
     return (jnp.where(x <= last, places, -1) if range else places.clip(0)), edges
 
 
 def _among_the_edges(x: Array, edges: Array) -> Array:
-    places = rows.places_among(edges[:-1], x, "right") - 1
+    places = places_among(edges[:-1], x, "right") - 1
     return jnp.where(x <= edges[-1], places, -1)
 
 

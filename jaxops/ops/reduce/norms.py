@@ -11,8 +11,8 @@ from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Axes, Shape, Spec
 from jaxops.ops.common import extremes
 from jaxops.ops.common.axes import dropped, kept
+from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.floats import as_float, real_floats, rounded_into
-from jaxops.ops.common.fusion import with_fast_path
 from jaxops.ops.common.vector_norms import Length, length
 
 

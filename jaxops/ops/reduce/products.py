@@ -14,7 +14,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.ops.common import cumulative, scaled
-from jaxops.ops.common.fusion import materialize_if_large, with_fast_path, with_materialized
+from jaxops.ops.common.fast_path import with_fast_path
+from jaxops.ops.common.fusion import materialize_if_large, with_materialized
 from jaxops.ops.common.scaled import Scaled
 
 RADIX = 8  # factors in a block, whose loop is unrolled

@@ -14,6 +14,7 @@ from jax import Array
 
 from jaxops.core.attributes import axis_set
 from jaxops.core.decorator import op
+from jaxops.core.implementation import Thresholds
 from jaxops.core.index_ranges import IndexRange
 from jaxops.core.precision import upcast_with_ties
 from jaxops.core.types import ArrayLike, Axes
@@ -217,6 +218,18 @@ for _reduction in sum, mean, prod, max, min, all, any, count_nonzero, argmax, ar
 @argmin.index_range
 def _counts_through_the_axes(x: Array, axis: Any) -> IndexRange:
     return IndexRange(math.prod(np.shape(x)[a] for a in axis))
+
+
+@argmax.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**15, shortest_axis=32))
+@argmin.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**15, shortest_axis=32))
+def _searches_long_rows(x: Array, axis: Any, fewest_elements: int, shortest_axis: int) -> bool:
+    return x.size >= fewest_elements and number_along(x, axis) >= shortest_axis
+
+
+@prod.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**18, shortest_axis=32))
+def _has_many_long_rows(x: Array, axis: Any, fewest_elements: int, shortest_axis: int) -> bool:
+    length = number_along(x, axis)
+    return x.size >= fewest_elements and shortest_axis <= length <= x.size // shortest_axis
 
 
 def _position_of(extreme: Callable[..., Array], x: Array, axes: Any, keepdims: bool) -> Array:

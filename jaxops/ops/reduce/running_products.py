@@ -10,7 +10,8 @@ from jax import Array
 
 from jaxops.core.decorator import op
 from jaxops.ops.common import cumulative, scaled
-from jaxops.ops.common.fusion import with_fast_path, with_materialized
+from jaxops.ops.common.fast_path import with_fast_path
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.scaled import Scaled
 
 

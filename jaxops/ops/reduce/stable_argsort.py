@@ -1,5 +1,7 @@
 """The stable order of each row. On a CPU, XLA's sort calls a comparator, which these avoid."""
 
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,24 +9,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Call, Implementation, Thresholds
 from jaxops.core.precision import upcast_with_ties
-from jaxops.ops.common.fusion import by_platform
+from jaxops.core.samples import Sample, normal
 
-COUNTING_FROM = 2**13  # elements in a row
+_SIZES = Thresholds("0.10.2", "0.12.2", radix_from_length=2**13, fewest_to_rewrite=2**15)
 DIGIT = 16  # bits
 
 
 def stable_order(x: Array) -> Array:
     """Along the last axis, in int32."""
-    keys = _as_integers(lax.stop_gradient(x))
+    return _order(_as_integers(lax.stop_gradient(x)))
 
-    def plain() -> Array:
-        places = lax.broadcasted_iota(np.int32, keys.shape, keys.ndim - 1)
-        return lax.sort((keys, places), num_keys=1)[1]
 
-    if keys.itemsize > 4 or not keys.size:
-        return plain()
-    return by_platform(keys, one_cpu=lambda: _on_a_cpu(keys), default=plain)
+@dispatched("argsort isin median percentile quantile sort unique")
+def _order(keys: Array) -> Array:
+    places = lax.broadcasted_iota(np.int32, keys.shape, keys.ndim - 1)
+    return lax.sort((keys, places), num_keys=1)[1]
 
 
 def _as_integers(x: Array) -> Array:
@@ -40,28 +42,48 @@ def _as_integers(x: Array) -> Array:
     return jnp.where(x != x, largest, jnp.where(bits < 0, -size, size))
 
 
-@jax.custom_batching.custom_vmap
-def _on_a_cpu(keys: Array) -> Array:
-    if keys.shape[-1] < COUNTING_FROM:
-        return _by_packing(keys)
-    return lax.map(_by_counting, lax.collapse(keys, 0, -1)).reshape(keys.shape)
+def _with_the_batch_as_rows(sort: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    batched = jax.custom_batching.custom_vmap(sort)
+    batched.def_vmap(lambda size, _, keys: (batched(keys) if size else keys, True))
+    return batched
 
 
-@_on_a_cpu.def_vmap
-def _as_more_rows(size: Any, batched: Any, keys: Array) -> tuple[Array, bool]:
-    return stable_order(keys), True
+def _has_narrow_keys(call: Call) -> bool | str:
+    return call.keys.itemsize <= 4 or "the keys have 64 bits"
 
 
+packed = Implementation(
+    "packed",
+    "Sorts one array of integers, each a key above its position.",
+    supports=_has_narrow_keys,
+    is_faster=lambda call: call.keys.shape[-1] < _SIZES.radix_from_length,
+    thresholds=_SIZES,
+    beats_jax=lambda call: call.keys.size >= _SIZES.fewest_to_rewrite,
+    samples=[Sample("sort", normal(64, 1024)), Sample("argsort", normal(2, 2**15))],
+)
+radix = dataclasses.replace(
+    packed,
+    name="radix",
+    summary="Sorts each row by counting its low digits, and then its high ones.",
+    is_faster=lambda call: call.keys.shape[-1] >= _SIZES.radix_from_length,
+)
+
+
+@_order.implement(packed)
+@_with_the_batch_as_rows
 def _by_packing(keys: Array) -> Array:
-    """Sort one array of integers, each a key above its position."""
     with jax.enable_x64(True):
         places = lax.broadcasted_iota(np.int64, keys.shape, keys.ndim - 1)
         return lax.sort(keys.astype(np.int64) << 32 | places, is_stable=False).astype(np.int32)
 
 
-def _by_counting(keys: Array) -> Array:
-    """A radix sort of one vector: by the low digit, and then by the high one."""
+@_order.implement(radix)
+@_with_the_batch_as_rows
+def _row_by_row(keys: Array) -> Array:
+    return lax.map(_by_counting, lax.collapse(keys, 0, -1)).reshape(keys.shape)
 
+
+def _by_counting(keys: Array) -> Array:
     def moved(x: Array, places: Array) -> Array:
         return (
             jnp.zeros_like(x)

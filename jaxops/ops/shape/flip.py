@@ -10,26 +10,38 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.sharding import on_one_device
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Implementation, Thresholds
+from jaxops.core.samples import Sample, normal
 
-BLOCK_BYTES = 2**16  # two blocks and their flipped copies stay in the CPU's cache
-LOOP_FROM_BYTES = 2**21
+# Two blocks and their flipped copies stay in the CPU's cache.
+_SIZES = Thresholds("0.10.2", "0.12.2", fewest_bytes=2**21, block_bytes=2**16)
 
 
+@dispatched("reverse")
 def flip_in_place(x: Array, axes: tuple[int, ...]) -> Array:
-    axes = tuple(axis for axis in axes if x.shape[axis] != 1)
-    small = not isinstance(x.size, int) or x.nbytes < LOOP_FROM_BYTES
-    if small or not axes or x.size >= 2**31 or not on_one_device(x):
-        return lax.rev(x, axes)
-    return lax.platform_dependent(
-        x, cpu=lambda x: _flip_by_blocks(x, axes), default=lambda x: lax.rev(x, axes)
-    )
+    return lax.rev(x, axes)
 
 
+blocked = Implementation(
+    "blocked",
+    "For `inplace`, swaps small blocks with their mirror images, and so needs no second array.",
+    supports=lambda call: call.x.size < 2**31 or "int32 cannot number the blocks",
+    is_faster=lambda call: call.x.nbytes >= _SIZES.fewest_bytes,
+    thresholds=_SIZES,
+    samples=[
+        Sample("reverse.inplace", normal(64, 256), 1),
+        Sample("reverse.inplace", normal(1001, 1000), (0, 1)),
+    ],
+)
+
+
+@flip_in_place.implement(blocked)
 def _flip_by_blocks(x: Array, axes: tuple[int, ...]) -> Array:
+    axes = tuple(axis for axis in axes if x.shape[axis] != 1)
     origin, extent = [0] * x.ndim, list(x.shape)
     for axis in axes:
-        if math.prod(extent[axis:]) * x.itemsize <= BLOCK_BYTES:
+        if math.prod(extent[axis:]) * x.itemsize <= _SIZES.block_bytes:
             return _swap_region(x, axes, origin, extent, own_mirror=True)
         half, odd = divmod(x.shape[axis], 2)
         x = _swap_region(x, axes, origin, _changed(extent, axis, half), own_mirror=False)
@@ -43,7 +55,7 @@ def _swap_region(
     x: Array, axes: tuple[int, ...], origin: list[int], extent: list[int], own_mirror: bool
 ) -> Array:
     """Swap a box with its mirror image, as whole blocks and then what they leave over."""
-    room = BLOCK_BYTES // x.itemsize
+    room = _SIZES.block_bytes // x.itemsize
     cut = next(axis for axis in range(x.ndim) if math.prod(extent[axis + 1 :]) <= room)
     length = min(extent[cut], room // math.prod(extent[cut + 1 :]))
     whole, rest = divmod(extent[cut], length)

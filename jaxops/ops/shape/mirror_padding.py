@@ -8,23 +8,27 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Implementation, never
 from jaxops.core.precision import upcast
-from jaxops.core.sharding import on_one_device
+from jaxops.core.samples import Sample, normal
 from jaxops.ops.common import rows
 from jaxops.ops.common.pad_and_crop import cropped
 
 
-def mirror(x: Array, widths: Any, skipped: int) -> Array:
-    first, end = _span(x, widths)
+@dispatched("pad")
+def mirror(x: Array, widths: Any, skipped: int, with_batch: bool = False) -> Array:
+    first, end = _span(widths, with_batch)
     sources = [_sources(x.shape[axis], widths[axis], skipped) for axis in range(first, end)]
     numbers = rows.row_numbers(sources, x.shape[first:end])
     return rows.take(lax.collapse(x, first, end), numbers, "clip", first)
 
 
-def fold(g: Array, widths: Any, skipped: int) -> Array:
+@dispatched("pad")
+def fold(g: Array, widths: Any, skipped: int, with_batch: bool = False) -> Array:
     """Crop `g`, and add each row of the border onto the row that it mirrors."""
     inner = cropped(g, widths)
-    first, end = _span(g, widths)
+    first, end = _span(widths, with_batch)
     sizes, widths = inner.shape[first:end], widths[first:end]
     sources = [_sources(n, pair, skipped) for n, pair in zip(sizes, widths, strict=True)]
     places, origins, targets = [jnp.arange(each.size) for each in sources], [], []
@@ -42,10 +46,23 @@ def fold(g: Array, widths: Any, skipped: int) -> Array:
     return folded.reshape(inner.shape)
 
 
-def _span(x: Array, widths: Any) -> tuple[int, int]:
-    """Return the axes to merge into rows. With the batch is quicker, but only on one device."""
+flat = Implementation(
+    "flat",
+    "Takes the batch and the mirrored axes as one axis of rows.",
+    platforms=None,
+    beats_jax=never,
+    samples=[
+        Sample("pad", normal(8, 32, 32, 16), [(0, 0), (2, 1), (1, 3), (0, 0)], mode="reflect")
+    ],
+)
+mirror.implement(flat)(lambda x, widths, skipped, _: mirror.plain(x, widths, skipped, True))
+fold.implement(flat)(lambda g, widths, skipped, _: fold.plain(g, widths, skipped, True))
+
+
+def _span(widths: Any, with_batch: bool) -> tuple[int, int]:
+    """Return the axes to merge into rows."""
     padded = [axis for axis, pair in enumerate(widths) if any(pair)]
-    return 0 if on_one_device(x) and type(x.size) is int else padded[0], padded[-1] + 1
+    return 0 if with_batch else padded[0], padded[-1] + 1
 
 
 def _sources(n: int, widths: tuple[int, int], skipped: int) -> Array:

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxops.core.attributes import option, pairs
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
+from jaxops.core.implementation import Thresholds
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common.pad_and_crop import cropped
 from jaxops.ops.common.promotion import cast_to, representable
@@ -77,3 +78,8 @@ def _fit_the_widths(x: Spec, widths: Any, mode: str, value: Spec) -> Arguments:
 @pad.requires
 def _value_fits(x: Array, value: Array, mode: str) -> Requirement | None:
     return representable("value", value, x) if mode == "constant" else None
+
+
+@pad.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_elements=2**15))
+def _mirrors_whole_rows(x: Array, widths: Any, mode: str, fewest_elements: int) -> bool:
+    return mode != "constant" and x.size >= fewest_elements and bool(np.any(widths[:-1]))

@@ -10,7 +10,7 @@ from jaxops.core.attributes import integers, one_axis
 from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Axis, Ints
 from jaxops.ops.common import rows
-from jaxops.ops.common.floats import sum_copies
+from jaxops.ops.common.sums import sum_copies
 
 
 @op(

@@ -1,13 +1,3 @@
-"""The rewrites, filed by the op that each leads to. Importing one enters it in the table."""
+"""The rewrites, filed by the family of the op that each leads to. Importing one enters it."""
 
-from jaxops.rewriting.families import (  # noqa: F401
-    attention,
-    convolution,
-    copying,
-    formulas,
-    normalization,
-    ordering,
-    pooling,
-    reduction,
-    scattering,
-)
+from jaxops.rewriting.families import create, image, index, nn, reduce, shape  # noqa: F401

@@ -1,24 +1,26 @@
 """ONNX's convolutions, whose kernels are `[out, in / group, *window]`."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxops.core.dispatcher import dispatched
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Call, Implementation, Thresholds
 from jaxops.core.precision import upcast
+from jaxops.core.samples import Sample, normal
+from jaxops.core.types import Arguments
 from jaxops.core.values import constant, holds_tracer
 from jaxops.onnx.families.nn.windows import AutoPad, extents, halves, per_axis, placed
 from jaxops.onnx.layouts import with_channels_last
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
-from jaxops.ops.common.fusion import by_platform
 from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.nn.activations import silu
 from jaxops.ops.nn.biases import bias_add
-from jaxops.ops.nn.conv_matmul import PIXELS_FOR_EACH_OUTPUT
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.shape.concatenation import concatenate
@@ -59,31 +61,47 @@ def convolve(
     if 1 < group == x.shape[1] and kernel.shape[1] == 1:
         by_channel = reshape(_window_first(kernel), (*window, group, -1))
         return with_bias(depthwise_conv(x, by_channel, **placing), bias)
-
-    def usual() -> Array:
-        return conv(x, _window_first(kernel), groups=group, **placing)
-
-    def by_patches() -> Array:
-        return with_channels_last(_by_patches, x, kernel, **placing | dict(layout="NHWC"))
-
-    if group == 1 and holds_tracer(kernel) and _outweighs(kernel, x, placing["strides"]):
-        return with_bias(by_platform(kernel, one_cpu=by_patches, default=usual), bias)
-    return with_bias(usual(), bias)
+    return with_bias(_convolved(x, kernel, group, placing), bias)
 
 
-def _outweighs(kernel: Array, x: Array, strides: Ints) -> bool:
-    if type(x.size) is not int or not x.size or x.shape[1] != kernel.shape[1]:
-        return False
-    pixels = x.size // x.shape[1] // math.prod(strides)
-    return math.prod(kernel.shape[2:]) > 1 and pixels <= PIXELS_FOR_EACH_OUTPUT * len(kernel)
+@dispatched("conv")
+def _convolved(x: Array, kernel: Array, groups: int, placing: Arguments) -> Array:
+    return conv(x, _window_first(kernel), groups=groups, **placing)
 
 
-def _by_patches(x: Array, kernel: Array, **placing: Any) -> Array:
+def _is_outweighed_by_a_traced_kernel(call: Call) -> bool:
     """Putting small images in the kernel's order costs less than transposing it on each step."""
-    patches = im2col(x, kernel.shape[2:], **placing)
-    rows = jnp.moveaxis(patches, -1, x.ndim - 1).reshape(-1, math.prod(kernel.shape[1:]))
-    y = matmul(rows, kernel.reshape(len(kernel), -1), transpose_b=True)
-    return y.reshape(*patches.shape[: x.ndim - 1], -1)
+    pixels = call.x.size // call.x.shape[1] // math.prod(call.placing["strides"])
+    is_small = pixels <= _SIZES.pixels_for_each_output * len(call.kernel)
+    return is_small and holds_tracer(call.kernel) and math.prod(call.kernel.shape[2:]) > 1
+
+
+_SIZES = Thresholds("0.10.2", "0.12.2", pixels_for_each_output=2)
+_patches = Implementation(
+    "matmul",
+    "In an ONNX model, multiplies a small image's patches by the kernel as it is stored.",
+    supports=lambda call: (
+        (call.groups == 1 and call.x.shape[1] == call.kernel.shape[1]) or "it takes one group"
+    ),
+    is_faster=_is_outweighed_by_a_traced_kernel,
+    thresholds=_SIZES,
+    samples=[
+        Sample(convolve, normal(2, 128, 4, 4), normal(128, 128, 3, 3), pads=(1,) * 4),
+        Sample(convolve, normal(8, 16, 32, 32), normal(16, 16, 3, 3)),
+    ],
+)
+
+
+@_convolved.implement(_patches)
+def _by_patches(x: Array, kernel: Array, groups: int, placing: Arguments) -> Array:
+    def product(x: Array) -> Array:
+        options: Arguments = placing | dict(layout="NHWC")
+        patches = im2col(x, kernel.shape[2:], **options)
+        rows = jnp.moveaxis(patches, -1, x.ndim - 1).reshape(-1, math.prod(kernel.shape[1:]))
+        y = matmul(rows, kernel.reshape(len(kernel), -1), transpose_b=True)
+        return y.reshape(*patches.shape[: x.ndim - 1], -1)
+
+    return with_channels_last(product, x)
 
 
 @translator.entry("CausalConvWithState")

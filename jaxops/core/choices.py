@@ -1,0 +1,68 @@
+"""Learning which implementations a function would use, by tracing it."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxops.core.implementation import Implementation
+from jaxops.core.precision import is_inexact
+from jaxops.core.primitive import replaced
+
+
+class Choice(NamedTuple):
+    """An implementation of some `ops`, or `None` for an op as a whole, and whether it beats JAX."""
+
+    implementation: Implementation | None
+    ops: Sequence[str]
+    beats_jax: bool
+
+
+@dataclasses.dataclass(eq=False)
+class Recording:
+    """The choices made for a platform, and the dispatched functions that were called."""
+
+    platform: str
+    choices: list[Choice] = dataclasses.field(default_factory=list)
+    visited: set[Any] = dataclasses.field(default_factory=set)
+
+
+# No two recordings are equal, so no cache of JAX's can hide a choice from one.
+_recording = jax.make_user_context(None)
+
+
+def is_recording() -> bool:
+    return _recording.value is not None
+
+
+def visit(function: Any) -> str:
+    _recording.value.visited.add(function)
+    return _recording.value.platform
+
+
+def record(implementation: Implementation | None, ops: Sequence[str], beats_jax: bool) -> None:
+    _recording.value.choices.append(Choice(implementation, ops, beats_jax))
+
+
+def recorded(function: Callable[..., Any], *types: Any, platform: str) -> Recording:
+    with _recording(recording := Recording(platform)):
+        jax.eval_shape(function, *types)
+    return recording
+
+
+def with_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `function` with its backward pass too, for which its results serve as cotangents."""
+
+    def both(*args: Any) -> Any:
+        leaves, structure = jax.tree.flatten(args)
+        floats = [i for i, leaf in enumerate(leaves) if is_inexact(leaf)]
+
+        def results(*changed: Any) -> tuple[list[Any], Any]:
+            out = function(*jax.tree.unflatten(structure, replaced(leaves, floats, changed)))
+            return [*filter(is_inexact, jax.tree.leaves(out))], out
+
+        ys, pullback, out = jax.vjp(results, *(leaves[i] for i in floats), has_aux=True)
+        return out, pullback(ys)
+
+    return both

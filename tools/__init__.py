@@ -1,0 +1,1 @@
+"""Generators of the exports and pages, and recorders of other libraries."""
