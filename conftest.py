@@ -1,4 +1,5 @@
 import gc
+import math
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from jaxops.core import registry
 from jaxops.graphdef import translation
 from jaxops.nd4j import convention
 from jaxops.onnx import translation as onnx_translation
+from tests import sampling
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # GPUs default to fewer bits
@@ -27,6 +29,26 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, help="let the thorough tests take turns")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        one_in = math.prod(mark.args[0] for mark in item.iter_markers("rotating"))
+        if item.get_closest_marker("rotating"):
+            item.add_marker("thorough")
+        one_in *= config.getoption("one_in") if item.get_closest_marker("thorough") else 1
+        if not sampling.has_its_turn(item.nodeid, one_in):
+            item.add_marker("exhaustive")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if "exhaustive" in config.option.markexpr:
+        terminalreporter.line(f"To repeat this sample, set JAXOPS_TEST_COMMIT={sampling.COMMIT}")
 
 
 @pytest.fixture(autouse=True)

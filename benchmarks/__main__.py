@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import report, sections
+from benchmarks import crossover, report, sections
 from benchmarks.measuring import in_a_process
 
 
@@ -9,13 +9,19 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks", description="Time jaxops beside plain JAX and other libraries."
     )
-    parser.add_argument("pattern", nargs="?", default="", help="run the rows that match this regex")
+    parser.add_argument(
+        "pattern",
+        nargs="?",
+        default="",
+        help="run the rows that match this regex, such as crossover",
+    )
     parser.add_argument("--rounds", type=int, default=15, help="turns for each contender")
     parser.add_argument("--chart", type=Path, help="draw the tuned rules here; needs matplotlib")
     parser.add_argument("--models-chart", type=Path, help="and the unchanged models here")
     options = parser.parse_args(argv)
     titles = [title for title in sections.SECTIONS if sections.matching(title, options.pattern)]
-    if not titles or options.rounds < 1:
+    has_crossover = bool(crossover.matching(options.pattern))
+    if not (titles or has_crossover) or options.rounds < 1:
         parser.error(f"nothing to run: {len(titles)} sections match, for {options.rounds} rounds")
 
     pictures = {sections.TUNED: options.chart, sections.UNCHANGED: options.models_chart}
@@ -23,6 +29,8 @@ def main(argv: list[str] | None = None) -> None:
     for title in titles:  # apart, so that none meets another's heap or another library's threads
         arguments = title, options.pattern, options.rounds, pictures.get(title)
         print(in_a_process(sections.run, *arguments), flush=True)
+    if has_crossover:
+        print(in_a_process(crossover.run, options.pattern, options.rounds))
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def measure(row: Row, rounds: int) -> list[Any]:
     The same follow for the row's usual size, if it names one.
     """
     inputs = row.inputs()
-    contenders = [_prepare(row.ours, row.mode, inputs)]
+    contenders = [prepare(row.ours, row.mode, inputs)]
     ours = jax.tree.map(np.array, contenders[0].run())
     for rival in row.rivals:
         if rival.mode is Mode.PEER:
@@ -45,7 +45,7 @@ def measure(row: Row, rounds: int) -> list[Any]:
                 rival, inputs, ours[0][0] if row.mode is Mode.BOTH else None
             )
         else:
-            contender = _prepare(rival.function, rival.mode or row.mode, inputs)
+            contender = prepare(rival.function, rival.mode or row.mode, inputs)
             theirs = contender.run()
         contenders.append(contender)
         if contender and rival.same_result:
@@ -108,7 +108,7 @@ def _is_float(x: Any) -> bool:
     return jnp.issubdtype(x.dtype, jnp.floating)
 
 
-def _prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> Contender:
+def prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> Contender:
     if mode is Mode.NUMPY:
         return Contender(lambda: function(*inputs))
     arrays = jax.tree.map(jnp.array, list(inputs))

@@ -51,6 +51,10 @@ def section(title: str, results: list[Result]) -> str:
         table = _loading_table(results)
     else:
         table = _growth_table(results) if first.usual else _table(results)
+    return titled(title, table)
+
+
+def titled(title: str, table: list[Any]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, tuple("-" * width for width in widths))
     lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table]
@@ -74,7 +78,7 @@ def _loading_table(results: list[Result]) -> list[tuple[str, ...]]:
     for row, (whole, tenth) in results:
         time, _, peak = map(_growth, _figures(whole), _figures(tenth))
         file, memory = _memory(whole.residual_bytes), _memory(whole.temporary_bytes)
-        table.append((row.work, file, _time(whole.times), memory, time, peak))
+        table.append((row.work, file, time_of(whole.times), memory, time, peak))
     return table
 
 
@@ -106,7 +110,7 @@ def _peer_table(results: list[Result]) -> list[tuple[str, ...]]:
     )
     for (row, (ours, *_)), each in zip(results, ratios, strict=True):
         verdict = "MISSED" if (each < LEVEL).any() else "level or ahead"
-        table.append((row.work, row.mode.value, _time(ours.times), *map(_ratio, each), verdict))
+        table.append((row.work, row.mode.value, time_of(ours.times), *map(_ratio, each), verdict))
     means = [
         statistics.geometric_mean(known) if (known := [*c[~np.isnan(c)]]) else np.nan
         for c in ratios.T
@@ -131,7 +135,7 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
                 rival.label,
                 f"{ratio:.2f}",
                 verdict,
-                f"{_time(ours.times)} / {_time(theirs.times)}",
+                f"{time_of(ours.times)} / {time_of(theirs.times)}",
                 _memory(ours.residual_bytes, theirs.residual_bytes),
                 _memory(ours.temporary_bytes, theirs.temporary_bytes),
                 _compile_times(ours.compile_seconds, theirs.compile_seconds),
@@ -140,7 +144,7 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
     return table
 
 
-def _time(times: list[float]) -> str:
+def time_of(times: list[float]) -> str:
     seconds = np.median(times)
     return f"{seconds * 1e6:.0f} us" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
 

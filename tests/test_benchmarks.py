@@ -17,6 +17,7 @@ def row(mode, rival):
     return Row("flipping", mode, lambda: [normal(4)], jo.reverse, [Rival("theirs", rival, 0.8)])
 
 
+@pytest.mark.thorough
 def test_the_command_prints_progress_and_a_table(capfd):
     main(["core ops: `reverse`, 64", "--rounds", "1"])
     out, err = capfd.readouterr()
@@ -58,3 +59,9 @@ def test_whole_models_are_compared_first():
     ours["forward"]["bias"] = ours["forward"]["bias"] * 1.0001
     with pytest.raises(AssertionError, match="jaxops and Flax disagree"):
         training.compare(ours, "Flax", "bilstm", inputs)
+
+
+def test_the_crossover_has_a_row_on_each_side_of_a_threshold(capfd):
+    main(["crossover: unrolled repeat", "--rounds", "1"])
+    rows = [line.split("|") for line in capfd.readouterr().out.splitlines() if "repeat(" in line]
+    assert [row[4].strip() for row in rows] == ["yes", "no"]

@@ -36,7 +36,7 @@ def test_every_op_has_a_case():
     assert {op.name for op in OPS} - {case.op.name for case in CASES} == set()
 
 
-@pytest.mark.parametrize("case", sampled(CASES, 20, CORE))
+@pytest.mark.parametrize("case", sampled(CASES, 80, CORE))
 def test_op_keeps_the_contract(case):
     order = min(case.derivatives, 1)
     jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference, order=order)
@@ -50,7 +50,7 @@ def test_op_keeps_the_contract_to_second_order(case):
 
 
 @pytest.mark.parametrize(
-    "case", sampled([case for case in CASES if case.derivatives], 16, in_ci=16)
+    "case", sampled([case for case in CASES if case.derivatives], 64, in_ci=16)
 )
 def test_both_modes_with_64_bit_types_off(case):
     function, arrays = case.split()
@@ -86,7 +86,7 @@ def test_bad_types_raise_under_jit_too(refusal):
         jax.jit(function)(arrays)
 
 
-@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 8, CORE))
+@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 24, CORE))
 def test_bad_traced_values_mark_floats_and_otherwise_raise(bad):
     function, arrays = bad.split()
     with jo.unchecked():
@@ -117,7 +117,7 @@ def test_op_is_an_ordinary_function(op):
     assert all(p.annotation is not p.empty for p in inspect.signature(op).parameters.values())
 
 
-@pytest.mark.parametrize("case", sampled(FIRST_CASES, 4, CORE))
+@pytest.mark.parametrize("case", sampled(FIRST_CASES, 16, CORE))
 def test_example_inputs_are_valid(case):
     function, arrays = case.split()
     main = next(iter(jax.tree.leaves([arrays.get(name) for name in case.op.arrays])), np.ones(1))

@@ -69,9 +69,9 @@ TUNED = [
 ]
 
 
-def each(in_ci, turn=""):
-    cases = [case for case in FIRST_CASES if case.op.arrays or turn != "shard_map"]
-    return pytest.mark.parametrize("call", sampled(cases, in_ci=in_ci, turn=turn) + sampled(TUNED))
+def each(in_ci, needs_arrays=False):
+    cases = [case for case in FIRST_CASES if case.op.arrays or not needs_arrays]
+    return pytest.mark.parametrize("call", sampled(cases, in_ci=in_ci) + sampled(TUNED))
 
 
 def sharded(arrays, mesh):
@@ -102,7 +102,7 @@ def transfers_of_xlas_convolution(arrays):
         return transfers(value_and_gradient(plain).lower(sharded(arrays, mesh)).compile())
 
 
-@each(in_ci=8, turn="sharding")
+@each(in_ci=8)
 def test_automatic_and_explicit_sharding(call):
     function, arrays = call.split()
     expected = value_and_gradient(function)(arrays)
@@ -116,7 +116,7 @@ def test_automatic_and_explicit_sharding(call):
             assert transfers(compiled) == unavoidable
 
 
-@each(in_ci=8, turn="shard_map")
+@each(in_ci=8, needs_arrays=True)
 def test_shard_map(call):
     """Each device has its own copy of the first array, and the others are replicated."""
     if call.op is jo.random.binomial:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import renew
+from tools import renew
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -31,4 +31,11 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("path", renew.MADE)
 def test_what_is_made_from_the_ops_is_current(path):
-    assert (ROOT / path).read_text() == renew.MADE[path](), "run: python -m tests.renew"
+    assert (ROOT / path).read_text() == renew.MADE[path](), "run: python -m tools.renew"
+
+
+def test_the_architecture_page_quotes_the_source():
+    source = "".join(path.read_text() for path in (ROOT / "jaxops").rglob("*.py"))
+    blocks = re.findall(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
+    lines = [line for block in blocks for line in block.splitlines() if not line.startswith("@op(")]
+    assert lines and [line for line in lines if line not in source] == []

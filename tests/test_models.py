@@ -40,6 +40,7 @@ def resnet_loss(xp, conv, pool, relu, rsqrt, params, x):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-4)])
+@pytest.mark.thorough
 def test_a_resnets_gradient_is_plain_jaxs(dtype, tolerance):
     shapes = dict(stem=(5, 5, 3, 32), first=(3, 3, 32, 32), second=(3, 3, 32, 32))
     params = {
@@ -67,6 +68,7 @@ def test_a_resnets_gradient_is_plain_jaxs(dtype, tolerance):
         (lambda x: x * jo.argmax(x, -1, keepdims=True), lambda x: x * x.argmax(-1, keepdims=True)),
     ],
 )
+@pytest.mark.thorough
 def test_a_winner_after_centring(ours, theirs):
     def gradient(op):
         return jax.grad(lambda x: (op(x - x.mean((0, 1, 2))) ** 2).sum())

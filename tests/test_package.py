@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 import jaxops as jo
-from tests import cases, renew
+from tests import cases
 from tests.helpers import RELEASES
+from tools import renew
 
 PACKAGE = Path(jo.__file__).parent
 
@@ -139,7 +140,7 @@ def test_every_package_that_is_imported_is_declared():
         sklearn="scikit-learn",
         tensorflow="tensorflow-cpu",
     )
-    ours = "jaxops", "tests", "benchmarks", "docs"
+    ours = "jaxops", "tests", "tools", "benchmarks", "docs"
     paths = [root / "conftest.py", *(p for folder in ours for p in (root / folder).rglob("*.py"))]
     names = {name.partition(".")[0] for name in imports(paths)} - {*ours, *sys.stdlib_module_names}
     assert {distributions.get(name, name) for name in names} - declared == set()

@@ -81,6 +81,7 @@ def test_shapes_must_fit_the_plan():
         jo.combine(normal(4, 2, 3), plan, normal(9))
 
 
+@pytest.mark.thorough
 def test_routing_maps_over_a_batch_and_takes_no_tokens():
     def round_trip(x, ids):
         plan = jo.group_by(ids, 3, capacity=2)

@@ -34,7 +34,7 @@ def like(tree, seed):
     return jax.tree.map(lambda x: normal(*x.shape, dtype=x.dtype, seed=seed), tree)
 
 
-@pytest.mark.parametrize("case", sampled([case for case in CASES if case.op.linear], 8))
+@pytest.mark.parametrize("case", sampled([case for case in CASES if case.op.linear], 32))
 def test_a_linear_op_transposes(case):
     for group in case.op.linear:
         function, own = of_the_group(case, group)
@@ -51,7 +51,7 @@ def takes_any_values(case):
     return not (case.fixed or case.positive or is_weighted)
 
 
-@pytest.mark.parametrize("case", sampled([*filter(takes_any_values, FIRST_CASES)], 16))
+@pytest.mark.parametrize("case", sampled([*filter(takes_any_values, FIRST_CASES)], 64))
 def test_an_op_declares_what_it_is_linear_in(case):
     singles = [(name,) for name in case.op.differentiable if case.derivatives]
     for group in {*case.op.linear, *singles, case.op.differentiable * bool(singles)}:

@@ -63,6 +63,7 @@ def test_pairs_of_transforms(outer, inner):
 
 
 @pytest.mark.parametrize("transform", [jax.jacfwd, jax.jacrev, jax.hessian])
+@pytest.mark.thorough
 def test_jacobians(transform):
     assert_agree(transform)
 

@@ -14,6 +14,7 @@ import pytest
 import jaxops as jo
 from jaxops.nd4j.convention import translator
 from tests.helpers import assert_same
+from tests.sampling import rotating
 
 pytestmark = [
     pytest.mark.conformance,
@@ -36,6 +37,7 @@ SMALL = (
 TOLERANCES = dict(
     float64=(1e-6, 1e-7), float32=(1e-4, 1e-5), float16=(1e-2, 1e-3), bfloat16=(2e-2, 1e-2)
 )
+PARTS = 64
 PASSING = Path(__file__).with_name("passing_graphs.txt")  # "eager" marks one that `jit` refuses
 
 
@@ -121,22 +123,24 @@ def run_case(archive, case, path, traced):
     return True
 
 
+@rotating(8)
+@pytest.mark.parametrize("part", range(PARTS))
 @pytest.mark.parametrize("traced", [False, True], ids=["as they are", "float constants traced"])
-def test_tensorflow_graphs_are_right_or_refused(traced, tmp_path, x64):
+def test_tensorflow_graphs_are_right_or_refused(traced, part, tmp_path, x64):
     right, wrong = set(), {}
     with zipfile.ZipFile(DATA / "graphdef_cases.zip") as archive:
-        cases = json.loads(archive.read("index.json"))
-        for i, case in enumerate(cases):
+        cases = json.loads(archive.read("index.json"))[part::PARTS]
+        for case in cases:
             try:
                 if run_case(archive, case, tmp_path / "graph.pb", traced):
                     right.add(case["name"])
             except Exception as error:
                 wrong[case["name"]] = " ".join(repr(error).split())[:300]
-            if i % 200 == 0:
-                jax.clear_caches()  # thousands of live executables exhaust the memory map
+    jax.clear_caches()  # thousands of live executables exhaust the memory map
     print(f"{len(right)} of {len(cases)} right, {len(wrong)} wrong, the rest refused")
     assert not wrong, "\n".join(f"{name}: {why}" for name, why in wrong.items())
     lines = map(str.split, PASSING.read_text().splitlines())
     pinned = {name for name, *notes in lines if not (traced and notes)}
+    pinned &= {case["name"] for case in cases}
     assert not pinned - right, f"now refused: {sorted(pinned - right)}"
     assert not right - pinned, f"add to {PASSING.name}: {sorted(right - pinned)}"

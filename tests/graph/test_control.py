@@ -10,8 +10,8 @@ import jaxops as jo
 from jaxops.graph import schedule
 from tests.graph.writing import const, node, placeholder
 from tests.nd4j.test_recorded import agree
-from tests.recording.store import RECORDED, load
 from tests.sampling import thorough
+from tests.store import RECORDED, load
 
 PROGRAMS, KERAS = (
     load(RECORDED / f"tensorflow-2.22.1/{part}.npz") for part in ("control", "keras")

@@ -8,7 +8,7 @@ import jaxops as jo
 from tests import departures
 from tests.helpers import released_ops
 from tests.nd4j.test_recorded import agree
-from tests.recording.store import RECORDED, load
+from tests.store import RECORDED, load
 
 GRAPHS = load(RECORDED / "tensorflow-2.22.1/graphs.npz")
 

@@ -1,4 +1,4 @@
-"""Saving a model with new weights. `tests/recording/reopening.py` asks ND4J and TensorFlow too."""
+"""Saving a model with new weights. `tools/recording/reopening.py` asks ND4J and TensorFlow too."""
 
 import os
 import pickle

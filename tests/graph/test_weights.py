@@ -13,8 +13,8 @@ from tests.case import normal
 from tests.graph.writing import const, node, placeholder
 from tests.onnx.building import _session
 from tests.onnx.test_structure import OWN, loop, parsed
-from tests.recording.store import RECORDED, load
 from tests.sampling import thorough
+from tests.store import RECORDED, load
 
 ANGLES = np.arange(6)[:, None] * np.array([1, 0.1])
 STORED = dict(

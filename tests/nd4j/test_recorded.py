@@ -13,8 +13,8 @@ import jaxops as jo
 from jaxops.nd4j.convention import SYNONYMS, translator
 from jaxops.nd4j.encoding import needs_a_key
 from tests import departures
-from tests.recording.store import RECORDED, load
 from tests.sampling import is_sampled, thorough
+from tests.store import RECORDED, load
 
 pytestmark = pytest.mark.nd4j
 

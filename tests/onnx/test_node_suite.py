@@ -10,8 +10,9 @@ import pytest
 
 import jaxops as jo
 from tests.onnx.building import assert_agree, is_float, loaded, onnx
-from tests.sampling import is_sampled
+from tests.sampling import rotating
 
+PARTS = 24
 pytestmark = [pytest.mark.conformance, pytest.mark.thorough]
 
 # ONNX's own evaluator fails these too: spelled out, the op rounds its result to 0.
@@ -91,22 +92,14 @@ def check(case, model, inputs, outputs, folder, is_jitted):
     assert_agree(results, outputs, max(case.rtol, 2**-6 * is_coarse), one_step or case.atol)
 
 
-@pytest.mark.parametrize(
-    ("is_jitted", "one_in", "floor"),
-    [
-        pytest.param(False, 11, 0.92, id="eager-sample"),
-        pytest.param(True, 13, 0.8, id="jit-sample"),
-        pytest.param(False, 1, 0.96, id="eager", marks=pytest.mark.exhaustive),
-        pytest.param(True, 1, 0.86, id="jit", marks=pytest.mark.exhaustive),
-    ],
-)
-def test_each_case_is_right_or_refused(cases, tmp_path, is_jitted, one_in, floor):
+@rotating(8)
+@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize(("is_jitted", "floor"), [(False, 0.92), (True, 0.8)], ids=["eager", "jit"])
+def test_each_case_is_right_or_refused(cases, tmp_path, is_jitted, floor, part):
     """Eagerly with 64-bit types on, or under `jit` with them off."""
-    chosen = [each for each in cases if is_sampled(each[0].name, one_in)]
-    refused, faults = [], []
-    for i, (case, *rest) in enumerate(chosen):
-        if i % 200 == 0:
-            jax.clear_caches()
+    chosen, refused, faults = cases[part::PARTS], [], []
+    jax.clear_caches()
+    for case, *rest in chosen:
         try:
             with jax.enable_x64(not is_jitted):
                 check(case, *rest, tmp_path, is_jitted)

@@ -8,8 +8,8 @@ import pytest
 import jaxops as jo
 from tests.case import normal
 from tests.onnx.building import _session, assert_agree
-from tests.recording.store import RECORDED, load
 from tests.sampling import thorough
+from tests.store import RECORDED, load
 
 HEAD = '<ir_version: 10, opset_import: ["": 18, "own": 1]>'
 OWN = '<domain: "own", opset_import: ["": 18, "own": 1]>'

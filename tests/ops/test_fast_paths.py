@@ -1,4 +1,4 @@
-"""Both sides of every size that picks a formulation, on awkward values, beside a plain one."""
+"""The ops that have several implementations, on awkward values, beside NumPy or JAX."""
 
 from functools import partial
 
@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from jax import lax
 
 import jaxops as jo
-from jaxops.ops.common import cumulative, extremes, fusion
-from jaxops.ops.nn import conv_matmul, windows
-from jaxops.ops.reduce import products, selection, stable_argsort
+from jaxops.ops.common import extremes
+from jaxops.ops.reduce import products
 from tests.case import floats, normal
 from tests.cases.nn import windows as plain_windows
 from tests.cases.reduce import reductions
@@ -53,7 +52,7 @@ def assert_close(actual, expected, tolerance=1e-4):
     [
         (6, products.RADIX),
         (6, products.RADIX + 1),
-        (fusion.LARGE_FROM // 8, 64),
+        (4096, 64),
     ],
 )
 def test_prod_matches_autodiff(shape):
@@ -93,10 +92,10 @@ def test_nan_survives_a_fused_network_layer():
 @pytest.mark.parametrize(
     ("k", "n", "dtype"),
     [
-        (selection.REPEAT_UP_TO, 4, jnp.bfloat16),
-        (selection.REPEAT_UP_TO + 1, 4, np.float16),
-        (2, selection.SHORT_ROW, np.float32),
-        (2, selection.SHORT_ROW + 1, np.float32),
+        (3, 4, jnp.bfloat16),
+        (4, 4, np.float16),
+        (2, 200, np.float32),
+        (2, 1000, np.float32),
     ],
 )
 def test_top_k_at_ties_and_nan(k, n, dtype):
@@ -114,10 +113,10 @@ def test_top_k_at_ties_and_nan(k, n, dtype):
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
-        ((2, cumulative.BLOCK + 1, cumulative.WIDE_FROM), dict()),
-        ((2, cumulative.BLOCK + 1, cumulative.WIDE_FROM), dict(exclusive=True, reverse=True)),
-        ((1, cumulative.BLOCK, cumulative.WIDE_FROM), dict(reverse=True)),
-        ((1, cumulative.BLOCK + 1, cumulative.WIDE_FROM - 1), dict(exclusive=True)),
+        ((2, 9, 32), dict()),
+        ((2, 9, 32), dict(exclusive=True, reverse=True)),
+        ((1, 8, 32), dict(reverse=True)),
+        ((1, 9, 3), dict(exclusive=True)),
     ],
 )
 def test_scans_are_exact_on_small_whole_numbers(shape, options):
@@ -137,14 +136,13 @@ def test_scans_are_exact_on_small_whole_numbers(shape, options):
         assert_close(derivatives(partial(ours, axis=1, **options), x), expected, 1e-3)
 
 
-@pytest.mark.parametrize("n", [cumulative.LONGEST_LOOP, cumulative.LONGEST_LOOP + 1])
-def test_a_long_cumsum_stays_accurate(n):
-    x = abs(normal(n, cumulative.WIDE_FROM))
+def test_a_long_cumsum_stays_accurate():
+    x = abs(normal(40_000, 32))
     np.testing.assert_allclose(jo.cumsum(x, 0), x.cumsum(0, np.float64), 1e-5)
 
 
 def test_half_precision_accumulates_in_float32():
-    ones = jnp.ones((3000, cumulative.WIDE_FROM), jnp.bfloat16)
+    ones = jnp.ones((3000, 32), jnp.bfloat16)
     assert jo.sum(ones, 0)[0] == jo.cumsum(ones, 0)[-1, 0] == jo.cumsum(ones[:, 0], 0)[-1] == 3008
     assert jo.mean(ones) == jo.avg_pool(ones[None], 3000)[0, 0, 0] == 1
     assert jax.grad(lambda b: jo.bias_add(ones, b).sum())(ones[0])[0] == 3008
@@ -157,9 +155,9 @@ def test_half_precision_accumulates_in_float32():
     ("taps", "n", "dtype"),
     [
         (3, 20, jnp.bfloat16),
-        (3, fusion.LARGE_FROM // 4, np.float32),
-        (windows.UNROLL_UP_TO, 90, np.float32),
-        (windows.UNROLL_UP_TO + 1, 90, np.float16),
+        (3, 8192, np.float32),
+        (49, 90, np.float32),
+        (50, 90, np.float16),
     ],
 )
 def test_max_pool_gives_the_gradient_to_the_first_winner(taps, n, dtype):
@@ -179,7 +177,7 @@ def test_max_pool_keeps_a_byte_for_each_window():
     assert residual_bytes(partial(jo.max_pool, window=2), x) == x.size // 4
 
 
-@pytest.mark.parametrize("taps", [windows.UNROLL_UP_TO, windows.UNROLL_UP_TO + 1])
+@pytest.mark.parametrize("taps", [49, 50])
 def test_an_infinity_stays_in_its_own_windows(taps):
     x, kernel = normal(1, 120, 2), normal(taps, 2, 1)
     x[0, 0, 0] = inf
@@ -201,12 +199,10 @@ def test_an_infinity_stays_in_its_own_windows(taps):
 @pytest.mark.parametrize(
     ("n", "taps", "channels", "outputs"),
     [
-        (9, 4, conv_matmul.FEW_CHANNELS, 2),
-        (9, 4, conv_matmul.FEW_CHANNELS + 1, 2),
-        (90, conv_matmul.MANY_TAPS, 4, 2 * conv_matmul.LANES + 1),
-        (90, conv_matmul.MANY_TAPS - 1, 4, 2 * conv_matmul.LANES + 1),
-        (conv_matmul.MOST_PATCH_ELEMENTS // 32, 16, 2, 1),
-        (conv_matmul.MOST_PATCH_ELEMENTS // 32 + 1, 16, 2, 1),
+        (9, 4, 3, 2),
+        (9, 4, 4, 2),
+        (90, 25, 4, 33),
+        (90, 24, 4, 33),
     ],
 )
 def test_conv_matches_lax(n, taps, channels, outputs):
@@ -255,7 +251,7 @@ def test_integer_images_pool_and_convolve():
 @pytest.mark.parametrize(
     "dtype", [np.float32, *map(thorough, [jnp.bfloat16, np.int32, np.uint32, bool])]
 )
-@pytest.mark.parametrize("n", [stable_argsort.COUNTING_FROM - 1, stable_argsort.COUNTING_FROM])
+@pytest.mark.parametrize("n", [1000, 10_000])
 def test_argsort_matches_numpy(n, dtype):
     x = np.random.default_rng(0).integers(0, 2**32, (2, n), np.uint32).view(np.int32)
     if jnp.issubdtype(dtype, jnp.floating):

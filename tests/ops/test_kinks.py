@@ -69,6 +69,7 @@ POINTS = [
 
 
 @pytest.mark.parametrize(("function", "point", "value", "gradient"), POINTS)
+@pytest.mark.thorough
 def test_value_and_gradient(function, point, value, gradient):
     @jax.jit
     def everything(*args):

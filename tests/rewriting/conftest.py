@@ -1,32 +1,15 @@
+import functools
 import weakref
 
 import pytest
 
-from jaxops.rewriting import remat, walk
-from jaxops.rewriting.families import (
-    attention,
-    copying,
-    formulas,
-    normalization,
-    ordering,
-    reduction,
-    scattering,
-)
+from jaxops.rewriting import remat, replacement, walk
 
 
 @pytest.fixture
 def at_any_size(monkeypatch):
-    """Rewrite small arrays too, which are quick to test."""
-    monkeypatch.setattr(walk, "_plans", weakref.WeakKeyDictionary())
-    for module, names in {
-        attention: "HEAD_FROM CAUSAL_FROM ANY_FROM",
-        copying: "LARGE",
-        formulas: "LARGE",
-        normalization: "NORMALIZE_FROM",
-        ordering: "LARGE",
-        remat: "RECOMPUTE_FROM",
-        reduction: "LARGE LONG",
-        scattering: "LARGE",
-    }.items():
-        for name in names.split():
-            monkeypatch.setattr(module, name, 0)
+    """Rewrite whatever is recognised, so that the arrays can be small and the tests quick."""
+    monkeypatch.setattr(walk, "_cache", weakref.WeakKeyDictionary())
+    monkeypatch.setattr(replacement, "_pays", lambda *_, **__: True)
+    monkeypatch.setattr(replacement, "_why_not", functools.cache(replacement._why_not.__wrapped__))
+    monkeypatch.setattr(remat._SIZES, "fewest_elements", 0)

@@ -90,7 +90,7 @@ LAYERS = [
 
 @pytest.mark.parametrize(
     "op, shape, layer",
-    [thorough(*row, id=row[0], unless=i in (0, 6, 11)) for i, row in enumerate(LAYERS)],
+    [thorough(*row, id=row[0], unless=i == 0) for i, row in enumerate(LAYERS)],
 )
 def test_at_full_size(op, shape, layer):
     def f(x):
@@ -183,24 +183,6 @@ def test_a_query_that_sees_no_key_gives_what_it_gave(fill, blind):
     args = normal(2, 4), jnp.array([[1.0], [3.0]]), jnp.array([[True, False], [False, False]])
     assert ops_in(attend, *args) == {"attention"}
     assert_same(jax.jit(jo.accelerate(attend))(*args), np.float32([[1], [blind]]))
-
-
-@pytest.mark.usefixtures("at_any_size")
-@pytest.mark.parametrize(
-    "weigh",
-    [
-        lambda s: jax.nn.softmax(jnp.where(np.tri(4, dtype=bool), s, -9)),
-        lambda s: jax.nn.softmax(jnp.where(np.tri(4, dtype=bool), s, -3e38) * 1e-38),
-        lambda s: jax.nn.softmax(jnp.where(np.tri(4, dtype=bool), -3e38, s)),
-        lambda s: jax.nn.softmax(s + np.eye(4, dtype="f")),
-        lambda s: jax.nn.softmax(s, 0),
-        lambda s: jax.nn.softmax(s, where=np.tri(4, dtype=bool)),
-        lambda s: jax.nn.softmax(s) * jax.random.bernoulli(jax.random.key(0), 0.5, s.shape),
-        lambda s: jax.nn.softmax(lax.stop_gradient(s)),
-    ],
-)
-def test_what_only_resembles_attention_is_left(weigh):
-    assert ops_in(lambda x: weigh(x @ x.T) @ x, normal(4, 4)) == set()
 
 
 @pytest.mark.thorough

@@ -76,5 +76,6 @@ def test_drawn_parameters(name):
 
 
 @pytest.mark.parametrize("name", [thorough(n, unless=is_sampled(n, 6)) for n in DRAWS])
+@pytest.mark.thorough
 def test_the_first_draw_that_is_rewritten(name):
     assert any(check(name, *draw) for draw in itertools.islice(drawn(name), 8))

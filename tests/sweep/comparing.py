@@ -79,14 +79,14 @@ def float_results(function, arrays):
     return list(filter(is_float, jax.tree.leaves(jax.eval_shape(function, arrays))))
 
 
-def in_float64(function, inputs, random, slack=0.0):
-    """Return the results, and how far each moves when the inputs move by float32's rounding."""
+def in_float64(function, inputs, random, slack=0.0, prefer="plain"):
+    """Return the plain results, and how far each moves when float32 rounds the inputs."""
 
     def moved(x):
         return x + EPSILON * (abs(x) + slack) * random.uniform(-1, 1, x.shape) * np.isfinite(x)
 
     inputs = on_floats(np.float64, jax.device_get(inputs))
-    with jax.enable_x64(True), np.errstate(all="ignore"):
+    with jo.prefer(prefer), jax.enable_x64(True), np.errstate(all="ignore"):
         exact = jax.device_get(function(*inputs))
         others = [
             jax.device_get(
@@ -129,10 +129,10 @@ def as_one_sum(exact, doubt, term=1):
     The terms of a layer's results cancel, and moving the inputs moves all those terms together.
     """
 
-    def upcast(y, margin):
+    def widened(y, margin):
         return margin + EPSILON * np.max(abs(_real(y)), initial=term, where=np.isfinite(y))
 
-    return jax.tree.map(upcast, exact, doubt)
+    return jax.tree.map(widened, exact, doubt)
 
 
 def _real(x):

@@ -16,7 +16,7 @@ from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.nn.windows import Windows
 from tests.case import Case, normal
 from tests.cases import CASES, FIRST_CASES
-from tests.sampling import sampled
+from tests.sampling import rotating, sampled
 from tests.sweep.comparing import (
     LAYERS,
     NORMS,
@@ -118,7 +118,7 @@ def check_fused(case):
     assert_rounded(actual, *in_float64(apart, (arrays, cotangents), random, 0.5), noise=1e-4)
 
 
-@each_case(32, jo.max_pool)
+@each_case(0, jo.max_pool)
 def test_after_fused_arithmetic_at_a_tuned_size(case):
     check_fused(case)
 
@@ -132,8 +132,8 @@ def edges(dtype):
         return np.array([*sizes, *np.negative(sizes), np.inf, -np.inf, np.nan]).astype(dtype)
 
 
-def check_edges(case, dtype, draws, size=0):
-    random, function, arrays = np.random.default_rng(0), case.split()[0], grown(case, size)
+def check_edges(case, dtype, draws):
+    random, function, arrays = np.random.default_rng(0), case.split()[0], grown(case, 0)
     everything = jax.jit(with_derivatives(function))
     arguments = inspect.signature(case.op).bind(*case.args, **case.kwargs)
     main = case.op.arrays[0]
@@ -141,8 +141,8 @@ def check_edges(case, dtype, draws, size=0):
 
     def reference(arrays, *directions):
         results = everything(arrays, *directions)
-        if size or not _is_finite(arrays):
-            return results  # the references are slow, and have other conventions at infinity
+        if not _is_finite(arrays):
+            return results  # the references have other conventions at infinity
         arguments.arguments.update(arrays)
         value = case.reference(*arguments.args, **arguments.kwargs)
         return results | dict(value=jax.tree.leaves(value))
@@ -165,7 +165,7 @@ def check_edges(case, dtype, draws, size=0):
         else:
             values, share = (
                 values[np.isfinite(values) | (draw % 4 == 1)],
-                0.003 if size else random.choice([0.2, 0.8]),
+                random.choice([0.2, 0.8]),
             )
         scale = 1 if has_ties else float(jnp.finfo(dtype).max) ** random.choice([-0.5, 0, 0.5])
         given = on_floats(partial(drawn, values, share), arrays)
@@ -183,7 +183,11 @@ def check_edges(case, dtype, draws, size=0):
             given[name] = np.where(np.float32(given[name]) > 0, given[name], dtype(1))
         given |= on_floats(lambda x: x.astype(dtype), {name: arrays[name] for name in case.fixed})
         inputs = given, *([direction(x, scale) for x in each] for each in (results, floats))
-        exact, doubt = in_float64(reference, inputs, random)
+        # XLA's own depthwise convolution spreads a NaN in the kernel to the other channels.
+        spreads = case.op is jo.depthwise_conv and not _is_finite(given)
+        exact, doubt = in_float64(
+            reference, inputs, random, prefer="depthwise" if spreads else "plain"
+        )
         if has_ties:  # moving the inputs would break them, and so excuse any answer
             doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
         if case.op is jo.attention:  # its terms have a key, a value and the scale in them
@@ -195,7 +199,7 @@ def check_edges(case, dtype, draws, size=0):
         given_text = f"Given {inputs}"
         is_extreme = not all((abs(np.float32(x)) < 1e18).all() for x in jax.tree.leaves(inputs))
         may_spoil = case.op in SUMS_OF_PRODUCTS and is_extreme
-        assert_rounded(everything(*inputs), exact, doubt, 3e-4 * bool(size), may_spoil, given_text)
+        assert_rounded(everything(*inputs), exact, doubt, 0, may_spoil, given_text)
         modes = [_is_finite(exact[mode]) for mode in ("gradient", "tangent")]
         assert modes[0] == modes[1], f"One mode alone is finite. {given_text}"
 
@@ -204,7 +208,7 @@ def _is_finite(tree):
     return all(np.isfinite(x).all() for x in jax.tree.leaves(tree))
 
 
-@each_case(24, jo.prod)
+@each_case(0, jo.log, jo.linspace)
 def test_at_the_edges_of_float32(case):
     check_edges(case, np.float32, draws=60)
 
@@ -214,18 +218,25 @@ def test_at_the_edges_of_float32(case):
     [
         pytest.param(*each.values, dtype, id=f"{each.id}-{dtype.__name__}", marks=each.marks)
         for dtype in (np.float16, jnp.bfloat16, jnp.float8_e4m3fn)
-        for each in sampled([*filter(takes_floats, FIRST_CASES)], in_ci=10, turn=dtype.__name__)
+        for each in sampled([*filter(takes_floats, FIRST_CASES)], in_ci=10)
     ],
 )
 def test_at_the_edges_of_a_narrow_float(case, dtype):
     check_edges(case, dtype, draws=24)
 
 
+@rotating(3)
 @pytest.mark.parametrize(
-    "case", sampled([*filter(takes_floats, FIRST_CASES)], in_ci=6, turn="tuned")
+    ("case", "name"),
+    [
+        pytest.param(case, name, id=f"{case.op.name}-{name}")
+        for case in filter(takes_floats, CASES)
+        for name in case.op.implementations[1:]
+    ],
 )
-def test_at_the_edges_at_a_tuned_size(case):
-    check_edges(case, np.float32, draws=3, size=TUNED_FROM)
+def test_each_implementation_at_the_edges(case, name):
+    with jo.prefer(name):
+        check_edges(case, np.float32, draws=24)
 
 
 def test_a_rule_that_compares_with_its_result_fails():

@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxops as jo
-from jaxops.ops.create.spacing import LONG_FROM
+from jaxops.ops.create.spacing import tiled
 from tests.case import floats, ints
 from tests.helpers import assert_same, compilations, residual_bytes
 
 FLOATS = [np.float16, jnp.bfloat16, np.float32, np.float64]
 nums = st.sampled_from([2, 3, 50, 1000])
+LONG_FROM = tiled.thresholds.fewest_points
 many = settings(max_examples=200)  # few sizes, so few compilations
 
 

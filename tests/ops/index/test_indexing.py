@@ -106,11 +106,13 @@ COPIES = dict(
 
 
 @pytest.mark.parametrize("copy", COPIES.values(), ids=COPIES)
+@pytest.mark.thorough
 def test_half_precision_gradients_accumulate_in_float32(copy):
     x = jnp.ones(1, jnp.bfloat16)
     assert_same(jax.jit(jax.grad(lambda x: copy(x).sum()))(x), jnp.full(1, 3008, x.dtype))
 
 
+@pytest.mark.thorough
 def test_half_precision_sums_accumulate_in_float32():
     ones = jnp.ones(3000, jnp.bfloat16)
     for total in (
@@ -127,6 +129,7 @@ def gradients(scatter, x, indices, updates):
     return [g.tolist() for g in jax.jit(pair)(floats(x), floats(updates))]
 
 
+@pytest.mark.thorough
 def test_scatter_gradients_at_repeats_zeros_and_ties():
     assert gradients(jo.scatter_update, [1, 1], [0, 0], [5, 6]) == [[0, 1], [0, 1]]
     assert gradients(jo.scatter_mul, [2, 1], [0, 0, 0], [5, 0, 3]) == [[0, 1], [0, 30, 0]]
@@ -143,6 +146,7 @@ def test_a_stitched_row_that_is_overwritten_gets_no_gradient():
     assert [g.tolist() for g in pull_back(stitch, [X[:2], X[2:]], 10 * X)] == [[0, 10], [30]]
 
 
+@pytest.mark.thorough
 def test_shapes_that_depend_on_data_work_eagerly_and_ask_for_a_size_under_jit():
     def round_trip(x, ids):
         places = jo.dynamic_partition(np.arange(3), ids, 3)
@@ -191,8 +195,9 @@ def test_gather_matches_numpy(data, shape, dtype):
     assert_same(jo.gather(x, indices, axis), x.take(indices, axis))
 
 
-@pytest.mark.parametrize("ranks", [group_ranks.ranks_in_group, group_ranks.by_sorting])
-def test_ranks_count_the_earlier_items_of_a_group(ranks):
+@pytest.mark.parametrize("name", ["plain", "counting"])
+def test_ranks_count_the_earlier_items_of_a_group(name):
+    ranks = jo.prefer(name)(group_ranks.ranks_in_group)
     ids = np.random.default_rng(0).integers(0, 5, 200, np.int32)
     expected = [(ids[:i] == group).sum() for i, group in enumerate(ids)]
     assert jax.jit(ranks, static_argnums=1)(ids, 6).tolist() == expected

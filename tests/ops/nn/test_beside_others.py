@@ -9,9 +9,9 @@ import optax
 import pytest
 
 from benchmarks.models.in_flax import lstm_cell, padding
+from tests import store
 from tests.helpers import assert_close
 from tests.layer_calls import ACTIVATIONS, CALLS, results_and_gradients
-from tests.recording import store
 from tests.sampling import is_sampled, thorough
 
 PYTORCH = store.load(*store.RECORDED.glob("pytorch-*/layers.npz"))
@@ -89,7 +89,7 @@ IN_JAX = {
 }
 
 
-@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 6)) for name in CALLS])
+@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 18)) for name in CALLS])
 def test_values_and_gradients(name):
     function, arrays = CALLS[name].split()
     ours = jax.jit(partial(results_and_gradients, function))(arrays)

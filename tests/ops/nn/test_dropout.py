@@ -51,6 +51,7 @@ def test_every_run_of_eight_is_equally_likely(axis):
     ],
     ids=["seeds", "split", "folded"],
 )
+@pytest.mark.thorough
 def test_keys_are_independent(keys):
     masks = signs(keys(), 1024)
     for rows in masks, masks.T:  # two keys over all positions, and two positions over all keys

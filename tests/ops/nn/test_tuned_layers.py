@@ -1,4 +1,4 @@
-"""Both sides of every size that picks a layer's formulation, beside XLA's own, to second order."""
+"""The layers at awkward sizes, beside XLA's own, to second order."""
 
 from functools import partial
 
@@ -9,14 +9,11 @@ import pytest
 from jax import lax
 
 import jaxops as jo
-from jaxops.ops.nn import attention_blocked, conv_depthwise, conv_grouped, conv_matmul, windows
 from tests.case import normal
 from tests.cases.nn import normalization
 from tests.helpers import residual_bytes
 from tests.ops.test_fast_paths import assert_close, derivatives
 from tests.sampling import thorough
-
-SMALL = conv_matmul.PIXELS_FOR_EACH_OUTPUT * 8
 
 
 def in_lax(x, kernel, strides, groups, layout="NWC"):
@@ -28,22 +25,22 @@ def in_lax(x, kernel, strides, groups, layout="NWC"):
     "shape, taps, outputs, strides, groups",
     [
         thorough((2, 9, 5), 1, 40, 2, 1),
-        thorough((1, SMALL, 5), 3, 8, 1, 1),
-        thorough((1, SMALL + 1, 5), 3, 8, 1, 1),
+        thorough((1, 16, 5), 3, 8, 1, 1),
+        thorough((1, 17, 5), 3, 8, 1, 1),
         thorough(
-            (2, 9, 2 * conv_grouped.MOST_PIECES),
+            (2, 9, 16),
             3,
-            3 * conv_grouped.MOST_PIECES,
+            24,
             2,
-            conv_grouped.MOST_PIECES,
+            8,
         ),
-        ((2, 9, 22), 3, 33, 2, 11),
-        ((8, 512, 16), 3, 16, 2, 16),
+        thorough((2, 9, 22), 3, 33, 2, 11),
+        thorough((8, 512, 16), 3, 16, 2, 16),
         thorough((7, 601, 8), 3, 16, 1, 8),
         thorough((11, 601, 8), 2, 8, 3, 8),
-        thorough((2, 2048, 8), conv_depthwise.MOST_TAPS_AT_ONCE, 8, 1, 8),
-        thorough((2, 2048, 8), conv_depthwise.MOST_TAPS_AT_ONCE + 1, 8, 1, 8),
-        ((2, 256, 12), windows.UNROLL_UP_TO + 1, 24, 2, 12),
+        thorough((2, 2048, 8), 25, 8, 1, 8),
+        thorough((2, 2048, 8), 26, 8, 1, 8),
+        thorough((2, 256, 12), 50, 24, 2, 12),
     ],
 )
 def test_conv(shape, taps, outputs, strides, groups):
@@ -76,6 +73,7 @@ def test_conv_transpose_in_groups():
     assert_close(jo.conv_transpose(g, kernel, shape, 2, padding="SAME", groups=2), expected)
 
 
+@pytest.mark.thorough
 def test_a_nan_stays_in_its_group():
     x = normal(1, 4, 32)
     x[..., 2] = np.nan
@@ -86,12 +84,12 @@ def test_a_nan_stays_in_its_group():
 @pytest.mark.parametrize(
     "queries, keys, is_causal, has_mask",
     [
-        thorough(255, attention_blocked.BLOCKS_FROM // 256, True, True),
-        (2 * attention_blocked.BLOCK + 3, 255, True, False),
-        thorough(9 * attention_blocked.BLOCK + 1, 9 * attention_blocked.BLOCK + 1, True, True),
+        thorough(255, 256, True, True),
+        thorough(259, 255, True, False),
+        thorough(1153, 1153, True, True),
         thorough(130, 600, True, False),
-        thorough(3 * attention_blocked.BLOCK, 190, False, True),
-        thorough(3, attention_blocked.BLOCKS_FROM, False, False),
+        thorough(384, 190, False, True),
+        thorough(3, 2**16, False, False),
     ],
 )
 def test_attention(queries, keys, is_causal, has_mask):

@@ -93,6 +93,7 @@ def test_the_kernels_gradient_takes_memory_in_proportion_to_the_groups():
 @pytest.mark.parametrize(
     ("image", "window", "dilation"), [((9000,), 9000, 1), ((3001, 3001), 2, 3000)]
 )
+@pytest.mark.thorough
 def test_tracing_a_pool_makes_no_large_table(pool, image, window, dilation):
     gradient = jax.grad(lambda x: pool(x, window, 1, padding="SAME", dilation=dilation).sum())
     tracemalloc.start()

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import jaxops as jo
-from jaxops.ops.common.floats import UNROLL_UP_TO
 from tests.case import floats, ints
 from tests.helpers import assert_same, counting, pull_back, shapes
 
@@ -23,6 +22,7 @@ def assert_like_numpy(ours, theirs, shape):
 
 @settings(max_examples=25)
 @given(st.data(), shapes)
+@pytest.mark.thorough
 def test_strided_slice_matches_numpy(data, shape):
     index = data.draw(hnp.basic_indices(shape, allow_newaxis=True))
     assert_like_numpy(lambda x: jo.strided_slice(x, index), lambda x: x[index], shape)
@@ -39,7 +39,7 @@ def test_mirror_pad_matches_numpy(data, shape, mode):
     )
 
 
-@pytest.mark.parametrize("copies", [0, 1, UNROLL_UP_TO, UNROLL_UP_TO + 1])
+@pytest.mark.parametrize("copies", [0, 1, 3, 30])
 def test_copies_on_both_sides_of_unrolling(copies):
     assert_like_numpy(lambda x: jo.repeat(x, copies, 1), lambda x: x.repeat(copies, 1), (2, 3))
     assert_like_numpy(lambda x: jo.tile(x, copies), lambda x: np.tile(x, copies), (2, 3))

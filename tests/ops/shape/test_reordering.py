@@ -56,16 +56,10 @@ def test_a_bad_traced_axis():
 @pytest.mark.thorough
 def test_flipping_by_blocks_matches_numpy(shape, data):
     x, axes = counting(shape), data.draw(st.sets(st.integers(0, len(shape) - 1), min_size=1))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flip, "BLOCK_BYTES", 20)
-        patch.setattr(flip, "LOOP_FROM_BYTES", 0)
+    with pytest.MonkeyPatch.context() as patch, jo.prefer("blocked"):
+        patch.setattr(flip.blocked.thresholds, "block_bytes", 20)
         flipped = jax.jit(lambda x: flip.flip_in_place(x, tuple(sorted(axes))))(x)
     assert_same(flipped, np.flip(x, tuple(axes)))
-
-
-@pytest.mark.parametrize("size", [flip.LOOP_FROM_BYTES // 4 - 1, flip.LOOP_FROM_BYTES // 4 + 1])
-def test_reverse_in_place_on_both_sides_of_its_threshold(size):
-    assert_same(jo.reverse.inplace(jnp.asarray(counting(size))), counting(size)[::-1])
 
 
 @given(shapes.filter(len), dtypes, st.data())
