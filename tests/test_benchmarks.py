@@ -61,6 +61,7 @@ def test_whole_models_are_compared_first():
         training.compare(ours, "Flax", "bilstm", inputs)
 
 
+@pytest.mark.thorough
 def test_the_crossover_has_a_row_on_each_side_of_a_threshold(capfd):
     main(["crossover: unrolled repeat", "--rounds", "1"])
     rows = [line.split("|") for line in capfd.readouterr().out.splitlines() if "repeat(" in line]

@@ -33,6 +33,7 @@ def test_the_version_is_the_installed_one(capsys):
     assert capsys.readouterr().out == f"jaxops {importlib.metadata.version('jaxops')}\n"
 
 
+@pytest.mark.thorough
 def test_demo_on_the_built_in_image(capsys):
     assert_recovered(*run(capsys, "demo"))
 

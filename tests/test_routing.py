@@ -17,6 +17,7 @@ def kept_by_a_loop(ids, capacity):
 
 
 @pytest.mark.parametrize("capacity", [0, 4, 18])
+@pytest.mark.thorough
 def test_experts_match_the_dense_model(capacity):
     def routed(x, experts, weights, ids):
         plan = jo.group_by(ids, 4, capacity=capacity)

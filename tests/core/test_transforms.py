@@ -82,6 +82,7 @@ def test_transforms_without_jit():
     )
 
 
+@pytest.mark.thorough
 def test_export_with_symbolic_shapes_and_its_gradient():
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("a, b"), X.dtype)
     restored, grad = jax.export.export(jax.jit(with_ops))(spec).call, TRANSFORMS["grad"]

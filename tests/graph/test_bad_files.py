@@ -134,6 +134,7 @@ SHAPES = {"model.fb": (1, 64), "model.onnx": (1, 3, 12, 12), "frames.pb": ()}
     "name",
     [thorough(name, unless=name in FILES and "onnx" not in name) for name in FILES | STRUCTURED],
 )
+@pytest.mark.thorough
 def test_mutated_files_load_or_give_a_clear_error(name, tmp_path):
     (read, data), random, refused = (FILES | STRUCTURED)[name], np.random.default_rng(0), 0
     for _ in range(150):

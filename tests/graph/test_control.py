@@ -47,6 +47,7 @@ def with_its_loss(f, outputs):
 
 
 @pytest.mark.parametrize(("name", "form"), forms(PROGRAMS))
+@pytest.mark.thorough
 def test_programs_under_jit(opened, name, form):
     record = PROGRAMS[name]
     loss = with_its_loss(

@@ -33,6 +33,7 @@ def weights(scores):
 
 @pytest.mark.parametrize("opset", [23, thorough(24)])
 @pytest.mark.parametrize("mask", [Traced(SEES), thorough(BIAS)], ids=["flags", "bias"])
+@pytest.mark.thorough
 def test_onnxs_attention(mask, opset, tmp_path):
     x = normal(3, 4)
     run = Node("Attention", opset, *[x[None, None]] * 3, mask).function(tmp_path)

@@ -224,6 +224,7 @@ def test_a_failed_save_leaves_the_file_whole(path, monkeypatch):
 
 
 @pytest.mark.parametrize("is_large", [False, True], ids=["one file", "external data"])
+@pytest.mark.thorough
 def test_onnxruntime_gives_the_same_outputs(tmp_path, is_large, monkeypatch):
     runtime, record = pytest.importorskip("onnxruntime"), EXPORTS["MobileNet scripted"]
     record["model"].tofile(path := tmp_path / "model.onnx")

@@ -29,7 +29,7 @@ pooled = windows.max_pool(image, 2, **placed)
 
 def call(name, inputs, expected, iargs=(), targs=(), bargs=()):
     return thorough(
-        name, inputs, (iargs, targs, bargs), expected, unless=is_sampled(name, 6), id=name
+        name, inputs, (iargs, targs, bargs), expected, unless=is_sampled(name, 24), id=name
     )
 
 

@@ -62,7 +62,7 @@ def loaded(data, folder):
 
 @pytest.mark.parametrize(
     "name",
-    [thorough(name, unless=is_sampled(name, 24)) for name in CALLS if "values" in CALLS[name]],
+    [thorough(name, unless=is_sampled(name, 96)) for name in CALLS if "values" in CALLS[name]],
 )
 def test_values(name):
     record = CALLS[name]
@@ -103,7 +103,7 @@ def test_both_refuse(name):
         jo.nd4j.call(record["name"], record.get("inputs", []), *json.loads(record["arguments"]))
 
 
-@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 20)) for name in GRAPHS])
+@pytest.mark.parametrize("name", [thorough(name, unless=is_sampled(name, 80)) for name in GRAPHS])
 def test_saved_graphs_give_the_values_and_gradients(name, tmp_path):
     record = GRAPHS[name]
     graph = jo.load_samediff(loaded(record["model"], tmp_path))

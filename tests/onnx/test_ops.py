@@ -19,7 +19,7 @@ def numbered(nodes, one_in):
         yield thorough(node, id=name, unless=one_in and is_sampled(name, one_in))
 
 
-@pytest.mark.parametrize("node", [*numbered(NODES, one_in=13)])
+@pytest.mark.parametrize("node", [*numbered(NODES, one_in=52)])
 def test_a_node_gives_what_onnxruntime_does(node, tmp_path):
     expected = node.in_onnxruntime()
     assert_agree(node.under_jit(tmp_path), expected, rtol=1e-5, atol=1e-5)

@@ -264,6 +264,7 @@ EXPORTS = load(RECORDED / "pytorch-2.16.0/exports.npz")
 
 
 @pytest.mark.parametrize("name", [thorough(n, unless=n == "Transformer scripted") for n in EXPORTS])
+@pytest.mark.thorough
 def test_models_that_pytorch_exported_have_its_gradients(tmp_path, name):
     record = EXPORTS[name]
     record["model"].tofile(tmp_path / "model.onnx")

@@ -15,6 +15,8 @@ WHOLE = ints([-EDGE, -EDGE + 1, -(2**24) - 1, 0, 1, 2**24, 2**24 + 1, 2**24 + 3,
 REAL = floats([-np.inf, -EDGE, -(2**24), -0.5, 1, 2**24, 2**24 + 4, EDGE, np.inf, np.nan])
 TIMES = 1.6e9 + np.array([3.0, 1.0, 4.0, 2.0])
 
+pytestmark = pytest.mark.thorough
+
 
 def assert_equal(actual, expected):
     jax.tree.map(np.testing.assert_array_equal, actual, expected)

@@ -122,6 +122,7 @@ def leaks_are_checked(wrap):
         thorough(leaks_are_checked),
     ],
 )
+@pytest.mark.thorough
 def test_it_ends_as_it_would_have(story):
     assert_near(story(jo.accelerate), story(lambda f: f), 1e-5)
 

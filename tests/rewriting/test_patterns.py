@@ -143,6 +143,7 @@ NORMS = [
 
 
 @pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.thorough
 def test_a_spelling_of_a_norm(norm):
     args = normal(4, 4), normal(4), 1 + normal(4, seed=1) ** 2, normal(4, seed=2), normal(4, seed=3)
     assert ops_in(norm, *args) == {"normalize"}

@@ -58,6 +58,7 @@ each_transform = pytest.mark.parametrize(
 
 
 @each_transform
+@pytest.mark.thorough
 def test_it_looks_inside(name):
     f = AROUND[name](block)
     assert "stablehlo.convolution" not in lowered(jo.accelerate(f), X)

@@ -15,6 +15,7 @@ index_dtypes = st.sampled_from([np.int8, np.uint8, np.int32, np.uint32, jnp.bflo
 
 
 @given(shapes.filter(len), index_dtypes, st.data())
+@pytest.mark.thorough
 def test_a_batch_along_any_axis_matches_argsort(shape, dtype, data):
     axis = data.draw(st.integers(-len(shape), len(shape) - 1))
     p = np.random.default_rng(0).random(shape).argsort(axis)

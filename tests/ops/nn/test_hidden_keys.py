@@ -29,6 +29,7 @@ def by_numpy(query, key, value, g, shown):
         *(pytest.param(300, how, marks=thorough) for how in ("mask", "bias", "is_causal")),
     ],
 )
+@pytest.mark.thorough
 def test_the_first_half_does_not_see_the_second(n, how):
     is_late = np.arange(n) >= n // 2
     shown = np.tri(n, dtype=bool) if how == "is_causal" else is_late[:, None] == is_late

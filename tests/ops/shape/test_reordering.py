@@ -15,6 +15,7 @@ def axis_lists(rank):
 
 
 @given(shapes, dtypes, st.data())
+@pytest.mark.thorough
 def test_reverse_matches_numpy_with_static_and_traced_axes(shape, dtype, data):
     x, axes = counting(shape, dtype), data.draw(axis_lists(len(shape)))
     expected = np.flip(x, tuple({axis % x.ndim for axis in axes}))
