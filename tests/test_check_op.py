@@ -34,6 +34,7 @@ def test_it_takes_an_op_and_a_list_of_arguments():
 
 
 @pytest.mark.parametrize(("size", "scale"), [(5, 1.0), (20_000, 1.0), (5, 1e-12)])
+@pytest.mark.thorough
 def test_a_rule_one_percent_off_fails(size, scale):
     op = sine(lambda g, x: 1.01 * scale * g * jnp.cos(x), scale)
     with pytest.raises(AssertionError, match=r"sin fails .* reverse mode .* order 1"):

@@ -49,9 +49,7 @@ def test_op_keeps_the_contract_to_second_order(case):
     jo.testing.check_op(case.op, case.args, case.kwargs, reference=case.reference)
 
 
-@pytest.mark.parametrize(
-    "case", sampled([case for case in CASES if case.derivatives], 0, CORE, in_ci=16)
-)
+@pytest.mark.parametrize("case", sampled([case for case in CASES if case.derivatives], 0, in_ci=16))
 def test_both_modes_with_64_bit_types_off(case):
     function, arrays = case.split()
     floats = [x for x in jax.tree.leaves(arrays) if is_float(x)]
@@ -86,7 +84,7 @@ def test_bad_types_raise_under_jit_too(refusal):
         jax.jit(function)(arrays)
 
 
-@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 24, CORE))
+@pytest.mark.parametrize("bad", sampled(BAD_VALUES, 0, CORE))
 def test_bad_traced_values_mark_floats_and_otherwise_raise(bad):
     function, arrays = bad.split()
     with jo.unchecked():

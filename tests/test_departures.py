@@ -9,7 +9,7 @@ DEPARTURES = *RECORDED, *FROM_SOURCE, *TENSORFLOW
 
 @pytest.mark.parametrize(
     "row",
-    [thorough(row, unless=is_sampled(row.op, 6), id=row.op) for row in DEPARTURES if row.example],
+    [thorough(row, unless=is_sampled(row.op, 24), id=row.op) for row in DEPARTURES if row.example],
 )
 def test_the_example_gives_the_right_result(row):
     if isinstance(row.right, type):

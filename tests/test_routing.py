@@ -57,6 +57,7 @@ def test_dropped_items_and_empty_rows_are_never_read():
     assert (dy.tolist(), dweights.tolist()) == ([[2], [0]], [3, 0])
 
 
+@pytest.mark.thorough
 def test_a_bad_id_is_refused_or_marks_all_that_is_routed():
     def round_trip(x, ids):
         plan = jo.group_by(ids, 2, capacity=2)

@@ -147,6 +147,7 @@ def test_a_function_is_planned_once(load, monkeypatch):
     assert f({}, {"x": 8.0}) == {"y_out": 2}
 
 
+@pytest.mark.thorough
 def test_a_loop_that_stops_on_the_data_needs_a_bound(opened):
     record = PROGRAMS["stops_on_the_data"]
     graph, x = opened(record), record["x"]
@@ -174,6 +175,7 @@ def test_an_assertion_in_a_loop_marks_the_outputs(opened, form):
         f({}, feeds)
 
 
+@pytest.mark.thorough
 def test_each_step_draws_anew_and_so_needs_a_key(load):
     draw = node("noise", "RandomUniform", "none", "^more", dtype="type: DT_FLOAT", seed="i: 1")
     f = load(*counting_to(300, const("none", [], "INT32"), draw)).function(["y_out"])

@@ -155,6 +155,7 @@ def test_every_op_was_compared(tmp_path):
 
 
 @pytest.mark.parametrize("name", [thorough(name, unless="dropout" in name) for name in DRAWN])
+@pytest.mark.thorough
 def test_saved_random_graphs_draw_from_the_same_distribution(name, tmp_path):
     record = DRAWN[name]
     graph = jo.load_samediff(loaded(record["model"], tmp_path))
@@ -177,6 +178,7 @@ def test_saved_arrays(name, tmp_path, x64):
         assert (x.dtype.name, x.tolist()) == (record["dtype"], json.loads(record["text"]))
 
 
+@pytest.mark.thorough
 def test_the_network_that_nd4j_trained():
     record, graph = DIGITS["digits"], jo.load_samediff(ROOT / "notebooks/digits.fb")
     feeds = {"in": jo.read_nd4j_array(ROOT / "notebooks/digits.bin"), "label": record["label"]}

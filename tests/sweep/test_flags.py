@@ -33,7 +33,7 @@ def strict_promotion():
         yield
 
 
-@each_case(128, in_ci=1)
+@each_case(0, in_ci=1)
 def test_strict_promotion_refuses_nothing(case):
     function = with_derivatives(case.split()[0])
     for arrays in case.split()[1], grown(case, 2**16):
@@ -57,7 +57,7 @@ def test_debugging_finds_nothing_in_a_good_call(case):
 
 
 @pytest.mark.parametrize("disable_jit", [False, True])
-@each_case(128, in_ci=4)
+@each_case(0, in_ci=4)
 def test_debug_nans_names_the_op_that_gives_one(case, disable_jit):
     function, arrays = case.split()
     arrays = jax.tree.map(lambda x: x * x.dtype.type(np.nan) if is_float(x) else x, arrays)
@@ -71,7 +71,7 @@ def test_debug_nans_names_the_op_that_gives_one(case, disable_jit):
         function(arrays)
 
 
-@each_case(128, in_ci=6)
+@each_case(0, in_ci=6)
 def test_export_with_symbolic_sizes(case):
     """Each axis that can grow is a symbolic multiple of its length in the case."""
     (function, arrays), groups = case.split(), free_axes(case)

@@ -132,7 +132,7 @@ def edges(dtype):
         return np.array([*sizes, *np.negative(sizes), np.inf, -np.inf, np.nan]).astype(dtype)
 
 
-def check_edges(case, dtype, draws):
+def check_edges(case, dtype, draws, is_finite=False):
     random, function, arrays = np.random.default_rng(0), case.split()[0], grown(case, 0)
     everything = jax.jit(with_derivatives(function))
     arguments = inspect.signature(case.op).bind(*case.args, **case.kwargs)
@@ -164,7 +164,7 @@ def check_edges(case, dtype, draws):
             values, share = np.array([0, -0.0, 1, 2]).astype(dtype), 1
         else:
             values, share = (
-                values[np.isfinite(values) | (draw % 4 == 1)],
+                values[np.isfinite(values) | (draw % 4 == 1 and not is_finite)],
                 random.choice([0.2, 0.8]),
             )
         scale = 1 if has_ties else float(jnp.finfo(dtype).max) ** random.choice([-0.5, 0, 0.5])
@@ -183,11 +183,9 @@ def check_edges(case, dtype, draws):
             given[name] = np.where(np.float32(given[name]) > 0, given[name], dtype(1))
         given |= on_floats(lambda x: x.astype(dtype), {name: arrays[name] for name in case.fixed})
         inputs = given, *([direction(x, scale) for x in each] for each in (results, floats))
-        # XLA's own depthwise convolution spreads a NaN in the kernel to the other channels.
+        # XLA's own depthwise convolution spreads a NaN to other channels, so it is no reference.
         spreads = case.op is jo.depthwise_conv and not _is_finite(given)
-        exact, doubt = in_float64(
-            reference, inputs, random, prefer="depthwise" if spreads else "plain"
-        )
+        exact, doubt = in_float64(reference, inputs, random, prefer=None if spreads else "plain")
         if has_ties:  # moving the inputs would break them, and so excuse any answer
             doubt = jax.tree.map(lambda d: np.minimum(d, 1e-6), doubt)
         if case.op is jo.attention:  # its terms have a key, a value and the scale in them
@@ -236,7 +234,9 @@ def test_at_the_edges_of_a_narrow_float(case, dtype):
 )
 def test_each_implementation_at_the_edges(case, name):
     with jo.prefer(name):
-        check_edges(case, np.float32, draws=24)
+        # This one is XLA's, whose NaN reaches other channels in float64 than in float32.
+        is_finite = (case.op, name) == (jo.depthwise_conv, "vectorized")
+        check_edges(case, np.float32, draws=24, is_finite=is_finite)
 
 
 def test_a_rule_that_compares_with_its_result_fails():

@@ -52,7 +52,9 @@ def partial_sums(x: Array, targets: Array, updates: Array, axis: int) -> Partial
     room = zeros.shape[axis]
 
     own_runs, own_start = _read(runs, targets), _read(starts, targets)
-    order = lax.iota(np.uint32, targets.size).reshape(targets.shape)
+    order = jnp.zeros((), np.uint32)
+    for each, n in enumerate(targets.shape):  # axis by axis, since their product may be symbolic
+        order = order * jnp.uint32(n) + lax.broadcasted_iota(np.uint32, targets.shape, each)
     run = lax.rem((mixed(order) >> 1).astype(np.int32), jnp.maximum(own_runs, 1))
     sums = _add(zeros, jnp.where(own_runs == 0, -1, own_start + run), updates, axis)
 

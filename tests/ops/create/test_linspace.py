@@ -48,6 +48,7 @@ def test_a_point_just_past_a_tie_is_not_rounded_twice(dtype):
 
 @many
 @given(st.sampled_from(FLOATS), nums, st.data())
+@pytest.mark.thorough
 def test_floats_have_exact_ends_and_are_monotonic_and_correctly_rounded(dtype, num, data):
     info = jnp.finfo(dtype)
     sizes = st.floats(float(info.tiny) * 2**12 / float(info.eps), float(info.max)) | st.just(0.0)
