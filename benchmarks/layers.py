@@ -84,7 +84,7 @@ def _attention(shape: tuple[int, ...], is_causal: bool, target: float) -> Row:
     )
 
 
-def _scanned_lstm(x: Array, w: Array, u: Array, b: Array) -> Array:
+def scanned_lstm(x: Array, w: Array, u: Array, b: Array) -> Array:
     def step(state: Any, x: Array) -> Any:
         i, f, g, o = jnp.split(x @ w + state[1] @ u + b, 4, 1)
         c = jax.nn.sigmoid(f) * state[0] + jax.nn.sigmoid(i) * jnp.tanh(g)
@@ -151,7 +151,7 @@ _SIZES = [
         _attention((32, 50, 4, 64), False, LEVEL),
         _attention((1, 3200, 4, 64), False, LEVEL),
     ],
-    _recurrent(jo.lstm, 4, _scanned_lstm),
+    _recurrent(jo.lstm, 4, scanned_lstm),
     _recurrent(jo.gru, 3, _scanned_gru),
     _layer(
         "`dropout`",

@@ -50,7 +50,7 @@ def measure(row: Row, rounds: int) -> list[Any]:
         contenders.append(contender)
         if contender and rival.same_result:
             _compare(ours, theirs, f"{row.work}: jaxops and {rival.label} disagree")
-    take_turns(contenders, rounds, settle=row.rivals[0].mode is Mode.PEER)
+    take_turns(contenders, rounds, settle=any(rival.mode is Mode.PEER for rival in row.rivals))
     return contenders + (measure(row.usual, rounds) if row.usual else [])
 
 
@@ -124,17 +124,25 @@ def prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> 
         return Contender(overwrite, None, _temporary_bytes(donating))
     residual_bytes = None
     if mode is Mode.BOTH:
-        function, arrays, residual_bytes = _with_backward(function, arrays)
+        function, (leaves, results), residual_bytes = _with_backward(function, arrays)
+        arrays = [leaves, [jnp.asarray(_cotangent(y)) for y in results]]
     start = time.perf_counter()
     compiled = jax.jit(function).lower(*arrays).compile()
     seconds = time.perf_counter() - start
     return Contender(lambda: compiled(*arrays), residual_bytes, _temporary_bytes(compiled), seconds)
 
 
+def memory_of(function: Callable[..., Any], types: list[Any]) -> Contender:
+    """Compile both passes for arrays that may be too large to make."""
+    both, arguments, residual_bytes = _with_backward(function, types)
+    compiled = jax.jit(both).lower(*arguments).compile()
+    return Contender(compiled, residual_bytes, _temporary_bytes(compiled))
+
+
 def _with_backward(
     function: Callable[..., Any], arrays: list[Any]
 ) -> tuple[Callable[..., Any], list[Any], int]:
-    """Add the gradient for every float input, with a random cotangent passed in."""
+    """Add the gradient for every float input, and give the types of the cotangents to pass in."""
     leaves, structure = jax.tree.flatten(arrays)
     smooth = [i for i, leaf in enumerate(leaves) if _is_float(leaf)]
 
@@ -151,9 +159,8 @@ def _with_backward(
         return results, pullback(cotangents)
 
     results, pullback = jax.eval_shape(vjp, leaves)
-    cotangents = [jnp.asarray(_cotangent(y)) for y in results]
     kept = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(pullback))
-    return both, [leaves, cotangents], kept
+    return both, [leaves, results], kept
 
 
 def _temporary_bytes(compiled: Any) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.measuring import Contender
 from benchmarks.peers import work as peers
 from benchmarks.rows import LEVEL, Mode, Row
+from benchmarks.sequences import LENGTHS
 
 Result = tuple[Row, Sequence[Contender]]
 
@@ -45,7 +46,9 @@ def heading(rounds: int) -> str:
 
 def section(title: str, results: list[Result]) -> str:
     first = results[0][0]
-    if first.rivals[0].mode is Mode.PEER:
+    if first.mode is Mode.MEMORY:
+        table = _memory_table(results)
+    elif first.rivals[0].mode is Mode.PEER:
         table = _peer_table(results)
     elif first.mode is Mode.LOADING:
         table = _loading_table(results)
@@ -79,6 +82,14 @@ def _loading_table(results: list[Result]) -> list[tuple[str, ...]]:
         time, _, peak = map(_growth, _figures(whole), _figures(tenth))
         file, memory = _memory(whole.residual_bytes), _memory(whole.temporary_bytes)
         table.append((row.work, file, time_of(whole.times), memory, time, peak))
+    return table
+
+
+def _memory_table(results: list[Result]) -> list[tuple[str, ...]]:
+    table = [("Work", *(f"Temporaries, {n:,} tokens" for n in LENGTHS), "Temporaries grow")]
+    for row, contenders in results:
+        short, long = (each.temporary_bytes for each in contenders)
+        table.append((row.work, _memory(short), _memory(long), _growth(long, short)))
     return table
 
 

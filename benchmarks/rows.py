@@ -22,6 +22,7 @@ class Mode(enum.Enum):
     LOADED = "gradient of a file"
     INFERENCE = "inference"
     LOADING = "loading"
+    MEMORY = "compiled, and not run"
     NUMPY = "NumPy"
     PEER = "another library"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from benchmarks import chart, checks, core_ops, layers, measuring, report
+from benchmarks import chart, checks, core_ops, layers, measuring, report, sequences
 from benchmarks.families import FAMILIES, of_every_family
 from benchmarks.models import training
 from benchmarks.peers import work
@@ -22,6 +22,8 @@ SECTIONS = {
     "The five core ops": core_ops.ROWS,
     "Raising from compiled code": checks.ROWS,
     "Layers": layers.ROWS,
+    "Sequence ops": sequences.ROWS,
+    "Sequence ops: memory": sequences.MEMORY,
     "Layers at a tenth of the size": layers.SMALLER,
     "Growth at ten times the size": core_ops.GROWN + layers.GROWN,
     "Saved models": running.ROWS,
@@ -36,6 +38,7 @@ MEASURES = {
     Mode.GRADIENT: gradients.measure,
     Mode.LOADED: running.measure,
     Mode.INFERENCE: running.measure,
+    Mode.MEMORY: sequences.measure_memory,
     Mode.LOADING: loading.measure,
 }
 CHARTS = {UNCHANGED: chart.draw_times, TUNED: chart.draw_ratios}

@@ -1,5 +1,6 @@
 import contextlib
 import pickle
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+
+from tests.case import normal
 
 INT32_MARKER = np.iinfo(np.int32).min
 
@@ -37,6 +40,29 @@ def pull_back(function, x, g):
 def residual_bytes(function, *args):
     pullback = jax.eval_shape(lambda *args: jax.vjp(function, *args)[1], *args)
     return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(pullback))
+
+
+def temporary_bytes(function, *args):
+    """Return what XLA sets aside for the value and the gradients. The arguments may be types."""
+    compiled = value_and_gradient(lambda args: function(*args)).lower(args).compile()
+    return compiled.memory_analysis().temp_size_in_bytes
+
+
+def assert_as_in_float64(ours, theirs, *args, tolerance=1e-4):
+    """Compare the results and gradients with autodiff's, which gets float64."""
+
+    def both(function, args):
+        results, pullback = jax.vjp(lambda args: jax.tree.leaves(function(*args)), args)
+        cotangents = [normal(*y.shape, seed=5).astype(y.dtype) for y in results]
+        return results, [g for g in jax.tree.leaves(pullback(cotangents)) if g.dtype != jax.float0]
+
+    actual = jax.jit(partial(both, ours))(args)
+    with jax.enable_x64(True):
+        wide = jax.tree.map(lambda x: np.float64(x) if x.dtype.kind in "fV" else x, args)
+        expected = jax.device_get(jax.jit(partial(both, theirs))(wide))
+    for a, b in zip(*map(jax.tree.leaves, (actual, expected)), strict=True):
+        assert a.shape == b.shape and np.isfinite(b).all()
+        np.testing.assert_allclose(np.float64(a), b, tolerance, tolerance * abs(b).max(initial=0))
 
 
 @contextlib.contextmanager

@@ -57,6 +57,15 @@ CALLS = {
     "ignore_index": Call(
         jo.sparse_softmax_cross_entropy, steps[0], ints([0, -100, 3, 1, -100]), ignore_index=-100
     ),
+    "label_smoothing": Call(jo.softmax_cross_entropy, steps[0], abs(steps[1]), label_smoothing=0.1),
+    "linear_cross_entropy": Call(
+        jo.linear_cross_entropy,
+        *(steps[0], normal(4, 6), ints([0, -100, 5, 1, -100]), bias),
+        ignore_index=-100,
+        label_smoothing=0.1,
+    ),
+    "grouped_matmul": Call(jo.grouped_matmul, steps[0], normal(3, 4, 2), ints([2, 0, 3])),
+    "take_along_axis": Call(jo.take_along_axis, steps, ints([[[3, 0, 0]] * 5]), 2),
     "softmax": Call(jo.softmax, normal(5, 5), where=mask),
     "einsum": Call(jo.get_op("Einsum", "tensorflow"), [steps, normal(4, 2), h], "btf,fh,bh->tb"),
     "sort": Call(jo.sort, steps, 1),

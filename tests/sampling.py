@@ -10,7 +10,7 @@ import pytest
 
 SLOW_TO_COMPILE = set(
     """lstm gru ctc_loss ctc_beam_search gammainc gammaincc betainc zeta gamma binomial poisson
-    truncated_normal det clip_by_global_norm crop_and_resize""".split()  # noqa: SIM905
+    truncated_normal det clip_by_global_norm crop_and_resize selective_scan""".split()  # noqa: SIM905
 )
 
 

@@ -1,5 +1,6 @@
 """PyTorch, eagerly. Images are channels-last in memory, which is its quickest layout on a CPU."""
 
+import functools
 import os
 from functools import partial
 from typing import Any
@@ -8,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from torch.nn import functional
+
+from benchmarks.sequences import DROPOUT_RATE, WINDOW
 
 torch.set_num_threads(os.cpu_count())
 
@@ -35,9 +38,59 @@ def _conv(x: Any, kernel: Any, stride: int = 1) -> Any:
     return functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2, groups=groups)
 
 
-def _attention(*arrays: Any) -> Any:
-    heads = (x.transpose(1, 2) for x in arrays)
-    return functional.scaled_dot_product_attention(*heads, is_causal=True).transpose(1, 2)
+def _attention(q: Any, k: Any, v: Any, mask: Any = None) -> Any:
+    """It is causal without a mask, which may be a bias."""
+    heads = (x.transpose(1, 2) for x in (q, k, v))
+    y = functional.scaled_dot_product_attention(*heads, mask, is_causal=mask is None)
+    return y.transpose(1, 2)
+
+
+def _dropped(q: Any, k: Any, v: Any, mask: Any, kept: Any) -> Any:
+    """PyTorch's own takes no given bits, and draws them more slowly than this runs."""
+    q, k, v = (x.transpose(1, 2) for x in (q, k, v))
+    weights = (q / q.shape[3] ** 0.5 @ k.mT).masked_fill_(~mask, -np.inf).softmax(-1)
+    return (weights * kept @ (v / (1 - DROPOUT_RATE))).transpose(1, 2)
+
+
+@functools.cache
+def _band(length: int) -> Any:
+    return torch.ones(length, length, dtype=torch.bool).tril().triu(1 - WINDOW)
+
+
+class _Recurrence(torch.autograd.Function):
+    """Along axis 1, with a pass in place each way. PyTorch has no kernel for it on a CPU."""
+
+    @staticmethod
+    def forward(context: Any, a: Any, b: Any) -> Any:
+        h = b.clone()
+        for earlier, state, decay in zip(
+            h.unbind(1), h.unbind(1)[1:], a.unbind(1)[1:], strict=False
+        ):
+            state.addcmul_(decay, earlier)
+        context.save_for_backward(a, h)
+        return h
+
+    @staticmethod
+    def backward(context: Any, g: Any) -> Any:
+        (a, h), dh = context.saved_tensors, g.clone()
+        steps = dh.unbind(1)[::-1]
+        for later, step, decay in zip(steps, steps[1:], a.unbind(1)[::-1], strict=False):
+            step.addcmul_(decay, later)
+        da = torch.empty_like(h)
+        da[:, 0] = 0
+        torch.mul(dh[:, 1:], h[:, :-1], out=da[:, 1:])
+        return da, dh
+
+
+def _selective_scan(u: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
+    h = _Recurrence.apply((delta[..., None] * a).exp_(), (delta * u)[..., None] * b[:, :, None])
+    return (h @ c[..., None]).squeeze(-1)
+
+
+def _rotary_embedding(x: Any) -> Any:
+    angles = torch.arange(x.shape[1])[:, None, None] * 1e4 ** (-torch.arange(0, 64, 2) / 64)
+    (u, v), cos, sin = x.chunk(2, -1), angles.cos(), angles.sin()
+    return torch.cat([u * cos - v * sin, v * cos + u * sin], -1)
 
 
 def _recurrent(function: Any, x: Any, kernel: Any, recurrent_kernel: Any, bias: Any) -> Any:
@@ -76,6 +129,18 @@ _WORK = dict(
     lstm=partial(_recurrent, torch.lstm),
     gru=partial(_recurrent, torch.gru),
     dropout=lambda x, key: functional.dropout(x, 0.1),
+    stacked_conv=_on_images(lambda x, kernels: functools.reduce(_conv, kernels.unbind(), x)),
+    grouped_matmul=lambda x, kernels, sizes: torch.cat(
+        [*map(torch.matmul, x.split(sizes.tolist()), kernels.unbind())]
+    ),
+    selective_scan=_selective_scan,
+    linear_recurrence=_Recurrence.apply,
+    linear_cross_entropy=lambda x, kernel, labels: functional.cross_entropy(x @ kernel, labels),
+    biased=_attention,
+    dropped=_dropped,
+    windowed=lambda q, k, v: _attention(q, k, v, _band(q.shape[1])),
+    packed=lambda q, k, v, ids: _attention(q, k, v, ids[:, None, :, None] == ids[:, None, None]),
+    rotary_embedding=_rotary_embedding,
     argsort=lambda x: x.argsort(stable=True),
 )
 

@@ -42,10 +42,13 @@ def _prepare(peer: str, work: str, *arrays: Any) -> Any:
     return importlib.import_module(f"benchmarks.peers.{_MODULES[peer][1]}").prepare(work, *arrays)
 
 
+def rival(peer: str, work: str, same_result: bool = True) -> Rival:
+    return Rival(peer, partial(_prepare, peer, work), None, Mode.PEER, same_result)
+
+
 def _beside_peers(work: str, row: Row) -> Row:
     same = row.rivals[0].same_result if row.rivals else True
-    rivals = [Rival(peer, partial(_prepare, peer, work), None, Mode.PEER, same) for peer in PEERS]
-    return dataclasses.replace(row, rivals=rivals)
+    return dataclasses.replace(row, rivals=[rival(peer, work, same) for peer in PEERS])
 
 
 def _find(start: str) -> Row:

@@ -36,6 +36,18 @@ def real(name: str, value: Any, least: float = -math.inf) -> float:
     return float(value)
 
 
+def fraction(name: str, value: Any) -> float:
+    if not 0 <= real(name, value) <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, got {value}")
+    return float(value)
+
+
+def positive_or_none(name: str, value: Any) -> float | None:
+    if value is not None and real(name, value) <= 0:
+        raise ValueError(f"{name} must be above 0, got {value}")
+    return value and float(value)
+
+
 def integers(name: str, value: Any, least: int | None = None) -> tuple[Any, ...]:
     """Return a tuple of integers, none below `least`. A lone integer counts as a tuple of one."""
     values = value if type(value) is tuple else (value,)

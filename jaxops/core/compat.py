@@ -81,6 +81,14 @@ def as_constant(x: Any) -> Any:
     return x if value is None else as_constant(value)
 
 
+def is_transpose(x: Any) -> bool:
+    """Say whether `x` is a matrix's `.T`, taken inside the `jit` that is being traced."""
+    while hasattr(x, "primal"):  # a derivative's tracer
+        x = x.primal
+    made_by = getattr(x, "parent", None) if isinstance(x, Tracer) else None
+    return made_by is not None and made_by.primitive is jax.lax.transpose_p and x.ndim == 2
+
+
 def can_call_back(context: Any) -> bool:
     """Say whether a program is being lowered to run in this process."""
     module = context.module_context

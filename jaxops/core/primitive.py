@@ -22,7 +22,7 @@ from jaxops.core.compat import (
     jaxpr_and_consts,
     mlir,
 )
-from jaxops.core.flags import inside_an_op, is_debugging, watching
+from jaxops.core.flags import inside_an_op, is_debugging, usual_promotion, watching
 from jaxops.core.precision import is_inexact
 
 # From arrays and their tangents, to results and theirs. A tangent that is zero is None.
@@ -62,18 +62,40 @@ def as_one_step(name: str, function: Callable[[], Any]) -> Any:
     def steps(*arrays: Array) -> list[Array]:
         return eval_jaxpr(jaxpr, arrays)
 
+    results = with_derivatives_of(name, steps, steps, *arrays)
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+
+def with_derivatives_of(
+    name: str, equivalent: Callable[..., Any], function: Callable[..., Any], *args: Any
+) -> Any:
+    """Return `function(*args)`, but let autodiff go through an `equivalent` function.
+
+    That is for a loop which JAX cannot transpose, or whose transpose would be slow. The arguments
+    are pytrees of arrays, and neither function may close over a tracer.
+    """
+    leaves, structure = jax.tree.flatten(args)
+    x64 = jax.enable_x64.value
+
+    def of_leaves(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *leaves: function(*jax.tree.unflatten(structure, leaves))
+
     def jvp(arrays: list[Array], tangents: list[Any]) -> tuple[list[Array], list[Array | None]]:
         moving = [i for i, tangent in enumerate(tangents) if tangent is not None]
-        ys = call_with_rules(steps, rules, arrays)
-        _, dys = jax.jvp(
-            lambda *changed: steps(*replaced(arrays, moving, changed)),
-            [arrays[i] for i in moving],
-            [tangents[i] for i in moving],
-        )
-        return ys, [dy if is_inexact(y) else None for y, dy in zip(ys, dys, strict=True)]
+        ys = _op_p.bind(*arrays, jaxpr=jaxpr, rules=rules)
+        with usual_promotion(), jax.enable_x64(x64):
+            _, dys = jax.jvp(
+                lambda *changed: of_leaves(equivalent)(*replaced(arrays, moving, changed)),
+                [arrays[i] for i in moving],
+                [tangents[i] for i in moving],
+            )
+        pairs = zip(ys, jax.tree.leaves(dys), strict=True)
+        return ys, [dy if is_inexact(y) else None for y, dy in pairs]
 
-    rules = Rules(name, jvp, (frozenset(range(len(arrays))),))
-    return jax.tree.unflatten(jax.tree.structure(shapes), call_with_rules(steps, rules, arrays))
+    rules = Rules(name, jvp, (frozenset(range(len(leaves))),))
+    jaxpr, shapes = jax.make_jaxpr(of_leaves(function), return_shape=True)(*leaves)
+    results = _op_p.bind(*leaves, jaxpr=jaxpr, rules=rules)
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
 def replaced(items: Sequence[Any], positions: Sequence[int], new: Sequence[Any]) -> list[Any]:

@@ -29,6 +29,10 @@ def integers(*shape: int, below: int, dtype: Any = np.int32) -> Random:
     )
 
 
+def flags(*shape: int) -> Random:
+    return Random(shape, lambda random: random.random(shape) < 0.5)
+
+
 def permutations(*shape: int) -> Random:
     """One along the last axis, for each position on the others."""
     return Random(shape, lambda random: random.random(shape).argsort(-1).astype(np.int32))

@@ -29,9 +29,12 @@ from jaxops.ops.index.segments import (
 )
 from jaxops.ops.index.sequences import reverse_sequence, sequence_mask
 from jaxops.ops.index.sets import argwhere, compress, isin, nonzero, searchsorted, unique
+from jaxops.ops.index.take_along_axis import take_along_axis
 import jaxops.ops.linalg.decompositions
 from jaxops.ops.linalg.diagonals import tril, triu
 import jaxops.ops.linalg.einsum
+from jaxops.ops.linalg.grouped_matmul import grouped_matmul
+import jaxops.ops.linalg.grouped_tiles
 from jaxops.ops.linalg.matmul import matmul
 import jaxops.ops.linalg.solvers
 import jaxops.ops.linalg.spectra
@@ -43,6 +46,8 @@ from jaxops.ops.loss.ctc_decoding import ctc_beam_search
 from jaxops.ops.loss.elementwise import (
     hinge_loss, huber_loss, l1_loss, mse_loss, poisson_loss, sigmoid_cross_entropy,
 )
+from jaxops.ops.loss.linear_cross_entropy import linear_cross_entropy
+import jaxops.ops.loss.logit_blocks
 from jaxops.ops.loss.weighting import reduce_loss
 from jaxops.ops.math.arithmetic import (
     add, divide, floor_divide, fmod, maximum, minimum, mod, multiply, power, squared_difference,
@@ -81,6 +86,7 @@ import jaxops.ops.nn.conv_vectorized
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.dropout import dropout
 import jaxops.ops.nn.inplace_scan
+from jaxops.ops.nn.linear_recurrence import linear_recurrence
 from jaxops.ops.nn.local_response import local_response_norm
 from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from jaxops.ops.nn.patches import col2im, im2col
@@ -91,9 +97,12 @@ from jaxops.ops.nn.rectifiers import (
     elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, prelu, relu, relu6, selu,
 )
 from jaxops.ops.nn.recurrent import gru, lstm
+from jaxops.ops.nn.rotary import rotary_embedding
+from jaxops.ops.nn.selective_scan import selective_scan
 from jaxops.ops.nn.softmaxes import log_softmax, softmax
 import jaxops.ops.random.continuous
 import jaxops.ops.random.discrete
+import jaxops.ops.random.threefry
 from jaxops.ops.reduce.histograms import bincount, histogram
 from jaxops.ops.reduce.norms import cosine_similarity
 from jaxops.ops.reduce.quantiles import median, percentile, quantile
@@ -127,22 +136,24 @@ __all__ = [
     "dropout", "dynamic_partition", "dynamic_stitch", "elu", "ensure", "equal", "erf", "exp",
     "expand_dims", "expm1", "eye", "fake_quantize", "floor", "floor_divide", "fmod", "full",
     "gammainc", "gammaincc", "gammaln", "gather", "gather_nd", "gelu", "greater", "greater_equal",
-    "group_norm", "gru", "hard_sigmoid", "hard_swish", "hard_tanh", "hinge_loss", "histogram",
-    "huber_loss", "im2col", "invert_permutation", "is_permutation", "isfinite", "isin", "isinf",
-    "isnan", "l1_loss", "layer_norm", "leaky_relu", "left_shift", "less", "less_equal", "linspace",
-    "local_response_norm", "log", "log1p", "log_loss", "log_sigmoid", "log_softmax", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "logsumexp", "lstm", "matmul", "max", "max_pool",
-    "maximum", "mean", "median", "meshgrid", "min", "minimum", "mish", "mod", "mse_loss",
-    "multiply", "negative", "nonzero", "normalize", "not_equal", "one_hot", "pad", "percentile",
-    "poisson_loss", "polygamma", "power", "prelu", "prod", "quantile", "reciprocal", "reduce_loss",
-    "relu", "relu6", "repeat", "reshape", "reverse", "reverse_sequence", "right_shift", "rms_norm",
-    "roll", "rollaxis", "round", "rsqrt", "scatter_add", "scatter_max", "scatter_min",
+    "group_norm", "grouped_matmul", "gru", "hard_sigmoid", "hard_swish", "hard_tanh", "hinge_loss",
+    "histogram", "huber_loss", "im2col", "invert_permutation", "is_permutation", "isfinite", "isin",
+    "isinf", "isnan", "l1_loss", "layer_norm", "leaky_relu", "left_shift", "less", "less_equal",
+    "linear_cross_entropy", "linear_recurrence", "linspace", "local_response_norm", "log", "log1p",
+    "log_loss", "log_sigmoid", "log_softmax", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logsumexp", "lstm", "matmul", "max", "max_pool", "maximum", "mean", "median",
+    "meshgrid", "min", "minimum", "mish", "mod", "mse_loss", "multiply", "negative", "nonzero",
+    "normalize", "not_equal", "one_hot", "pad", "percentile", "poisson_loss", "polygamma", "power",
+    "prelu", "prod", "quantile", "reciprocal", "reduce_loss", "relu", "relu6", "repeat", "reshape",
+    "reverse", "reverse_sequence", "right_shift", "rms_norm", "roll", "rollaxis",
+    "rotary_embedding", "round", "rsqrt", "scatter_add", "scatter_max", "scatter_min",
     "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_update", "scatter_update",
     "searchsorted", "segment_max", "segment_mean", "segment_min", "segment_prod", "segment_softmax",
-    "segment_sum", "selu", "sequence_mask", "sigmoid", "sigmoid_cross_entropy", "sign", "silu",
-    "sin", "sinh", "size_at", "slice", "soft_sign", "softmax", "softmax_cross_entropy", "softplus",
-    "sort", "space_to_batch", "space_to_depth", "sparse_softmax_cross_entropy", "split", "sqrt",
-    "square", "squared_difference", "squeeze", "stack", "std", "stop_gradient", "strided_slice",
-    "subtract", "sum", "tan", "tanh", "tile", "top_k", "transpose", "tri", "tril", "triu", "unique",
-    "unstack", "var", "where", "xlogy", "zeta",
+    "segment_sum", "selective_scan", "selu", "sequence_mask", "sigmoid", "sigmoid_cross_entropy",
+    "sign", "silu", "sin", "sinh", "size_at", "slice", "soft_sign", "softmax",
+    "softmax_cross_entropy", "softplus", "sort", "space_to_batch", "space_to_depth",
+    "sparse_softmax_cross_entropy", "split", "sqrt", "square", "squared_difference", "squeeze",
+    "stack", "std", "stop_gradient", "strided_slice", "subtract", "sum", "take_along_axis", "tan",
+    "tanh", "tile", "top_k", "transpose", "tri", "tril", "triu", "unique", "unstack", "var",
+    "where", "xlogy", "zeta",
 ]

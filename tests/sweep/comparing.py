@@ -34,6 +34,7 @@ LAYERS = (
         jo.sigmoid_cross_entropy,
     ),
     *(*NORMS, jo.attention, jo.lstm, jo.gru, jo.ctc_loss, jo.local_response_norm),
+    *(jo.linear_cross_entropy, jo.linear_recurrence, jo.selective_scan, jo.rotary_embedding),
     *(jo.image.rgb_to_hsv, jo.image.hsv_to_rgb, jo.image.crop_and_resize, *SPECIAL, *OF_MATRICES),
 )
 

@@ -50,6 +50,7 @@ OF_PROBABILITIES = (
 # Theirs: as in XLA, a term may overflow, and an infinity may meet the padding's zeros.
 SUMS_OF_PRODUCTS = (
     jo.matmul,
+    jo.grouped_matmul,
     jo.conv,
     jo.conv_transpose,
     jo.depthwise_conv,

@@ -82,6 +82,16 @@ THEIRS = {
     "ignore_index": lambda logits, labels: functional.cross_entropy(
         logits, labels, reduction="none"
     ),
+    "label_smoothing": lambda logits, labels: functional.cross_entropy(
+        logits, labels, reduction="none", label_smoothing=0.1
+    ),
+    "linear_cross_entropy": lambda x, kernel, labels, bias: functional.linear_cross_entropy(
+        x, kernel.T, labels, linear_bias=bias, ignore_index=-100, label_smoothing=0.1
+    ),
+    "grouped_matmul": lambda x, kernels, group_sizes: torch.cat(
+        [*map(torch.matmul, x.split(group_sizes.tolist()), kernels)]
+    ),
+    "take_along_axis": lambda x, indices: x.take_along_dim(indices, 2),
     "softmax": lambda x, where: x.masked_fill(~where, -np.inf).softmax(-1),
     "einsum": lambda operands: torch.einsum("btf,fh,bh->tb", *operands),
     "sort": lambda x: x.sort(1).values,

@@ -22,6 +22,7 @@ from jaxops.ops.index.scatter_nd import scatter_nd_add, scatter_nd_update
 from jaxops.ops.index.scatter_products import scatter_mul
 from jaxops.ops.index.sequences import reverse_sequence
 from jaxops.ops.index.sets import argwhere, compress
+from jaxops.ops.index.take_along_axis import take_along_axis
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.shape.reshaping import reshape
 from jaxops.ops.shape.slicing import strided_slice
@@ -59,10 +60,7 @@ def _features(x: Array, indices: Array) -> Array:
 def _gather_elements(x: Array, indices: Array, *, axis: int = 0) -> Array:
     axis = _axis_of_elements(x, indices, axis)
     reached = tuple(slice(None if a == axis else n) for a, n in enumerate(indices.shape))
-    xp, indices = _numpy_for(_from_the_front(indices, x.shape[axis]))
-    lines = jnp.moveaxis(strided_slice(x, reached), axis, -1)
-    y = gather(lines, xp.moveaxis(indices, axis, -1), -1, batch_dims=x.ndim - 1)
-    return jnp.moveaxis(y, -1, axis)
+    return take_along_axis(strided_slice(x, reached), indices, axis)
 
 
 def _axis_of_elements(x: Array, indices: Array, axis: int) -> int:

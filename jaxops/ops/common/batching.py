@@ -10,13 +10,13 @@ from jax import Array, lax
 
 @jax.custom_batching.custom_vmap
 def in_every_example(holds: Array) -> Array:
-    """Reduce a flag over the axes of `vmap`, under which a `cond` would run both branches."""
+    """Reduce flags over the axes of `vmap`, under which a `cond` would run both branches."""
     return holds
 
 
 @in_every_example.def_vmap
 def _in_the_whole_batch(size: Any, batched: Any, holds: Array) -> tuple[Array, bool]:
-    return in_every_example(holds.all()), False
+    return in_every_example(holds.all(0)), False
 
 
 def number_of_examples(*arrays: Array) -> Array:

@@ -21,9 +21,9 @@ def with_fast_path(
 
 @dispatched(
     """avg_pool batch_norm clip_by_global_norm clip_by_norm cosine_similarity cumprod cumsum det
-    digamma group_norm hinge_loss huber_loss l1_loss layer_norm log_loss mean mse_loss norm
-    poisson_loss polygamma prod reduce_loss rms_norm segment_mean segment_prod sigmoid_cross_entropy
-    std sum trace truncated_normal var vector_norm zeta"""
+    digamma group_norm hinge_loss huber_loss l1_loss layer_norm linear_cross_entropy log_loss mean
+    mse_loss norm poisson_loss polygamma prod reduce_loss rms_norm segment_mean segment_prod
+    sigmoid_cross_entropy std sum trace truncated_normal var vector_norm zeta"""
 )
 def _either(
     x: Array, applies: Callable[[], Array], quick: Callable[[], Any], always: Callable[[], Any]

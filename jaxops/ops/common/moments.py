@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.ops.common import scaled
-from jaxops.ops.common.axes import number_along
 from jaxops.ops.common.fast_path import with_fast_path
+from jaxops.ops.common.masks import number_shown, only
 from jaxops.ops.common.sums import sums, weighted_sum
 
 QUICK_UP_TO = 2.0**40  # a variance, or its reciprocal; a rule multiplies by that
@@ -49,35 +49,39 @@ class Moments(NamedTuple):
 
 # A model asks for the same shapes many times, and `jit` traces each only once.
 @functools.partial(jax.jit, static_argnames=("axes", "epsilon", "centre"))
-def moments(x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True) -> Moments:
+def moments(
+    x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True, where: Array | None = None
+) -> Moments:
     """Measure `x` along `axes`. Without `centre`, the mean is taken to be 0."""
-    constant = lax.stop_gradient(x)
+    constant = lax.stop_gradient(x := only(where, x))
     ones = jnp.ones_like(x, shape=[1 if a in axes else n for a, n in enumerate(x.shape)])
 
     def about(unit: Array, pivot: Any) -> Moments:
         if not centre:
-            return Moments(unit, 0 * ones, 0 * ones, *means([jnp.square(x * unit)], axes))
-        offsets = x * unit - pivot
-        rest, square = means([offsets, offsets * offsets], axes)
+            return Moments(unit, 0 * ones, 0 * ones, *means([jnp.square(x * unit)], axes, where))
+        offsets = only(where, x * unit - pivot)
+        rest, square = means([offsets, offsets * offsets], axes, where)
         return Moments(unit, pivot, rest, square - rest * rest)
 
     def carefully() -> Moments:
-        low = constant.min(axes, keepdims=True, initial=jnp.inf)
-        high = constant.max(axes, keepdims=True, initial=-jnp.inf)
+        low = constant.min(axes, keepdims=True, initial=jnp.inf, where=where)
+        high = constant.max(axes, keepdims=True, initial=-jnp.inf, where=where)
         size = jnp.maximum(jnp.maximum(-low, high), math.sqrt(epsilon))
         unit = scaled.power_of_two(-scaled.split(size).exponent, x.dtype)
         if centre:  # equal values leave epsilon alone under the root, where it must not underflow
             unit = jnp.where(low == high, 1, unit)
-        return about(unit, jnp.where(low == high, low, *means([constant * unit], axes)))
+        return about(unit, jnp.where(low == high, low, *means([constant * unit], axes, where)))
 
-    quick = about(ones, *means([constant], axes))
+    quick = about(ones, *means([constant], axes, where))
     square = quick.variance + epsilon
     is_sound = (square > 1 / QUICK_UP_TO) & (square < QUICK_UP_TO) & (quick.rest**2 <= square)
     return with_fast_path(x, is_sound.all, lambda: quick, carefully)
 
 
-def means(terms: list[Array], axes: tuple[int, ...]) -> list[Array]:
-    count = number_along(terms[0], axes)
+def means(terms: list[Array], axes: tuple[int, ...], where: Array | None = None) -> list[Array]:
+    """The terms that `where` leaves out are zeros already."""
+    count = number_shown(terms[0], axes, where)
+    count = count if where is None else jnp.maximum(count, 1)
     return [total / count for total in sums(terms, axes)]
 
 

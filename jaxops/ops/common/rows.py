@@ -127,7 +127,7 @@ def total(
     """bincount col2im crop_and_resize ctc_loss gather gather_nd histogram im2col max_pool median
     pad percentile quantile repeat scatter_add scatter_max scatter_min scatter_nd scatter_nd_add
     scatter_nd_sub scatter_sub segment_max segment_mean segment_min segment_softmax segment_sum sort
-    top_k"""
+    take_along_axis top_k"""
 )
 def add(
     x: Array, indices: Array, updates: Array, out_of_range: str, axis: int, is_zeros: bool

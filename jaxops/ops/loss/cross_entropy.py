@@ -6,16 +6,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.attributes import integer, one_axis
+from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import rows
-from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import as_floats
 from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom, times
+from jaxops.ops.loss.labels import check_the_smoothing, classes_exist, counted, smoothed
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, scale_of
 from jaxops.ops.nn.softmaxes import log_softmax
 from jaxops.ops.nn.stable_softmax import log_probabilities, log_softmax_gradient, shifted
@@ -28,11 +28,14 @@ from jaxops.ops.nn.stable_softmax import log_probabilities, log_softmax_gradient
     nd4j="softmax_cross_entropy_loss_with_logits",
     tensorflow="SoftmaxCrossEntropyWithLogits",
 )
-def softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike, axis: Axis = -1) -> Array:
+def softmax_cross_entropy(
+    logits: ArrayLike, labels: ArrayLike, axis: Axis = -1, *, label_smoothing: float = 0.0
+) -> Array:
     """Return `-sum(labels * log_softmax(logits))` along `axis`.
 
     The labels have a gradient, and need not sum to 1. A class with a label of 0 and a logit
-    of `-inf` is masked: it adds nothing, to the loss or to any derivative.
+    of `-inf` is masked: it adds nothing, to the loss or to any derivative. `label_smoothing` is
+    the share of the labels that is replaced by `1 / classes`.
 
     >>> jo.softmax_cross_entropy([0.0, 0.0, -np.inf], [1, 0, 0])
     Array(0.6931472, dtype=float32)
@@ -41,16 +44,19 @@ def softmax_cross_entropy(logits: ArrayLike, labels: ArrayLike, axis: Axis = -1)
         raise ValueError(f"logits is {describe(logits)}, but labels is {describe(labels)}")
     axes = (one_axis(axis, logits.ndim),)
     logits, labels = as_floats(logits, labels)
+    labels = smoothed(labels, label_smoothing, labels.shape[axes[0]])
     return (labels * _surprise(log_probabilities(logits, axes), labels)).sum(axes)
 
 
 @softmax_cross_entropy.backward
 def _softmax_cross_entropy_backward(
-    g: Array, logits: Array, labels: Array, axis: int
+    g: Array, logits: Array, labels: Array, axis: int, label_smoothing: float
 ) -> tuple[Array, Array]:
     (logits, labels), axes = as_floats(logits, labels), (axis % logits.ndim,)
     g, log_p = jnp.expand_dims(g, axis), log_softmax(logits, axis)
-    return g * -log_softmax_gradient(labels, log_p, axes), g * _surprise(log_p, labels)
+    labels = smoothed(labels, label_smoothing, labels.shape[axis])
+    dlabels = g * ((1 - label_smoothing) * _surprise(log_p, labels))
+    return g * -log_softmax_gradient(labels, log_p, axes), dlabels
 
 
 def _surprise(log_p: Array, labels: Array) -> Array:
@@ -65,13 +71,17 @@ def _surprise(log_p: Array, labels: Array) -> Array:
     tensorflow="SparseSoftmaxCrossEntropyWithLogits",
 )
 def sparse_softmax_cross_entropy(
-    logits: ArrayLike, labels: ArrayLike, *, ignore_index: Axis | None = None
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    ignore_index: Axis | None = None,
+    label_smoothing: float = 0.0,
 ) -> Array:
     """Return `-log_softmax(logits)` at each label, a class number along the last axis.
 
     A label out of range is refused; under `jit`, it marks its own example alone. Other classes may
     have a logit of `-inf`. A label of `ignore_index` has zero loss and gradient, whatever its
-    logits are.
+    logits are. `label_smoothing` is the share of each label that is spread over all the classes.
 
     >>> jo.sparse_softmax_cross_entropy([[0.0, 0.0, -np.inf]], [1])
     Array([0.6931472], dtype=float32)
@@ -81,18 +91,25 @@ def sparse_softmax_cross_entropy(
         scores = shifted(logits, (labels.ndim,))
         chosen = rows.take(scores, labels, "clip", labels.ndim, labels.ndim)
         rest = jnp.where(_is_label(logits, labels), 0, jnp.exp(scores)).sum(-1)
-        return jnp.log1p(rest + jnp.expm1(chosen)) - chosen
+        if not label_smoothing:
+            return jnp.log1p(rest + jnp.expm1(chosen)) - chosen
+        mean = (scores / logits.shape[-1]).sum(-1)
+        return (
+            jnp.log1p(rest + jnp.expm1(chosen))
+            - (1 - label_smoothing) * chosen
+            - label_smoothing * mean
+        )
 
-    return _counted(
-        with_materialized(loss, _counted(logits, labels, ignore_index)), labels, ignore_index
+    return counted(
+        with_materialized(loss, counted(logits, labels, ignore_index)), labels, ignore_index
     )
 
 
 @sparse_softmax_cross_entropy.backward
 def _sparse_softmax_cross_entropy_backward(
-    g: Array, logits: Array, labels: Array, ignore_index: int | None
+    g: Array, logits: Array, labels: Array, ignore_index: int | None, label_smoothing: float
 ) -> Array:
-    g, logits = (_counted(each, labels, ignore_index) for each in (g, logits))
+    g, logits = (counted(each, labels, ignore_index) for each in (g, logits))
 
     def gradient(logits: Array) -> Array:
         scores, is_label = shifted(logits, (labels.ndim,)), _is_label(logits, labels)
@@ -100,7 +117,10 @@ def _sparse_softmax_cross_entropy_backward(
         # The label's probability less 1 is minus the sum of the others, which has more digits.
         weights = jnp.where(is_label, 0, jnp.exp(scores))
         rest = weights.sum(-1, keepdims=True)
-        return g[..., None] * (jnp.where(is_label, -rest, weights) / (rest + jnp.exp(chosen)))
+        slopes = jnp.where(is_label, -rest, weights) / (rest + jnp.exp(chosen))
+        if label_smoothing:
+            slopes += label_smoothing * (is_label.astype(slopes.dtype) - 1 / logits.shape[-1])
+        return g[..., None] * slopes
 
     return with_materialized(gradient, logits)
 
@@ -110,16 +130,6 @@ def _is_label(logits: Array, labels: Array) -> Array:
     return classes == rows.positions(labels, 0)[..., None]
 
 
-def _counted(x: Any, labels: Any, ignore_index: Any) -> Any:
-    """Put zeros in place of the ignored examples, in a NumPy or a JAX array."""
-    limits = np.iinfo(labels.dtype)
-    if ignore_index is None or not limits.min <= ignore_index <= limits.max:
-        return x
-    is_ignored = labels == labels.dtype.type(ignore_index)
-    xp = np if isinstance(x, np.ndarray) else jnp
-    return xp.where(is_ignored[..., *[None] * (x.ndim - labels.ndim)], 0, x)
-
-
 @sparse_softmax_cross_entropy.requires
 def _classes_exist(logits: Array, labels: Array, ignore_index: int | None) -> Requirement | None:
     if not np.ndim(logits) or logits.shape[:-1] != labels.shape:
@@ -127,14 +137,11 @@ def _classes_exist(logits: Array, labels: Array, ignore_index: int | None) -> Re
             f"labels is {describe(labels)}, but must have the shape of logits,"
             f" {list(np.shape(logits))}, less its last axis"
         )
-    if ignore_index is not None and not -(2**31) < integer("ignore_index", ignore_index) < 2**31:
-        raise ValueError(f"ignore_index is {ignore_index}, but must fit int32")
-    every: Any = in_range("labels", labels, classes := logits.shape[-1])
-    return Requirement(
-        every.values,
-        lambda labels: rows.inside(_counted(labels, labels, ignore_index), classes)[..., None],
-        lambda labels: every.fault(_counted(labels, labels, ignore_index)),
-    )
+    return classes_exist(labels, logits.shape[-1], ignore_index, lambda flags: flags[..., None])
+
+
+softmax_cross_entropy.prepare(check_the_smoothing)
+sparse_softmax_cross_entropy.prepare(check_the_smoothing)
 
 
 @sparse_softmax_cross_entropy.examples

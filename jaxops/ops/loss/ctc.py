@@ -77,7 +77,7 @@ def _ctc_loss_backward(
     leaving = _walk(end, scores, classes, active, reverse=True)[2]
     arriving = residuals.swapaxes(0, 1)
     is_reached = active & (arriving != _lowest(arriving))
-    shares = probabilities_or_zeros(jnp.where(is_reached, arriving + scores + leaving, -jnp.inf))
+    shares = probabilities_or_zeros(jnp.where(is_reached, arriving + scores + leaving, -jnp.inf))[0]
     by_class = (logits.shape[0], logits.shape[2], logits.shape[1])
     visits = rows.total(shares.transpose(1, 2, 0), classes, by_class, "clip", 1, 1).mT
     is_aligned = (shares.sum(2).T != 0)[..., None]

@@ -12,6 +12,7 @@ from jaxops.core.types import Arguments, ArrayLike, Spec
 from jaxops.core.values import plain_number
 from jaxops.ops.common.floats import real_floats, rounded_into
 from jaxops.ops.common.promotion import require_broadcasts
+from jaxops.ops.loss.labels import check_the_smoothing, smoothed
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, pulled, weighted
 
 _loss: Any = dict(family="loss", arrays=("predictions", "labels", "weights"), upcast=True)
@@ -214,12 +215,14 @@ def sigmoid_cross_entropy(
     weights: ArrayLike = 1,
     *,
     positive_weight: ArrayLike = 1,
+    label_smoothing: float = 0.0,
     reduction: Reduction = "none",
 ) -> Array:
     """Return the binary cross-entropy of `sigmoid(logits)`, with no overflow.
 
-    `positive_weight` multiplies the term of the label 1. Like the other cross-entropies of logits,
-    it gives every term unless a `reduction` is named, as in `reduce_loss`.
+    `positive_weight` multiplies the term of the label 1. `label_smoothing` is the share of each
+    label that is replaced by a half. Like the softmax cross-entropies, it gives every term unless a
+    `reduction` is named, as in `reduce_loss`.
 
     >>> jo.sigmoid_cross_entropy([1000, np.inf], [0, 1])
     Array([1000.,    0.], dtype=float32)
@@ -227,7 +230,7 @@ def sigmoid_cross_entropy(
     x, labels, weights, boost = real_floats(
         logits=logits, labels=labels, weights=weights, positive_weight=positive_weight
     )
-    return weighted(_binary(x, labels, boost)[0], weights, reduction)
+    return weighted(_binary(x, smoothed(labels, label_smoothing, 2), boost)[0], weights, reduction)
 
 
 @sigmoid_cross_entropy.backward
@@ -238,14 +241,15 @@ def _sigmoid_cross_entropy_backward(
     weights: Array,
     positive_weight: Array,
     out: Array,
+    label_smoothing: float,
     reduction: str,
 ) -> Gradients:
     x, labels, weights, boost = real_floats(
         logits=logits, labels=labels, weights=weights, positive_weight=positive_weight
     )
-    losses, *slopes = _binary(x, labels, boost)
+    losses, *slopes = _binary(x, smoothed(labels, label_smoothing, 2), boost)
     dx, dlabels, dboost, dweights = pulled(g, out, losses, weights, reduction, *slopes)
-    return dx, dlabels, dweights, dboost
+    return dx, dlabels * (1 - label_smoothing), dweights, dboost
 
 
 def _binary(x: Array, labels: Array, boost: Array) -> tuple[Array, ...]:
@@ -271,10 +275,17 @@ def _product(factor: Array, x: Array) -> Array:
 
 @sigmoid_cross_entropy.prepare
 def _match_the_logits(
-    logits: Spec, labels: Spec, weights: Spec, positive_weight: Spec, reduction: str
+    logits: Spec,
+    labels: Spec,
+    weights: Spec,
+    positive_weight: Spec,
+    label_smoothing: Any,
+    reduction: str,
 ) -> Arguments:
     require_broadcasts("positive_weight", positive_weight, logits.shape)
-    return match_the_shapes(logits, labels, weights, reduction)
+    return match_the_shapes(logits, labels, weights, reduction) | check_the_smoothing(
+        label_smoothing
+    )
 
 
 for _op in l1_loss, mse_loss, huber_loss, hinge_loss, poisson_loss:

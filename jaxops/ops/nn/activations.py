@@ -27,7 +27,7 @@ def sigmoid(x: ArrayLike) -> Array:
 
 @sigmoid.backward
 def _sigmoid_backward(g: Array, x: Array) -> Array:
-    root = _sech(x / 2) / 2
+    root = sech(x / 2) / 2
     return g * root * root
 
 
@@ -43,17 +43,17 @@ def tanh(x: ArrayLike) -> Array:
 
 @tanh.backward
 def _tanh_backward(g: Array, x: Array) -> Array:
-    root = _sech(x)
+    root = sech(x)
     return g * root * root
 
 
 @op
-def _sech(x: Array) -> Array:
+def sech(x: Array) -> Array:
     decay = jnp.exp(jnp.where(x.real < 0, x, -x) if jnp.iscomplexobj(x) else -abs(x))
     return 2 * decay / (1 + decay * decay)
 
 
-@_sech.backward
+@sech.backward
 def _sech_backward(g: Array, x: Array, out: Array) -> Array:
     return g * (-out * tanh(x))
 

@@ -1,31 +1,43 @@
 """Scaled dot-product attention."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.attributes import count, flag, fraction, positive_or_none
+from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
+from jaxops.ops.common import rows
 from jaxops.ops.common.batching import in_every_example
+from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.promotion import require_broadcasts, require_mask
 from jaxops.ops.common.sums import sum_copies
-from jaxops.ops.nn.attention_heads import Heads, MaskAndBias, over_heads, query_by_query
-from jaxops.ops.nn.stable_softmax import probabilities_or_zeros
+from jaxops.ops.nn.attention_masking import Masking
+from jaxops.ops.nn.attention_plain import (
+    Attended,
+    Heads,
+    attend,
+    attend_apart,
+    attend_backward,
+    kept_if,
+)
 
-Gradients: TypeAlias = tuple[Array, tuple[Array, Array], Array | None]
+WIDEST_WINDOW = 2**30  # so that int32 holds the positions at its ends
 
 
 @op(
     family="nn",
-    arrays=("query", "key", "value", "mask", "bias", "scale"),
+    arrays=(
+        *("query", "key", "value", "mask", "bias", "scale"),
+        *("key_lengths", "segment_ids", "dropout_mask"),
+    ),
     differentiable=("query", "key", "value", "bias", "scale"),
+    indices="key_lengths",
     upcast=True,
     linear="value",
 )
@@ -37,138 +49,132 @@ def attention(
     mask: ArrayLike | None = None,
     bias: ArrayLike | None = None,
     scale: ArrayLike | None = None,
-    is_causal: bool = False,
+    is_causal: bool | Literal["end"] = False,
+    key_lengths: ArrayLike | None = None,
+    segment_ids: ArrayLike | None = None,
+    window: tuple[int | None, int | None] | None = None,
+    softcap: float | None = None,
+    dropout_mask: ArrayLike | None = None,
+    dropout_rate: float = 0.0,
 ) -> Array:
     """Return `softmax(scale * query @ key.T + bias) @ value`, for each head.
 
     The arrays are `[batch, length, heads, depth]`, or all lack the batch. With fewer heads than
-    `query`, each of `key` and `value` serves a run of them. `scale` defaults to `depth ** -0.5`.
+    `query`, each of `key` and `value` serves a run of them.
 
-    `mask` and `bias` broadcast to `[batch, heads, queries, keys]`. A query sees the keys where
-    `mask` is true and, with `is_causal`, only those up to its own position. A bias of `-inf` hides
-    a key too. A query that sees no key gives zeros. A NaN or an infinity passes only between a
-    query and the keys and values that it sees, in the result and in the gradients.
+    A query sees the keys that no option hides, and gives zeros if it sees none. A NaN or an
+    infinity passes only between a query and the keys and values that it sees, in the result and in
+    the gradients.
 
-    >>> value = jnp.array([2.0, 6.0]).reshape(2, 1, 1)
-    >>> jo.attention(0 * value, 0 * value, value, is_causal=True).ravel()
-    Array([2., 4.], dtype=float32)
+    Args:
+        mask: Booleans that broadcast to `[batch, heads, queries, keys]`, true for a key in sight.
+        bias: Broadcasts likewise, and is added to the scores. `-inf` hides a key.
+        scale: By default `depth ** -0.5`.
+        is_causal: Hide the keys after each query. With `True`, the first query stands at the first
+            key. With `"end"`, as for a cache, the last query stands at the last key, which is the
+            last within `key_lengths`.
+        key_lengths: `[batch]`. The keys past these are hidden.
+        segment_ids: `[batch, length]` integers. A query sees only the keys with its own id.
+        window: How many keys a query sees `(before, after)` its own. `None` is all on that side.
+        softcap: Turns each score into `softcap * tanh(score / softcap)`, before the bias.
+        dropout_mask: Booleans that broadcast like `mask`, true for the weights to keep.
+        dropout_rate: The kept weights are divided by `1 - dropout_rate`.
+
+    >>> value = jnp.array([2.0, 6.0, 8.0]).reshape(3, 1, 1)
+    >>> jo.attention(0 * value, 0 * value, value, window=(1, 0)).ravel()
+    Array([2., 4., 7.], dtype=float32)
     """
-    heads, masking = _arranged(query, key, value, mask, bias, scale, is_causal)
-    y = over_heads(_attend, heads, masking)[0]
+    hiding = mask, bias, is_causal, key_lengths, segment_ids, window
+    return _attention(query, key, value, *hiding, scale, softcap, dropout_mask, dropout_rate)[0]
+
+
+@attention.forward_pass
+def _attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Any,
+    bias: Any,
+    is_causal: Any,
+    key_lengths: Any,
+    segment_ids: Any,
+    window: Any,
+    scale: Any,
+    softcap: float | None,
+    dropout_mask: Any,
+    dropout_rate: float,
+) -> tuple[Array, tuple[Attended, Masking, Array | None]]:
+    query, key, value, bias, scale = real_floats(
+        query=query, key=key, value=value, bias=bias, scale=scale
+    )
+    heads = Heads(_by_head(query) * _scale(query, scale), _by_head(key), _by_head(value))
+    ids = None if segment_ids is None else jnp.atleast_2d(segment_ids)
+    masking = Masking(
+        _positions(heads, 3),
+        *_range_in_sight(heads, is_causal, key_lengths, window),
+        None if ids is None else (ids[:, None, :, None], ids[:, None, None, :]),
+        mask,
+        bias,
+        dropout_mask,
+        softcap,
+    )
+    found, is_finite = attend(heads, masking), None
     if masking.may_hide:
-        is_finite = in_every_example(jnp.isfinite(y.sum()))
-        y = _kept_if(is_finite, y, lambda: query_by_query(_attend_apart, heads, masking)[0])
-    return _like(query, y)
-
-
-def _attend(heads: Heads, masking: MaskAndBias) -> tuple[Array, None, None]:
-    return _weights(heads, masking) @ heads.value, None, None
-
-
-def _weights(heads: Heads, masking: MaskAndBias) -> Array:
-    return probabilities_or_zeros(masking.applied_to(heads.query @ heads.key.mT))
-
-
-def _attend_backward(heads: Heads, masking: MaskAndBias) -> Gradients:
-    """The weights are found again, since they are far larger than all that they come from."""
-    weights, g = _weights(heads, masking), heads.cotangent
-    dweights = lax.optimization_barrier(g @ heads.value.mT)  # slow if fused into the sum
-    dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
-    return (
-        dscores @ heads.key,
-        (dscores.mT @ heads.query, weights.mT @ g),
-        masking.if_biased(dscores),
-    )
-
-
-def _attend_apart(heads: Heads, masking: MaskAndBias) -> tuple[Array, None, None]:
-    """The same, leaving out the hidden pairs: their weight of 0 times NaN would be NaN."""
-    masking = masking.with_bias_as_mask()
-    return _product(_weights(heads, masking), heads.value, masking.visible()), None, None
-
-
-def _attend_apart_backward(heads: Heads, masking: MaskAndBias) -> Gradients:
-    masking = masking.with_bias_as_mask()
-    weights, g = _weights(heads, masking), heads.cotangent
-    shown = jnp.broadcast_to(cast(Array, masking.visible()), weights.shape)
-    # A bad value's NaN is put in afterwards: forward mode would multiply it by the hidden zeros.
-    is_good = jnp.isfinite(heads.value).all(-1, keepdims=True)
-    dweights = g @ jnp.where(is_good, heads.value, 0).mT
-    dweights = jnp.where(shown, dweights, 0) * jnp.where(shown & ~is_good.mT, jnp.nan, 1)
-    dscores = weights * (dweights - (weights * dweights).sum(-1, keepdims=True))
-    dscores = jnp.where(shown, dscores, 0)
-    by_key = _product(dscores.mT, heads.query, shown.mT), _product(weights.mT, g, shown.mT)
-    return _product(dscores, heads.key, shown), by_key, masking.if_biased(dscores)
-
-
-def _product(a: Array, b: Array, shown: Any) -> Array:
-    """Return `a @ b` over the entries of `a` that are shown. With one query, the terms are few."""
-    return jnp.where(shown[..., None], a[..., None] * b[..., None, :, :], 0).sum(-2)
-
-
-def _pulled(heads: Heads, masking: MaskAndBias) -> Any:
-    if not masking.may_hide:
-        return over_heads(_attend_backward, heads, masking)
-    # Squares, since a product of huge numbers is infinite too.
-    is_finite = in_every_example(jnp.isfinite(sum((x * x).sum() for x in heads[:3])))
-    # Outside the branch, XLA shares the weights with the forward pass. Transposed for forward
-    # mode, the select keeps out their NaN.
-    g = jnp.where(is_finite, heads.cotangent, 0)
-    found = over_heads(_attend_backward, heads._replace(cotangent=g), masking)
-    return _kept_if(
-        is_finite, found, lambda: query_by_query(_attend_apart_backward, heads, masking)
-    )
-
-
-def _kept_if(is_finite: Array, found: Any, again: Callable[[], Any]) -> Any:
-    """This branches on every platform, since finding the results `again` takes many times as long.
-
-    They pass as vectors, or XLA would copy them all into the layout that the slow branch likes.
-    """
-    flat = functools.partial(jax.tree.map, jnp.ravel)
-    chosen = lax.cond(is_finite, lambda found: found, lambda _: flat(again()), flat(found))
-    return jax.tree.map(lambda y, like: y.reshape(like.shape), chosen, found)
+        is_finite = in_every_example(jnp.isfinite(found.y.sum()))
+        found = found._replace(y=kept_if(is_finite, found.y, lambda: attend_apart(heads, masking)))
+    return _like(query, found.y * _gain(dropout_rate)), (found, masking, is_finite)
 
 
 @attention.backward
 def _attention_backward(
     g: Array,
     query: Array,
-    key: Array,
-    value: Array,
-    mask: Array | None,
-    bias: Array | None,
     scale: Array | None,
-    is_causal: bool,
-) -> tuple[Array, ...]:
-    heads, masking = _arranged(query, key, value, mask, bias, scale, is_causal)
-    heads = heads._replace(cotangent=masking.queries_that_see(_by_head(g)))
-    dquery, by_key, dscores = _pulled(heads, masking)
+    dropout_rate: float,
+    residuals: tuple[Attended, Masking, Array | None],
+) -> tuple[Array | None, ...]:
+    saved, masking, is_finite = residuals
+    heads, g = saved.heads, _by_head(g) * _gain(dropout_rate)
+    if is_finite is not None:  # squares, since a product of huge numbers is infinite too
+        is_finite &= in_every_example(jnp.isfinite(sum((x * x).sum() for x in heads)))
+    found = attend_backward(g, heads, masking, saved, is_finite)
+    shared = heads.key.shape[1]
     dkey, dvalue = (
-        sum_copies(d.reshape(d.shape[0], key.shape[-2], -1, *d.shape[2:]), [2]) for d in by_key
+        sum_copies(d.reshape(d.shape[0], shared, d.shape[1] // shared, *d.shape[2:]), [2])
+        for d in (found.key, found.value)
     )
-    dscale = (dquery * masking.with_bias_as_mask().queries_that_see(_by_head(query))).sum()
-    gradients = dquery * _scale(query, scale), dkey, dvalue
-    return *(_like(query, each) for each in gradients), dscores, dscale
+    # A query that is not finite has a gradient of NaN, or else of 0 because it sees nothing.
+    dscale = (found.query * _by_head(jnp.where(jnp.isfinite(query), query, 0))).sum()
+    gradients = found.query * _scale(query, scale), dkey, dvalue
+    return *(_like(query, each) for each in gradients), found.bias, dscale
 
 
-def _arranged(
-    query: Array, key: Array, value: Array, mask: Any, bias: Any, scale: Any, is_causal: bool
-) -> tuple[Heads, MaskAndBias]:
-    query, key, value, bias, scale = real_floats(
-        query=query, key=key, value=value, bias=bias, scale=scale
-    )
-    mask, bias = (x if x is None else jnp.expand_dims(x, range(4 - x.ndim)) for x in (mask, bias))
-    masking = MaskAndBias(mask, bias, 0 if is_causal else None, query.shape[-3], key.shape[-3])
-    copies = query.shape[-2] // key.shape[-2]
-    key, value = (masking.keys_that_are_seen(_by_head(x).repeat(copies, 1)) for x in (key, value))
-    return Heads(
-        masking.queries_that_see(_by_head(query)) * _scale(query, scale), key, value
-    ), masking
+def _range_in_sight(
+    heads: Heads, is_causal: Any, key_lengths: Array | None, window: Any
+) -> tuple[Array | None, Array | None]:
+    """Return the positions of the first and the last key that each query may see, if bounded."""
+    (*_, queries, keys), own = heads.shape, _positions(heads, 2)
+    ends = None if key_lengths is None else rows.positions(key_lengths, keys).reshape(-1, 1, 1, 1)
+    if is_causal == "end":
+        own += (keys if ends is None else ends) - queries
+    before, after = window or (None, None)
+    last = own if is_causal else None if after is None else own + min(after, WIDEST_WINDOW)
+    if ends is not None:
+        last = ends - 1 if last is None else jnp.minimum(last, ends - 1)
+    return None if before is None else own - min(before, WIDEST_WINDOW), last
+
+
+def _positions(heads: Heads, axis: int) -> Array:
+    shape = [n if each == axis else 1 for each, n in enumerate(heads.shape)]
+    return lax.broadcasted_iota(np.int32, shape, axis)
 
 
 def _scale(query: Array, scale: Array | None) -> Any:
     return jnp.asarray(query.shape[-1] * 1.0) ** -0.5 if scale is None else scale
+
+
+def _gain(dropout_rate: float) -> float:
+    return 0 if dropout_rate == 1 else 1 / (1 - dropout_rate)
 
 
 def _by_head(x: Array) -> Array:
@@ -180,9 +186,48 @@ def _like(query: Array, by_head: Array) -> Array:
 
 
 @attention.prepare
-def _match_the_shapes(
-    query: Spec, key: Spec, value: Spec, mask: Any, bias: Any, scale: Any
+def _check_the_arguments(
+    query: Spec,
+    key: Spec,
+    value: Spec,
+    mask: Any,
+    bias: Any,
+    scale: Any,
+    is_causal: Any,
+    key_lengths: Any,
+    segment_ids: Any,
+    window: Any,
+    softcap: Any,
+    dropout_mask: Any,
+    dropout_rate: Any,
 ) -> Arguments:
+    scores = _shape_of_the_scores(query, key, value)
+    for name, flags in dict(mask=mask, dropout_mask=dropout_mask).items():
+        if flags is not None:
+            require_mask(name, flags, scores)
+    if bias is not None:
+        if bias.dtype == np.bool_:
+            raise TypeError("bias is added to the scores; give booleans as mask")
+        require_broadcasts("bias", bias, scores)
+    if scale is not None and scale.ndim:
+        raise ValueError(f"scale must be one number, got {describe(scale)}")
+    if key_lengths is not None and key_lengths.shape != query.shape[:-3]:
+        raise ValueError(
+            f"key_lengths is {describe(key_lengths)}, but must have the batch's shape,"
+            f" {list(query.shape[:-3])}"
+        )
+    if segment_ids is not None:
+        _check_the_segments(segment_ids, query, key)
+    if fraction("dropout_rate", dropout_rate) and dropout_mask is None:
+        raise ValueError("a dropout_rate needs a dropout_mask, as from jaxops.random.bernoulli")
+    return dict(
+        is_causal=_checked_alignment(is_causal),
+        window=window if window is None else _checked_window(window),
+        softcap=positive_or_none("softcap", softcap),
+    )
+
+
+def _shape_of_the_scores(query: Spec, key: Spec, value: Spec) -> Shape:
     if not (
         query.ndim == key.ndim
         and query.ndim in (3, 4)
@@ -196,16 +241,37 @@ def _match_the_shapes(
     *batch, queries, heads, _ = query.shape
     if not key.shape[-2] or heads % key.shape[-2]:
         raise ValueError(f"query has {heads} heads, which the {key.shape[-2]} of key do not divide")
-    scores = (*(batch or [1]), heads, queries, key.shape[-3])
-    if mask is not None:
-        require_mask("mask", mask, scores)
-    if bias is not None:
-        if bias.dtype == np.bool_:
-            raise TypeError("bias is added to the scores; give booleans as mask")
-        require_broadcasts("bias", bias, scores)
-    if scale is not None and scale.ndim:
-        raise ValueError(f"scale must be one number, got {describe(scale)}")
-    return {}
+    return *(batch or [1]), heads, queries, key.shape[-3]
+
+
+def _check_the_segments(segment_ids: Spec, query: Spec, key: Spec) -> None:
+    if segment_ids.dtype.kind not in "iu":
+        raise TypeError(f"segment_ids must hold integers, got {segment_ids.dtype}")
+    if not segment_ids.shape == query.shape[:-2] == key.shape[:-2]:
+        raise ValueError(
+            f"segment_ids is {describe(segment_ids)}, but must be [batch, length] of both query,"
+            f" {describe(query)}, and key, {describe(key)}"
+        )
+
+
+def _checked_alignment(is_causal: Any) -> bool | str:
+    if isinstance(is_causal, str) and is_causal != "end":
+        raise TypeError(f"is_causal must be True or False, or else 'end', got {is_causal!r}")
+    return is_causal if is_causal == "end" else flag("is_causal", is_causal)
+
+
+def _checked_window(window: Any) -> tuple[int | None, ...]:
+    if type(window) is not tuple or len(window) != 2:
+        raise TypeError(
+            f"window must be a pair (before, after), got {window!r}. The last n keys, with the"
+            " query's own, are (n - 1, 0)"
+        )
+    return tuple(side if side is None else count("window", side) for side in window)
+
+
+@attention.requires
+def _lengths_fit(key: Array, key_lengths: Array | None) -> Requirement | None:
+    return None if key_lengths is None else in_range("key_lengths", key_lengths, key.shape[-3] + 1)
 
 
 @attention.examples

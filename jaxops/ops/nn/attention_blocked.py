@@ -1,123 +1,207 @@
-"""Attention a few heads at a time, in blocks of queries that stay in the cache."""
+"""Attention in blocks of scores that stay in the cache, skipping those that are wholly hidden.
 
+The forward pass keeps a running maximum and total for each query, as FlashAttention does.
+"""
+
+import dataclasses
 import functools
-import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxops.core.implementation import Call, Implementation, Thresholds
-from jaxops.core.samples import Sample, normal
-from jaxops.ops.common.pad_and_crop import padded
-from jaxops.ops.nn.attention_heads import BlockFunction, Heads, MaskAndBias, over_heads
+from jaxops.core.primitive import with_derivatives_of
+from jaxops.core.samples import Sample, flags, integers, normal
+from jaxops.core.types import Shape
+from jaxops.ops.common import extremes
+from jaxops.ops.common.batching import in_every_example
+from jaxops.ops.common.blocks import even_size
+from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.common.overflow import HEADROOM
+from jaxops.ops.nn import attention_plain
+from jaxops.ops.nn.attention_block import BY_KEY, BY_PAIR, BY_QUERY, Block
+from jaxops.ops.nn.attention_masking import Masking
+from jaxops.ops.nn.attention_plain import Attended, Gradients, Heads
+from jaxops.ops.nn.softcap import through_the_cap
 
 _SIZES = Thresholds(
     "0.10.2",
     "0.12.2",
     fewest_scores=2**16,  # in one head
-    block=128,  # queries
-    most_heads_at_once=3,  # one alone leaves a thread idle
-    most_stages=4,  # numbers of keys that causal blocks may take, each of which is compiled
+    side=256,  # queries and keys in a block
+    half_side_up_to=1024,  # keys, if causal or in a window, and the heads still fill a block
+    most_at_once=3 * 2**17,  # scores in a block, of several heads: one alone leaves a thread idle
     scores_to_rewrite=2**18,
     all_scores_to_rewrite=2**23,  # or half as many, if the mask is only causal
 )
+_BY_QUERY_LAST, _BY_KEY_LAST = (0, 1, None, 2), (0, 1, None, 3)
 
 
 def _saves_more_than_it_repeats(call: Call) -> bool:
     """The rule finds the weights again, but skips the future and never holds all the scores."""
-    masking, heads = call.masking, math.prod(call.heads.query.shape[:2])
-    scores, share = (
-        masking.queries * masking.keys,
-        1 + (masking.first is not None and masking.mask is None),
+    shape, share = (
+        call.heads.shape,
+        1 + (call.masking.last is not None and call.masking.mask is None),
     )
     return (
-        scores >= _SIZES.scores_to_rewrite
-        and share * heads * scores >= _SIZES.all_scores_to_rewrite
+        math.prod(shape[2:]) >= _SIZES.scores_to_rewrite
+        and share * math.prod(shape) >= _SIZES.all_scores_to_rewrite
     )
 
 
 blocked = Implementation(
     "blocked",
-    "Takes blocks of queries that stay in the cache, and skips the keys in their future.",
-    is_faster=lambda call: call.masking.queries * call.masking.keys >= _SIZES.fewest_scores,
+    "Takes blocks of scores that stay in the cache, and skips those that are wholly hidden.",
+    is_faster=lambda call: math.prod(call.heads.shape[2:]) >= _SIZES.fewest_scores,
     thresholds=_SIZES,
     beats_jax=_saves_more_than_it_repeats,
     samples=[
         Sample("attention", *[normal(8, 64, 4, 32)] * 3),
-        Sample("attention", *[normal(1, 700, 2, 32)] * 3, bias=normal(2, 1, 700), is_causal=True),
+        Sample(
+            "attention",
+            normal(2, 601, 2, 16),
+            *[normal(2, 700, 1, 16)] * 2,
+            bias=normal(2, 1, 700),
+            is_causal="end",
+            key_lengths=integers(2, below=700),
+            window=(200, 0),
+            softcap=3.0,
+            dropout_mask=flags(601, 700),
+            dropout_rate=0.5,
+        ),
     ],
 )
 
 
-@over_heads.implement(blocked)
-def _a_few_heads_at_a_time(step: BlockFunction, heads: Heads, masking: MaskAndBias) -> Any:
-    leading = heads.query.shape[:2]
-
-    def one_head(item: tuple[Array, Heads]) -> Any:
-        place = divmod(item[0], leading[1])
-        mask, bias = (x if x is None else _picked(x, place) for x in masking[:2])
-        return _by_blocks(step, item[1], masking._replace(mask=mask, bias=bias))
-
-    flat, count = jax.tree.map(lambda x: lax.collapse(x, 0, 2), heads), math.prod(leading)
-    together = max(n for n in range(1, _SIZES.most_heads_at_once + 1) if count % n == 0)
-    found = lax.map(one_head, (lax.iota(np.int32, count), flat), batch_size=together)
-    return jax.tree.map(lambda y: y.reshape(*leading, *y.shape[1:]), found)
-
-
-def _picked(x: Array, place: tuple[Array, Array]) -> Array:
-    for i in place:  # an axis of length 1 clamps the index, and so broadcasts
-        x = lax.dynamic_index_in_dim(x, i, keepdims=False, allow_negative_indices=False)
-    return x
-
-
-def _by_blocks(step: BlockFunction, head: Heads, masking: MaskAndBias) -> tuple[Any, Any, Any]:
-    """Go through the queries in stages, each of which leaves out the keys that it cannot see."""
-    blocks, is_causal = masking.queries // _SIZES.block, masking.first is not None
-    stages = _SIZES.most_stages if is_causal else 1
-    bounds = {blocks * i // stages * _SIZES.block for i in range(stages + 1)} | {masking.queries}
-    found = []
-    for start, stop in itertools.pairwise(sorted(bounds)):
-        keys = min(stop, masking.keys) if is_causal else masking.keys
-        found.append(_stage(step, head, masking, range(start, stop, _SIZES.block), keys))
-    by_query, by_key, by_pair = zip(*found, strict=True)
-    return (
-        jax.tree.map(lambda *ys: jnp.concatenate(ys), *by_query),
-        jax.tree.map(lambda *ys: functools.reduce(jnp.add, ys), *by_key),
-        jax.tree.map(lambda *ys: jnp.concatenate(ys), *by_pair),
+@attention_plain.attend.implement(blocked)
+def _attend(heads: Heads, masking: Masking) -> Attended:
+    return with_derivatives_of(
+        "attention", attention_plain.attend.plain, _by_blocks, heads, masking
     )
 
 
-def _stage(step: BlockFunction, head: Heads, masking: MaskAndBias, starts: range, keys: int) -> Any:
-    size, later = min(_SIZES.block, starts.stop - starts.start), (0, masking.keys - keys)
+def _by_blocks(heads: Heads, masking: Masking) -> Attended:
+    heads = with_materialized(lambda heads: heads, heads)  # the rule must find the very same scores
+    query, key, value = heads.one_for_each_query()
+    # The values are summed before the weights are divided by their total.
+    unit = jnp.where((value * value).sum((2, 3), keepdims=True) < jnp.inf, 1, HEADROOM)
+    value /= unit
 
-    def block(start: Any, query: Array, cotangent: Any) -> Any:
-        def part(x: Array) -> Array:
-            return lax.dynamic_slice_in_dim(x, start, min(size, len(x)))[:, :keys]
+    def add_keys(carry: Any, block: Block, own: Masking) -> Any:
+        y, top, total = (block.read(x, BY_QUERY) for x in carry)
+        scores = own.scores(block.read(query, BY_QUERY) @ block.read(key, BY_KEY).mT)
+        new_top = jnp.maximum(top, scores.max(-1, keepdims=True))
+        powers, fading = jnp.exp(scores - new_top), jnp.exp(top - new_top)
+        y = y * fading + own.thinned(powers) @ block.read(value, BY_KEY)
+        parts = y, new_top, total * fading + powers.sum(-1, keepdims=True)
+        return tuple(block.write(x, part, BY_QUERY) for x, part in zip(carry, parts, strict=True))
 
-        mask, bias = jax.tree.map(part, masking[:2])
-        own = MaskAndBias(mask, bias, None if masking.first is None else start, size, keys)
-        return step(Heads(query, head.key[:keys], head.value[:keys], cotangent), own)
+    y, zeros = (jnp.zeros((*query.shape[:3], n), query.dtype) for n in (value.shape[3], 1))
+    start = y, zeros + jnp.finfo(y.dtype).min, zeros
+    y, top, total = _over_blocks(add_keys, start, heads.shape, masking)
+    return Attended(y / jnp.where(total == 0, 1, total) * unit, heads, top, total)
 
-    def add_block(totals: Any, item: Any) -> Any:
-        by_query, by_key, by_pair = block(*item)
-        return jax.tree.map(jnp.add, totals, by_key), (by_query, by_pair)
 
-    rows = jax.tree.map(lambda x: x[starts.start : starts.stop], (head.query, head.cotangent))
-    if len(starts) == 1:
-        by_query, by_key, by_pair = block(np.int32(starts.start), *rows)
-    else:
-        cut = jax.tree.map(lambda x: x.reshape(len(starts), size, x.shape[1]), rows)
-        zeros = jnp.zeros_like(head.key[:keys]), jnp.zeros_like(head.value[:keys])
-        by_key, stacked = lax.scan(
-            add_block, None if head.cotangent is None else zeros, (np.array(starts, np.int32), *cut)
+@attention_plain.attend_backward.implement(blocked)
+def _attend_backward(
+    g: Array, heads: Heads, masking: Masking, saved: Attended, is_finite: Array | None
+) -> Gradients:
+    def at_once(g: Array, heads: Heads, masking: Masking, saved: Attended) -> Gradients:
+        return attention_plain.gradients(g, heads, masking)
+
+    def quickly() -> Gradients:
+        return with_derivatives_of("attention", at_once, _gradients, g, heads, masking, saved)
+
+    if is_finite is None:
+        return quickly()
+    return lax.cond(is_finite, quickly, lambda: attention_plain.gradients_apart(g, heads, masking))
+
+
+def _gradients(g: Array, heads: Heads, masking: Masking, saved: Attended) -> Gradients:
+    query, key, value = heads = heads.one_for_each_query()
+    g = jnp.where(saved.total == 0, 0, g / saved.total)
+    by_query = query, g, saved.top, saved.total, (g * saved.y).sum(-1, keepdims=True)
+    transposed = query.mT, g.mT  # XLA would otherwise transpose each block of scores
+
+    def add_block(totals: Gradients, block: Block, own: Masking) -> Gradients:
+        query, g, top, total, average = (block.read(x, BY_QUERY) for x in by_query)
+        query_t, g_t = (block.read(x, _BY_QUERY_LAST) for x in transposed)
+        keys = block.read(key, BY_KEY)
+        powers = jnp.exp(own.scores(products := query @ keys.mT) - top)
+        dweights = own.thinned(g @ block.read(value, BY_KEY).mT)
+        # At a weight of 1, the difference would be nothing but the rounding of two sums.
+        dscores = jnp.where(powers == total, 0, powers) * (dweights - average)
+        dproducts = through_the_cap(dscores, products, own.softcap)
+        return Gradients(
+            block.add(totals.query, dproducts @ keys, BY_QUERY),
+            block.add(totals.key, query_t @ dproducts, _BY_KEY_LAST),
+            block.add(totals.value, g_t @ own.thinned(powers), _BY_KEY_LAST),
+            None if totals.bias is None else block.add(totals.bias, dscores, BY_PAIR),
         )
-        by_query, by_pair = jax.tree.map(lambda y: lax.collapse(y, 0, 2), stacked)
-    return (
-        by_query,
-        jax.tree.map(lambda y: padded(y, [later, (0, 0)]), by_key),
-        jax.tree.map(lambda y: padded(y, [(0, 0), later]), by_pair),
-    )
+
+    zeros = Gradients.zeros(Heads(query, key.mT, value.mT), masking)
+    found = _over_blocks(add_block, zeros, heads.shape, masking)
+    return found._replace(key=found.key.mT, value=found.value.mT)
+
+
+def _over_blocks(step: Callable[..., Any], carry: Any, shape: Shape, masking: Masking) -> Any:
+    """Fold `step(carry, block, masking)` over the blocks in which some query may see some key."""
+    sizes = _sizes(shape, masking)
+    is_hidden = in_every_example(~_may_see(masking, shape, sizes))
+    order = jnp.argsort(is_hidden.ravel()).astype(np.int32)
+
+    def advance(i: Array, carry: Any) -> Any:
+        places = jnp.unravel_index(order[i], is_hidden.shape)
+        corner = [place * size for place, size in zip(places, sizes, strict=True)]
+        # A last block is moved back to fit, and hides the pairs that it shares with the one before.
+        block = Block(tuple(map(jnp.minimum, corner, np.subtract(shape, sizes).tolist())), sizes)
+        own = block.of(masking)
+        if shape[2] % sizes[2] or shape[3] % sizes[3]:
+            is_new = block.starts[2] + lax.iota(np.int32, sizes[2])[:, None] >= corner[2]
+            is_new &= own.positions >= corner[3]
+            own = dataclasses.replace(own, mask=is_new if own.mask is None else is_new & own.mask)
+        return step(carry, block, own)
+
+    return lax.fori_loop(0, (~is_hidden).sum(), advance, carry)
+
+
+def _sizes(shape: Shape, masking: Masking) -> Shape:
+    """Cut the lengths evenly, and fill the block with as many heads and sequences as divide."""
+    batch, heads, queries, keys = shape
+    is_banded = any(end is not None and end.shape[2] > 1 for end in (masking.first, masking.last))
+    is_filled = batch * heads * _SIZES.side**2 >= 2 * _SIZES.most_at_once
+    side = _SIZES.side // (2 if is_banded and is_filled and keys <= _SIZES.half_side_up_to else 1)
+    sizes = [
+        even_size(queries, side * max(1, side // keys)),
+        even_size(keys, side * max(1, side // queries)),
+    ]
+    for count in heads, batch:
+        room = max(1, _SIZES.most_at_once // math.prod(sizes))
+        sizes.insert(0, max(n for n in range(1, min(count, room) + 1) if count % n == 0))
+    return tuple(sizes)
+
+
+def _may_see(masking: Masking, shape: Shape, sizes: Shape) -> Array:
+    """Return a flag for each block, which is false only if all its pairs are hidden."""
+
+    def of_each_block(combine: Any, identity: Any, x: Array) -> Array:
+        x = jnp.expand_dims(x, range(len(shape) - x.ndim))
+        window = np.minimum(x.shape, sizes).tolist()
+        padding = [(0, -n % size) for n, size in zip(x.shape, window, strict=True)]
+        return lax.reduce_window(x, identity(x.dtype), combine, window, window, padding)
+
+    least = functools.partial(of_each_block, lax.min, extremes.highest)
+    most = functools.partial(of_each_block, lax.max, extremes.lowest)
+    sees = jnp.ones([math.ceil(n / size) for n, size in zip(shape, sizes, strict=True)], bool)
+    if masking.first is not None:
+        sees &= most(masking.positions) >= least(masking.first)
+    if masking.last is not None:
+        sees &= least(masking.positions) <= most(masking.last)
+    if masking.segments:
+        of_queries, of_keys = masking.segments
+        sees &= (least(of_queries) <= most(of_keys)) & (least(of_keys) <= most(of_queries))
+    return sees if masking.mask is None else sees & most(masking.mask)

@@ -5,8 +5,8 @@ from jax import Array
 
 from jaxops.core.attributes import axis_set
 from jaxops.core.decorator import op
-from jaxops.core.types import Arguments, ArrayLike, Axes, Spec
-from jaxops.ops.common.promotion import require_mask
+from jaxops.core.types import ArrayLike, Axes
+from jaxops.ops.common.masks import check_the_mask, only
 from jaxops.ops.nn.stable_softmax import (
     log_probabilities,
     log_softmax_gradient,
@@ -34,13 +34,13 @@ def softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) ->
     Array([0.5, 0.5, 0. ], dtype=float32)
     """
     axes = axis_set(axis, x.ndim)
-    return _only(where, probabilities(_hiding(x, where, axes), axes), 0)
+    return only(where, probabilities(_hiding(x, where, axes), axes), 0)
 
 
 @softmax.backward
 def _softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
-    g, axes = _only(where, g, 0), axis_set(axis, g.ndim)
-    return _only(where, through_probabilities(g, out, lambda y: y.sum(axes, keepdims=True)), 0)
+    g, axes = only(where, g, 0), axis_set(axis, g.ndim)
+    return only(where, through_probabilities(g, out, lambda y: y.sum(axes, keepdims=True)), 0)
 
 
 @op(
@@ -61,27 +61,17 @@ def log_softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None
     Array([    0., -1000.], dtype=float32)
     """
     axes = axis_set(axis, x.ndim)
-    return _only(where, log_probabilities(_hiding(x, where, axes), axes), -jnp.inf)
+    return only(where, log_probabilities(_hiding(x, where, axes), axes), -jnp.inf)
 
 
 @log_softmax.backward
 def _log_softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
     axes = axis_set(axis, g.ndim)
-    return _only(
-        where, log_softmax_gradient(_only(where, g, 0), _hiding(out, where, axes), axes), 0
-    )
+    return only(where, log_softmax_gradient(only(where, g, 0), _hiding(out, where, axes), axes), 0)
 
 
-@softmax.prepare
-@log_softmax.prepare
-def _check_the_mask(x: Spec, where: Spec | None) -> Arguments:
-    if where is not None:
-        require_mask("where", where, x.shape)
-    return {}
-
-
-def _only(where: Array | None, x: Array, fill: float) -> Array:
-    return x if where is None else jnp.where(where, x, fill)
+softmax.prepare(check_the_mask)
+log_softmax.prepare(check_the_mask)
 
 
 def _hiding(logits: Array, where: Array | None, axes: tuple[int, ...]) -> Array:

@@ -23,14 +23,17 @@ def probabilities(logits: Array, axes: tuple[int, ...]) -> Array:
     return with_materialized(normalized, logits)
 
 
-def probabilities_or_zeros(logits: Array) -> Array:
-    """Along the last axis, with zeros where every logit is `-inf`."""
+def probabilities_or_zeros(logits: Array) -> tuple[Array, Array, Array]:
+    """Return `exp(logits - top) / total` along the last axis, `top` and `total`.
 
-    def normalized(logits: Array) -> Array:
+    Where every logit is `-inf`, the probabilities and the total are 0.
+    """
+
+    def normalized(logits: Array) -> tuple[Array, Array, Array]:
         top = lax.stop_gradient(logits).max(-1, keepdims=True, initial=jnp.finfo(logits.dtype).min)
         weights = jnp.exp(logits - top)
         total = weights.sum(-1, keepdims=True)
-        return weights / jnp.where(total == 0, 1, total)
+        return weights / jnp.where(total == 0, 1, total), top, total
 
     return with_materialized(normalized, logits)
 

@@ -16,6 +16,7 @@ from jaxops.core.types import Arguments, Shape, Spec
 from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.common.hashing import mixed
 from jaxops.ops.common.promotion import require_broadcasts
+from jaxops.ops.random.threefry import draw
 
 
 def require_one_key(key: Spec) -> None:
@@ -70,7 +71,7 @@ def _can_count(shape: Shape) -> bool:
 
 def uniform_in_two_parts(key: Array, shape: Shape, dtype: Any) -> tuple[Array, Array]:
     """Return JAX's uniform draw, a multiple of epsilon, and 32 further bits, from 0 to epsilon."""
-    coarse = jax.random.uniform(key, shape, dtype)
+    coarse = draw(jax.random.uniform, key, shape, dtype)
     fine = hashed_bits(apart(key), coarse).astype(dtype) + 0.5
     return coarse, fine * (float(jnp.finfo(dtype).eps) * 2.0**-32 * (1 - 2.0**-23))
 

@@ -24,6 +24,7 @@ from jaxops.ops.common.overflow import quotient, times
 from jaxops.ops.math.incomplete import gamma_density, gamma_tails
 from jaxops.ops.random import tails
 from jaxops.ops.random.arguments import apart, examples, of_floats, waiting_times, working
+from jaxops.ops.random.threefry import draw
 
 _random: Any = dict(family="random", namespace="random")
 TINY_SHAPE = 2**-10  # of a gamma distribution
@@ -54,7 +55,7 @@ def uniform(
 def _spread(
     key: Array, shape: Any, dtype: Any, minval: Array, maxval: Array
 ) -> tuple[Array, Array]:
-    share = jax.random.uniform(key, shape, working(dtype))
+    share = draw(jax.random.uniform, key, shape, working(dtype))
     low, high = upcast(minval), upcast(maxval)
     y = _rounded(jnp.maximum(between(low, high, 1 - share, share), low), dtype, minval, maxval)
     return jnp.where(upcast(y) >= high, _instead_of(high, low, y.dtype), y), share
@@ -100,7 +101,7 @@ def normal(
 
 @normal.forward_pass
 def _shifted(key: Array, shape: Any, dtype: Any, mean: Array, stddev: Array) -> tuple[Array, Array]:
-    noise = jax.random.normal(key, shape, working(dtype))
+    noise = draw(jax.random.normal, key, shape, working(dtype))
     return _rounded(upcast(mean) + upcast(stddev) * noise, dtype, mean, stddev), noise
 
 
@@ -135,7 +136,7 @@ def truncated_normal(
 @truncated_normal.forward_pass
 def _truncated(key: Array, lower: Array, upper: Array, shape: Any, dtype: Any) -> tuple[Array, Any]:
     """Return also each draw's distances from the two bounds, which have more digits than it has."""
-    share = jax.random.uniform(key, shape, working(dtype))
+    share = draw(jax.random.uniform, key, shape, working(dtype))
     share += jnp.finfo(share.dtype).eps / 2  # neither 0 nor 1
     low, high = (
         x.astype(jnp.result_type(share, upcast(lower), upcast(upper))) for x in (lower, upper)
@@ -203,7 +204,7 @@ def exponential(
 
 @exponential.forward_pass
 def _waited(key: Array, shape: Any, dtype: Any, rate: Array) -> tuple[Array, Array]:
-    noise = jax.random.exponential(key, shape, working(dtype))
+    noise = draw(jax.random.exponential, key, shape, working(dtype))
     y = quotient(noise, rate.astype(jnp.result_type(noise, upcast(rate))))
     return _rounded(y, dtype, rate), noise
 
@@ -240,7 +241,7 @@ def _accepted(key: Array, a: Array, shape: Any, dtype: Any) -> tuple[Array, Arra
     y = jnp.where(is_tiny, y * jnp.exp(-waiting_times(apart(key), shape, precise) / safe), y)
     # Marsaglia and Tsang's proposal is then all but exact, and their test of it all rounding.
     centre = jnp.maximum(safe, 1) - 1 / 3
-    t = jax.random.normal(apart(key), shape, precise) * lax.rsqrt(centre) / 3
+    t = draw(jax.random.normal, apart(key), shape, precise) * lax.rsqrt(centre) / 3
     y = jnp.where(is_huge, centre + centre * (t * (3 + t * (3 + t))), y)
     return _rounded(y, dtype, a), y
 

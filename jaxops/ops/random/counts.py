@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from jaxops.core.types import Shape
 from jaxops.ops.random.arguments import apart, waiting_times
+from jaxops.ops.random.threefry import draw
 
 
 def near_the_mean(key: Array, mean: Array, p: Any, shape: Shape) -> Array:
@@ -20,7 +21,7 @@ def near_the_mean(key: Array, mean: Array, p: Any, shape: Shape) -> Array:
 
     From a variance of 64, the chances within three deviations are right to a part in a thousand.
     """
-    w, q = jax.random.normal(apart(key), shape, mean.dtype), 1 - p
+    w, q = draw(jax.random.normal, apart(key), shape, mean.dtype), 1 - p
     spread = jnp.sqrt(jnp.maximum(mean * q, 1))
     skew = (2 + 2 * p + (q - p) * w * w) / 6
     rest = w * (14 * p * q - 2 - (1 + 2 * p * q) * w * w) / (72 * spread)

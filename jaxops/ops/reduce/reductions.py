@@ -1,9 +1,9 @@
 """Reductions over axes. `None` names every axis and an empty list none, as in NumPy.
 
-Half types accumulate in float32.
+Half types accumulate in float32. An element that the booleans in `where` leave out counts for
+nothing and has no gradient, even if it is NaN.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -17,55 +17,78 @@ from jaxops.core.decorator import op
 from jaxops.core.implementation import Thresholds
 from jaxops.core.index_ranges import IndexRange
 from jaxops.core.precision import upcast_with_ties
-from jaxops.core.types import ArrayLike, Axes
+from jaxops.core.types import ArrayLike, Axes, Shape
 from jaxops.ops.common import extremes
 from jaxops.ops.common.axes import dropped, kept, list_the_axes, number_along
 from jaxops.ops.common.floats import as_float
+from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.common.masks import check_the_axes_and_mask, number_shown, only
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.reduce import products
 
+_masked: Any = dict(family="reduce", arrays=("x", "where"), differentiable="x")
 
-@op(family="reduce", upcast=True, linear="x", nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
-def sum(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Add up the elements along `axis`. An empty sum is 0.
+
+@op(**_masked, upcast=True, linear="x", nd4j="reduce_sum", tensorflow="Sum", onnx="ReduceSum")
+def sum(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
+    """Add up the elements along `axis`, or only those `where` a mask is true. An empty sum is 0.
 
     >>> jo.sum([[1, 2], [3, 4]], 1)
     Array([3, 7], dtype=int32)
     """
-    return reduced_with_headroom(lambda x: x.sum(axis_set(axis, x.ndim), keepdims=keepdims), x)
+    return reduced_with_headroom(
+        lambda x: x.sum(axis_set(axis, x.ndim), keepdims=keepdims), only(where, x)
+    )
 
 
 @sum.backward
-def _sum_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return jnp.broadcast_to(kept(g, x, axis), x.shape)
+def _sum_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | None) -> Array:
+    return only(where, jnp.broadcast_to(kept(g, x, axis), x.shape))
 
 
 @op(
-    family="reduce",
+    **_masked,
     upcast=True,
     linear="x",
     nd4j="reduce_mean",
     tensorflow="Mean",
     onnx="ReduceMean",
 )
-def mean(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Average the elements along `axis`, as floats. An empty mean is NaN.
+def mean(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
+    """Average the elements along `axis`, or those `where` a mask is true, as floats.
+
+    An empty mean is NaN.
 
     >>> jo.mean([[1, 2], [3, 4]], 1)
     Array([1.5, 3.5], dtype=float32)
     """
-    axes = axis_set(axis, x.ndim)
-    return reduced_with_headroom(lambda x: x.mean(axes, keepdims=keepdims), as_float(x))
+    axes, x = axis_set(axis, x.ndim), only(where, as_float(x))
+
+    def average(x: Array) -> Array:
+        if where is None:
+            return x.mean(axes, keepdims=keepdims)
+        count = number_shown(x, axes, where)
+        return dropped(x.sum(axes, keepdims=True) / count, axes, keepdims)
+
+    return reduced_with_headroom(average, x)
 
 
 @mean.backward
-def _mean_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return _sum_backward(g / number_along(x, axis), x, axis)
+def _mean_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | None) -> Array:
+    count = number_shown(x, axis, where)
+    share = kept(g, x, axis) / (count if where is None else jnp.maximum(count, 1))
+    return _sum_backward(share, x, axis, where)
 
 
-@op(family="reduce", upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
-def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Multiply the elements along `axis`. An empty product is 1.
+@op(**_masked, upcast=True, nd4j="reduce_prod", tensorflow="Prod", onnx="ReduceProd")
+def prod(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
+    """Multiply the elements along `axis`, or those `where` a mask is true. An empty product is 1.
 
     A product that fits the dtype comes out, in whatever order its factors stand. The gradient is
     the product of the other elements. It is found without dividing, so it is right at zeros and
@@ -74,7 +97,7 @@ def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     >>> jax.grad(jo.prod)(jnp.array([2.0, 0.0, 3.0]))
     Array([0., 6., 0.], dtype=float32)
     """
-    axes = axis_set(axis, x.ndim)
+    axes, x = axis_set(axis, x.ndim), only(where, x, 1)
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return x.prod(axes, keepdims=keepdims)
     y = products.product(x, axes)
@@ -82,58 +105,73 @@ def prod(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 
 @prod.backward
-def _prod_backward(g: Array, x: Array, axis: tuple[int, ...]) -> Array:
-    return products.others(x, axis, kept(g, x, axis))
+def _prod_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | None) -> Array:
+    return only(where, products.others(only(where, x, 1), axis, kept(g, x, axis)))
 
 
 @op(
-    family="reduce",
+    **_masked,
     upcast=True,
     overflows=False,
     nd4j="reduce_max",
     tensorflow="Max",
     onnx="ReduceMax",
 )
-def max(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def max(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
     """Return the largest element along `axis`. NaN wins, and an empty maximum is `-inf`.
 
-    Among ties the first gets the whole gradient, as in ND4J.
+    Only the elements `where` a mask is true take part. Among ties the first gets the whole
+    gradient, as in ND4J.
 
     >>> jax.grad(jo.max)(jnp.array([1.0, 3.0, 3.0]))
     Array([0., 1., 0.], dtype=float32)
     """
     extremes.require_order(x)
-    axes = axis_set(axis, x.ndim)
+    axes, x = axis_set(axis, x.ndim), only(where, x, extremes.lowest(x.dtype))
     return extremes.keeping_nan(x.max(axes, None, keepdims, extremes.lowest(x.dtype)), x, axes)
 
 
 @op(
-    family="reduce",
+    **_masked,
     upcast=True,
     overflows=False,
     nd4j="reduce_min",
     tensorflow="Min",
     onnx="ReduceMin",
 )
-def min(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def min(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
     """Return the smallest element along `axis`. NaN wins, and an empty minimum is `inf`.
 
-    Among ties the first gets the whole gradient, as in ND4J.
+    Only the elements `where` a mask is true take part. Among ties the first gets the whole
+    gradient, as in ND4J.
 
     >>> jo.min([[1, 2], [3, 4]], 1)
     Array([1, 3], dtype=int32)
     """
     extremes.require_order(x)
-    axes = axis_set(axis, x.ndim)
+    axes, x = axis_set(axis, x.ndim), only(where, x, extremes.highest(x.dtype))
     return extremes.keeping_nan(x.min(axes, None, keepdims, extremes.highest(x.dtype)), x, axes)
 
 
-def _winner(extreme: Callable[..., Array], x: Array, axis: tuple[int, ...]) -> Array:
-    return extremes.winner(extreme, x, axis) if x.size != 0 else jnp.zeros((), int)
+def _winner(
+    extreme: Callable[..., Array], worst: float, x: Array, axis: Shape, where: Array | None
+) -> Array:
+    def first_shown(x: Array) -> Array:
+        return extremes.first_to_attain(x, extreme(x, axis, keepdims=True), axis, where)
+
+    if x.size == 0:
+        return jnp.zeros((), int)
+    if where is None:
+        return extremes.winner(extreme, x, axis)
+    return with_materialized(first_shown, only(where, x, worst))
 
 
-max.saves(winner=functools.partial(_winner, jnp.max))
-min.saves(winner=functools.partial(_winner, jnp.min))
+max.saves(winner=lambda x, axis, where: _winner(jnp.max, -jnp.inf, x, axis, where))
+min.saves(winner=lambda x, axis, where: _winner(jnp.min, jnp.inf, x, axis, where))
 
 
 @max.backward
@@ -142,24 +180,42 @@ def _to_the_winner(g: Array, x: Array, winner: Array, axis: tuple[int, ...]) -> 
     return jnp.where(extremes.positions(x.shape, axis) == winner, kept(g, x, axis), 0)
 
 
-@op(family="reduce", differentiable=(), exact="x", nd4j="all", tensorflow="All")
-def all(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Say whether every element along `axis` is nonzero, which is true of none.
+@op(
+    family="reduce",
+    arrays=("x", "where"),
+    differentiable=(),
+    exact="x",
+    nd4j="all",
+    tensorflow="All",
+)
+def all(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
+    """Say whether every element along `axis` and in `where` is nonzero, which is true of none.
 
     >>> jo.all([[1, 0], [1, 1]], 1)
     Array([False,  True], dtype=bool)
     """
-    return jnp.all(x, axis_set(axis, x.ndim), keepdims=keepdims)
+    return jnp.all(x, axis_set(axis, x.ndim), keepdims=keepdims, where=where)
 
 
-@op(family="reduce", differentiable=(), exact="x", nd4j="any", tensorflow="Any")
-def any(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Say whether some element along `axis` is nonzero, which is false of none.
+@op(
+    family="reduce",
+    arrays=("x", "where"),
+    differentiable=(),
+    exact="x",
+    nd4j="any",
+    tensorflow="Any",
+)
+def any(
+    x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
+) -> Array:
+    """Say whether some element along `axis` and in `where` is nonzero, which is false of none.
 
     >>> jo.any([[0, 0], [0, 1]], 1)
     Array([False,  True], dtype=bool)
     """
-    return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims)
+    return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims, where=where)
 
 
 @op(family="reduce", differentiable=(), overflows=False, exact="x", nd4j="countNonZero")
@@ -210,7 +266,10 @@ def argmin(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return _position_of(jnp.min, x, axis, keepdims)
 
 
-for _reduction in sum, mean, prod, max, min, all, any, count_nonzero, argmax, argmin:
+_reduction: Any
+for _reduction in sum, mean, prod, max, min, all, any:
+    _reduction.prepare(check_the_axes_and_mask)
+for _reduction in count_nonzero, argmax, argmin:
     _reduction.prepare(list_the_axes)
 
 

@@ -59,6 +59,13 @@ CASES = [
         positive_weight=floats(2),
         fixed="labels weights positive_weight",
     ),
+    Case(
+        jo.sigmoid_cross_entropy,
+        lambda x, y, label_smoothing: np.logaddexp(0, x) - x * (0.8 * y + 0.1),
+        *(x, special.expit(y)),
+        label_smoothing=0.2,
+        fixed="labels",
+    ),
 ]
 
 REFUSALS = [

@@ -1,28 +1,11 @@
-"""The references go through one query, or one step of one sequence, at a time."""
+"""The references go through one step of one sequence, at a time."""
 
 import jax
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 import jaxops as jo
 from tests.case import BadValue, Case, Refusal, floats, ints, normal
-
-
-def attention(query, key, value, mask=True, bias=0, scale=None, is_causal=False):
-    if query.ndim == 3:
-        return attention(query[None], key[None], value[None], mask, bias, scale, is_causal)[0]
-    batch, queries, heads, depth = query.shape
-    mask, bias = (np.broadcast_to(x, (batch, heads, queries, key.shape[1])) for x in (mask, bias))
-    y = np.zeros((batch, queries, heads, value.shape[3]))
-    for b, i, h in np.ndindex(batch, queries, heads):
-        seen, shared = (
-            np.flatnonzero(mask[b, h, i, : i + 1 if is_causal else None]),
-            h * key.shape[2] // heads,
-        )
-        scores = key[b, seen, shared] @ query[b, i, h] * (depth**-0.5 if scale is None else scale)
-        if seen.size:
-            y[b, i, h] = softmax(scores + bias[b, h, i, seen]) @ value[b, seen, shared]
-    return y
 
 
 def stepped(step, x, states, lengths, reverse):
@@ -61,26 +44,12 @@ def dropout(key, x, rate):
     return np.where(is_kept, x / (1 - rate), 0)
 
 
-query, key, value = normal(4, 3, 2, 5), normal(4, 6, 2, 5), normal(4, 6, 2, 7)
-mask = np.array([[1, 1, 0, 1, 0, 0], [0] * 6, [1] * 5 + [0]], bool)
 x, h, lengths = normal(4, 3, 5), normal(4, 2), ints([3, 0, 1, 2])
 of_lstm = x, normal(5, 8) / 2, normal(2, 8), normal(8)
 of_gru = x, normal(5, 6) / 2, normal(2, 6), normal(6), normal(6, seed=1)
 seed = jax.device_get(jax.random.PRNGKey(1))
 
 CASES = [
-    Case(jo.attention, attention, query, key, value, is_causal=True),
-    Case(
-        jo.attention,
-        attention,
-        query,
-        key,
-        value,
-        mask=mask,
-        bias=normal(2, 3, 6),
-        scale=floats(0.3),
-    ),
-    Case(jo.attention, attention, normal(3, 4, 2), normal(3, 2, 2), normal(3, 2, 2, seed=1)),
     Case(jo.lstm, lstm, *of_lstm),
     Case(jo.lstm, lstm, *of_lstm[:3], state=[h, h / 2], lengths=lengths, reverse=True),
     Case(jo.gru, gru, *of_gru, state=h, lengths=lengths),
@@ -89,13 +58,6 @@ CASES = [
 ]
 
 REFUSALS = [
-    Refusal(jo.attention, ValueError, "do not match", query, key, query),
-    Refusal(jo.attention, ValueError, "3 heads", normal(4, 3, 3, 5), key, value),
-    Refusal(
-        jo.attention, TypeError, "mask must hold booleans", query, key, value, mask=floats(mask)
-    ),
-    Refusal(jo.attention, TypeError, "give booleans as mask", query, key, value, bias=mask),
-    Refusal(jo.attention, ValueError, "does not broadcast", query, key, value, mask=mask.T),
     Refusal(jo.lstm, ValueError, r"\[hidden, 4 \* hidden\]", *of_gru[:3]),
     Refusal(jo.lstm, ValueError, r"kernel is float32\[8, 5\]", x, normal(8, 5), normal(2, 8)),
     Refusal(jo.lstm, ValueError, "the pair", *of_lstm, state=[h]),

@@ -1,10 +1,12 @@
+from functools import partial
+
 import jax.numpy as jnp
 import numpy as np
 
 import jaxops as jo
 from tests.case import Case, Refusal, normal
 
-x = normal(4, 3, 2)
+x, shown = normal(4, 3, 2), np.array([[1, 0], [0, 0], [1, 1]], bool)
 
 
 def running(function, identity):
@@ -35,6 +37,13 @@ CASES = [
     Case(jo.min, np.min, normal(3, 2, dtype=jnp.bfloat16)),
     Case(jo.all, np.all, x > -1, 1),
     Case(jo.any, np.any, x > 1, (1, 2), keepdims=True),
+    Case(jo.sum, np.sum, x, 1, where=shown),
+    Case(jo.mean, np.mean, x, (0, 1), where=shown),
+    Case(jo.prod, np.prod, x, 1, where=shown),
+    Case(jo.max, partial(np.max, initial=-np.inf), x, 1, where=shown),
+    Case(jo.min, partial(np.min, initial=np.inf), x, (0, 1), where=shown),
+    Case(jo.all, np.all, x > 0, 2, where=shown),
+    Case(jo.any, np.any, x > 0, 2, where=shown),
     Case(jo.argmax, np.argmax, x, 1),
     Case(jo.argmin, np.argmin, x, -1, keepdims=True),
     Case(jo.argmin, np.argmin, x),
@@ -50,6 +59,8 @@ CASES = [
 
 REFUSALS = [
     Refusal(jo.sum, ValueError, r"axis\[1\] is 3", x, (0, 3)),
+    Refusal(jo.sum, TypeError, "where must hold booleans", x, where=x),
+    Refusal(jo.mean, ValueError, "does not broadcast", x[0, 0], where=shown),
     Refusal(jo.max, TypeError, "complex64 has no order", x.astype(np.complex64)),
     Refusal(jo.argmax, ValueError, "an empty axis", normal(2, 0), 1),
     Refusal(jo.cumsum, TypeError, "axis must be an integer, got None", x, None),

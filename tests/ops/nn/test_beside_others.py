@@ -64,6 +64,14 @@ def ignoring(logits, labels):
     return optax.softmax_cross_entropy_with_integer_labels(logits, labels.clip(0)) * (labels >= 0)
 
 
+def smoothed(logits, labels):
+    return optax.softmax_cross_entropy(logits, optax.smooth_labels(labels, 0.1))
+
+
+def linear_cross_entropy(x, kernel, labels, bias):
+    return smoothed(x @ kernel + bias, jax.nn.one_hot(labels, 6)).mean(where=labels >= 0)
+
+
 IN_JAX = {
     **{name: lambda x, name=name: getattr(jax.nn, name)(x) for name in ACTIVATIONS},
     "gelu": partial(jax.nn.gelu, approximate=False),
@@ -81,6 +89,10 @@ IN_JAX = {
     "gru": gru,
     "ctc_loss": ctc_loss,
     "ignore_index": ignoring,
+    "label_smoothing": smoothed,
+    "linear_cross_entropy": linear_cross_entropy,
+    "grouped_matmul": lambda x, kernels, group_sizes: jax.lax.ragged_dot(x, kernels, group_sizes),
+    "take_along_axis": lambda x, indices: jnp.take_along_axis(x, indices, 2),
     "softmax": jax.nn.softmax,
     "einsum": lambda operands: jnp.einsum("btf,fh,bh->tb", *operands),
     "sort": lambda x: jnp.sort(x, 1),

@@ -25,15 +25,20 @@ def by_numpy(query, key, value, g, shown):
     ("n", "how"),
     [
         (6, "mask"),
-        *(pytest.param(6, how, marks=thorough) for how in ("bias", "is_causal")),
-        *(pytest.param(300, how, marks=thorough) for how in ("mask", "bias", "is_causal")),
+        *(pytest.param(6, how, marks=thorough) for how in ("bias", "is_causal", "segment_ids")),
+        *(
+            pytest.param(300, how, marks=thorough)
+            for how in ("mask", "bias", "is_causal", "segment_ids")
+        ),
     ],
 )
 @pytest.mark.thorough
 def test_the_first_half_does_not_see_the_second(n, how):
     is_late = np.arange(n) >= n // 2
     shown = np.tri(n, dtype=bool) if how == "is_causal" else is_late[:, None] == is_late
-    option = dict(mask=shown, bias=np.where(shown, 0, -np.inf), is_causal=True)[how]
+    option = dict(
+        mask=shown, bias=np.where(shown, 0, -np.inf), is_causal=True, segment_ids=is_late * 1
+    )[how]
     clean = [normal(n, 1, 4, seed=seed) for seed in range(4)]
 
     @jax.jit

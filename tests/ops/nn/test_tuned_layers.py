@@ -1,5 +1,6 @@
 """The layers at awkward sizes, beside XLA's own, to second order."""
 
+import re
 from functools import partial
 
 import jax
@@ -11,7 +12,7 @@ from jax import lax
 import jaxops as jo
 from tests.case import normal
 from tests.cases.nn import normalization
-from tests.helpers import residual_bytes
+from tests.helpers import assert_as_in_float64, residual_bytes, value_and_gradient
 from tests.ops.test_fast_paths import assert_close, derivatives
 from tests.sampling import thorough
 
@@ -67,6 +68,33 @@ def test_conv_under_vmap_with_channels_first_in_a_half_type(taps, groups):
     assert_close(*(derivatives(jax.vmap(f, (0, None)), x, kernel) for f in (ours, theirs)), 0.05)
 
 
+@pytest.mark.parametrize(
+    "shape, window, options",
+    [
+        ((2, 40, 40, 8), (3, 3), dict(padding="SAME")),
+        thorough((2, 33, 31, 8), (4, 2), dict(strides=(3, 2), padding=4, dilation=(1, 2))),
+        thorough((2, 32, 32, 8), (3, 3), dict(padding=2)),
+        thorough((4, 500, 8), (3,), dict(padding=[(8, 0)], dilation=4)),
+        thorough((2, 9, 16, 16, 8), (2, 3, 3), dict(strides=2)),
+        thorough((2, 8, 40, 40), (3, 3), dict(layout="NCHW")),
+    ],
+)
+def test_conv_in_a_loop_has_the_quick_layout(shape, window, options):
+    def stacked(x, kernels):
+        return lax.map(lambda kernel: jo.conv(x, kernel, **options), kernels)
+
+    def plain(x, kernels):
+        with jo.prefer("plain"):
+            return jnp.stack([jo.conv(x, kernel, **options) for kernel in kernels])
+
+    arrays = normal(*shape), normal(2, *window, 8, 8)
+    assert_as_in_float64(stacked, plain, *arrays)
+    if jax.default_backend() == "cpu":
+        text = value_and_gradient(lambda arrays: stacked(*arrays)).lower(arrays).compile().as_text()
+        labels = re.findall(r"dim_labels=([\w>-]+)", text)
+        assert labels and all(re.fullmatch(r"b(\d+)f_\1io->b\1f", each) for each in labels)
+
+
 def test_conv_transpose_in_groups():
     g, kernel, shape = normal(2, 4, 6), normal(3, 2, 6), (2, 8, 4)
     expected = jax.vjp(lambda x: in_lax(x, kernel, 2, 2), jnp.zeros(shape))[1](g)
@@ -81,37 +109,6 @@ def test_a_nan_stays_in_its_group():
     assert np.isnan(gradient).any((0, 1)).nonzero()[0].tolist() == [1]
 
 
-@pytest.mark.parametrize(
-    "queries, keys, is_causal, has_mask",
-    [
-        thorough(255, 256, True, True),
-        thorough(259, 255, True, False),
-        thorough(1153, 1153, True, True),
-        thorough(130, 600, True, False),
-        thorough(384, 190, False, True),
-        thorough(3, 2**16, False, False),
-    ],
-)
-def test_attention(queries, keys, is_causal, has_mask):
-    arrays = normal(2, queries, 2, 4), normal(2, keys, 1, 4), normal(2, keys, 1, 4, seed=1)
-    mask = (normal(2, 1, queries, keys) > 0) | (np.arange(keys) == 0) if has_mask else None
-    ours, theirs = (
-        lambda q, k, v, bias, f=f: f(q, k, v, bias=bias, mask=mask, is_causal=is_causal)
-        for f in (jo.attention, jax.nn.dot_product_attention)
-    )
-    bias = normal(2, 1, keys)
-    assert_close(derivatives(ours, *arrays, bias), derivatives(theirs, *arrays, bias), 1e-3)
-
-
-@pytest.mark.thorough
-def test_attention_in_blocks_under_vmap():
-    arrays = [normal(2, 1, 256, 2, 4, seed=seed) for seed in range(3)]
-    both = (
-        jax.vmap(partial(f, is_causal=True)) for f in (jo.attention, jax.nn.dot_product_attention)
-    )
-    assert_close(*(derivatives(f, *arrays) for f in both), 1e-3)
-
-
 @pytest.mark.thorough
 @pytest.mark.parametrize("shape", [(8, 64, 64), (3, 301, 64), (11, 53, 64)])
 def test_norms_whatever_divides_the_batch(shape):
@@ -124,7 +121,8 @@ def test_norms_whatever_divides_the_batch(shape):
 
 def test_the_rules_keep_little():
     x = normal(2, 256, 2, 16)
-    assert residual_bytes(jo.attention, x, x, x) == 3 * x.nbytes
+    assert residual_bytes(jo.attention, *[x[:, :128]] * 3) == 3 * x[:, :128].nbytes
+    assert residual_bytes(jo.attention, x, x, x) < 4.2 * x.nbytes  # the result too, in blocks
     assert residual_bytes(lambda x: jo.batch_norm(x)[0], x) < 1.01 * x.nbytes
     assert residual_bytes(lambda x: jo.dropout(jax.random.PRNGKey(0), x, 0.5), x) < 64
     assert residual_bytes(jo.relu6, x) == x.size

@@ -1,0 +1,184 @@
+"""The cross-entropy of a model's last layer, whose logits are too large to hold."""
+
+from typing import Any, NamedTuple, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.attributes import fraction, option, positive_or_none
+from jaxops.core.checks import Requirement
+from jaxops.core.compat import is_transpose
+from jaxops.core.decorator import op
+from jaxops.core.errors import describe
+from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.ops.common import rows
+from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.promotion import require_broadcasts
+from jaxops.ops.loss.labels import classes_exist, counted
+from jaxops.ops.loss.logit_blocks import Batch, Head, losses_and_gradients, losses_of
+from jaxops.ops.loss.weighting import Reduction, pulled, scale_of, weighted
+
+
+class _Options(NamedTuple):
+    """They arrive as `reduction`. With `is_transposed`, the kernel is `[classes, features]`."""
+
+    reduction: Any
+    is_transposed: bool = False
+    label_smoothing: float = 0
+    softcap: float | None = None
+
+
+@op(
+    family="loss",
+    arrays=("x", "kernel", "labels", "bias", "weights"),
+    indices="labels",
+    upcast=True,
+)
+def linear_cross_entropy(
+    x: ArrayLike,
+    kernel: ArrayLike,
+    labels: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    weights: ArrayLike | None = None,
+    ignore_index: Axis | None = None,
+    label_smoothing: float = 0.0,
+    softcap: float | None = None,
+    reduction: Reduction = "mean",
+) -> Array:
+    """Return the softmax cross-entropy of `x @ kernel + bias`, found a block of logits at a time.
+
+    Args:
+        x: `[..., features]`.
+        kernel: `[features, classes]`. A tied embedding's `table.T` is not copied under `jit`.
+        labels: `[...]`, the class numbers. One out of range is refused.
+        bias: `[classes]`.
+        weights: One for each label, not each class; they broadcast. A 0 hides even a NaN.
+        ignore_index: A label that has zero loss and gradient, whatever its row of `x` holds.
+        label_smoothing: The share of each label that is spread evenly over all the classes.
+        softcap: Turns each logit into `softcap * tanh(logit / softcap)`.
+        reduction: `"mean"` divides the sum by the number of labels that are neither ignored nor
+            weighted by 0, and `"weighted_mean"` by the sum of their weights. Where none counts,
+            the loss is 0. There are also `"sum"` and `"none"`.
+
+    >>> jo.linear_cross_entropy(jnp.ones((3, 8)), jnp.zeros((8, 2)), [0, 1, -1], ignore_index=-1)
+    Array(0.6931472, dtype=float32)
+    """
+    options: Any = reduction  # as `prepare` left it
+    batch, head, weights = _arranged(x, kernel, labels, bias, weights, ignore_index, options)
+    return weighted(losses_of(batch, head).reshape(labels.shape), weights, options.reduction)
+
+
+@linear_cross_entropy.forward_pass
+def _with_gradients(
+    x: Array,
+    kernel: Array,
+    labels: Array,
+    bias: Any,
+    weights: Any,
+    ignore_index: Any,
+    reduction: Any,
+) -> tuple[Array, tuple[Array, Any]]:
+    """A scalar's gradients are found while its logits are at hand, which spares a product."""
+    batch, head, weights = _arranged(x, kernel, labels, bias, weights, ignore_index, reduction)
+    if (name := reduction.reduction) == "none":
+        losses, gradients = losses_of(batch, head), None
+    else:
+        factors = weights.ravel() * scale_of(weights, weights, name)
+        losses, (dx, *others) = losses_and_gradients(batch, head, factors)
+        gradients = dx.reshape(x.shape), *others  # so that it is sharded as `x` is
+    losses = losses.reshape(labels.shape)
+    return weighted(losses, weights, name), (losses, gradients)
+
+
+@linear_cross_entropy.backward
+def _linear_cross_entropy_backward(
+    g: Array,
+    x: Array,
+    kernel: Array,
+    labels: Array,
+    bias: Array | None,
+    weights: Any,
+    ignore_index: int | None,
+    reduction: _Options,
+    residuals: tuple[Array, Any],
+) -> tuple[Array | None, ...]:
+    batch, head, weights = _arranged(x, kernel, labels, bias, weights, ignore_index, reduction)
+    (losses, gradients), name = residuals, reduction.reduction
+    if gradients is None:
+        factors = counted(g * weights, labels, ignore_index).ravel()
+        dx, dkernel, dbias = losses_and_gradients(batch, head, factors)[1]
+    else:
+        dx, dkernel, dbias = jax.tree.map(lambda d: g * d, gradients)
+    (dweights,) = pulled(g, weighted(losses, weights, name), losses, weights, name)
+    return dx.reshape(x.shape), dkernel, dbias, counted(dweights, labels, ignore_index)
+
+
+def _arranged(
+    x: Any, kernel: Any, labels: Any, bias: Any, weights: Any, ignore_index: Any, options: _Options
+) -> tuple[Batch, Head, Array]:
+    """The last result is a weight for each label, which is 0 if it is ignored."""
+    x, kernel, bias, weights = real_floats(x=x, kernel=kernel, bias=bias, weights=weights)
+    weights = jnp.ones_like(x, shape=labels.shape) * (1 if weights is None else weights)
+    weights = counted(weights, labels, ignore_index)
+    head = Head(kernel, bias, options.is_transposed, options.label_smoothing, options.softcap)
+    classes = rows.landing(labels, head.classes, "clip").ravel()
+    return Batch(x.reshape(labels.size, x.shape[-1]), classes, weights.ravel() == 0), head, weights
+
+
+@linear_cross_entropy.measure
+def _take_a_table_as_it_is(kernel: Any, reduction: Any) -> Arguments:
+    """XLA would write out the transpose before a loop reads it, but drops two in a row."""
+    if not is_transpose(kernel):
+        return {}
+    return dict(kernel=kernel.T, reduction=_Options(reduction, is_transposed=True))
+
+
+@linear_cross_entropy.prepare
+def _check_the_arguments(
+    x: Spec,
+    kernel: Spec,
+    labels: Spec,
+    bias: Spec | None,
+    weights: Spec | None,
+    label_smoothing: Any,
+    softcap: Any,
+    reduction: Any,
+) -> Arguments:
+    name, is_transposed, *_ = reduction if type(reduction) is _Options else _Options(reduction)
+    kernel = Spec(kernel.shape[::-1], kernel.dtype) if is_transposed else kernel
+    if not x.ndim or kernel.ndim != 2 or x.shape[-1] != kernel.shape[0] or kernel.shape[1] == 0:
+        raise ValueError(
+            f"x is {describe(x)} and kernel {describe(kernel)}, which do not match as"
+            " [..., features] and [features, classes], with at least one class"
+        )
+    if labels.shape != x.shape[:-1]:
+        raise ValueError(
+            f"labels is {describe(labels)}, but must have the shape of x, {list(x.shape)}, less its"
+            " last axis"
+        )
+    if bias is not None and bias.shape != kernel.shape[1:]:
+        raise ValueError(f"bias is {describe(bias)}, but there are {kernel.shape[1]} classes")
+    if weights is not None:
+        require_broadcasts("weights", weights, labels.shape)
+    options = _Options(
+        option("reduction", name, *get_args(Reduction)),
+        is_transposed,
+        fraction("label_smoothing", label_smoothing),
+        positive_or_none("softcap", softcap),
+    )
+    return dict(reduction=options)
+
+
+@linear_cross_entropy.requires
+def _classes_exist(
+    kernel: Array, labels: Array, ignore_index: Any, reduction: _Options
+) -> Requirement:
+    return classes_exist(labels, kernel.shape[not reduction.is_transposed], ignore_index, jnp.all)
+
+
+@linear_cross_entropy.examples
+def _two_classes(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
+    return [np.ones(shape, dtype), np.ones((shape[-1], 2), dtype), np.zeros(shape[:-1], np.int32)]
