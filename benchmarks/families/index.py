@@ -267,3 +267,10 @@ ROWS = [
         lambda n: [np.arange(n, dtype=np.int32) * 3, integers(3 * n, n, n)],
     ),
 ]
+ROWS += beside_jax(
+    "`take_along_axis`",
+    jo.take_along_axis,
+    "jnp.take_along_axis",
+    partial(jnp.take_along_axis, axis=-1),
+    lambda n: [normal(n, n), integers(n, n, n // 8)],
+)

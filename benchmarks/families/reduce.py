@@ -91,3 +91,14 @@ ROWS = [
     ),
     *same_name(jnp, "histogram", 1, Mode.FORWARD, lambda n: [normal(n, n)], bins=64, range=(-4, 4)),
 ]
+ROWS += [
+    row
+    for name in ("mean", "var")
+    for row in beside_jax(
+        f"`{name}` with `where`",
+        lambda x, mask, name=name: getattr(jo, name)(x, 1, where=mask),
+        f"jnp.{name}",
+        lambda x, mask, name=name: getattr(jnp, name)(x, 1, where=mask),
+        lambda n: [normal(n, n), integers(4, n, n) > 0],
+    )
+]

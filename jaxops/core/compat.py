@@ -3,6 +3,7 @@
 `tests/core/test_compat.py` fails when the installed JAX no longer needs a workaround, or needs one.
 """
 
+import functools
 import inspect
 import os
 from typing import Any
@@ -87,6 +88,18 @@ def is_transpose(x: Any) -> bool:
         x = x.primal
     made_by = getattr(x, "parent", None) if isinstance(x, Tracer) else None
     return made_by is not None and made_by.primitive is jax.lax.transpose_p and x.ndim == 2
+
+
+@functools.cache
+def threefry_with(random_bits: Any) -> Any:
+    """Return JAX's default kind of key, with another function for its bits."""
+    from jax.extend.random import define_prng_impl, threefry_prng_impl
+
+    own = {
+        name: getattr(threefry_prng_impl, name)
+        for name in ("key_shape", "seed", "split", "fold_in")
+    }
+    return define_prng_impl(**own, random_bits=random_bits, name="unrolled_threefry2x32")
 
 
 def can_call_back(context: Any) -> bool:

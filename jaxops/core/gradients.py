@@ -97,6 +97,7 @@ class _CallWithRule:
         return poison_gradients(self._is_valid(arrays), rule, g, [self.avals[i] for i in perturbed])
 
     def _with_residuals(self, *arrays: Array) -> tuple[Any, Arguments]:
+        arrays = tuple(map(jnp.asarray, arrays))  # a jaxpr's literal may be a Python number
         out, residuals = cast(Hook, self.definition.forward_pass)(self._by_name(arrays))
         return self._finished(out, arrays), {RESIDUALS: residuals}
 

@@ -82,6 +82,7 @@ from jaxops.ops.nn.biases import bias_add
 import jaxops.ops.nn.conv_depthwise
 import jaxops.ops.nn.conv_grouped
 import jaxops.ops.nn.conv_matmul
+import jaxops.ops.nn.conv_patches
 import jaxops.ops.nn.conv_vectorized
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.dropout import dropout

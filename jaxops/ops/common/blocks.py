@@ -16,6 +16,11 @@ def even_size(length: int, most: int) -> int:
     return min(length, LANES * math.ceil(length / count / LANES))
 
 
+def largest_divisor(length: int, most: int) -> int:
+    """Return the largest size of block that leaves nothing over, and 1 if `most` is less."""
+    return max((n for n in range(1, min(length, most) + 1) if length % n == 0), default=1)
+
+
 def in_blocks(x: Array, size: int, fill: Any = 0) -> Array:
     """Cut the first axis in two, and fill the last block."""
     margins = [(0, -len(x) % size)] + [(0, 0)] * (x.ndim - 1)

@@ -39,7 +39,8 @@ def _behind_a_branch(compute: Callable[[], Any]) -> Any:
     )
 
 
-@dispatched("bernoulli binomial categorical dropout gamma local_response_norm poisson prod")
+@dispatched("""bernoulli binomial categorical dropout gamma local_response_norm poisson prod
+    rotary_embedding""")
 def materialize_if_large(compute: Callable[[], Array], x: Array) -> Array:
     """Compute an array from `x`, for a reader that would repeat the work or not be vectorised."""
     return compute()

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxops.core.checks import Requirement, all_of
 from jaxops.core.errors import describe, first_element
+from jaxops.core.precision import computable
 from jaxops.core.types import Shape
 
 
@@ -24,6 +25,12 @@ def cast_to(dtype: Any, name: str, value: Array) -> Array:
             f"{name} is {describe(value)}, which {jnp.dtype(dtype)} cannot hold; cast it first"
         )
     return value.astype(dtype)
+
+
+def promoted(*arrays: Array) -> list[Array]:
+    """Give the factors of a product one dtype, in which booleans count."""
+    dtype = computable(jnp.result_type(*arrays))
+    return [x.astype(int if dtype == np.bool_ else dtype) for x in arrays]
 
 
 def broadcasts(own: Shape, shape: Shape) -> bool:

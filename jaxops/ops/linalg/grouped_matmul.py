@@ -12,11 +12,11 @@ from jaxops.core.checks import Requirement, all_of
 from jaxops.core.decorator import op
 from jaxops.core.dispatcher import dispatched
 from jaxops.core.errors import describe, first_element
-from jaxops.core.precision import computable, is_inexact, is_narrow
+from jaxops.core.precision import is_inexact, is_narrow
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import traced_if_symbolic
-from jaxops.ops.common.promotion import promotable
+from jaxops.ops.common.promotion import promotable, promoted
 
 
 @op(family="linalg", indices="group_sizes", linear=("x", "kernels"))
@@ -30,7 +30,8 @@ def grouped_matmul(x: ArrayLike, kernels: ArrayLike, group_sizes: ArrayLike) -> 
     >>> jo.grouped_matmul(jnp.ones((4, 1)), jnp.array([[[2.0]], [[3.0]]]), [1, 2]).ravel()
     Array([2., 3., 3., 0.], dtype=float32)
     """
-    return _products(*_promoted(x, kernels), _fitted(group_sizes, x))
+    x, kernels = promoted(x, kernels)
+    return _products(x, kernels, _fitted(group_sizes, x))
 
 
 # These two are ops, and each one's rule calls them again, so that no derivative meets their loops.
@@ -46,7 +47,8 @@ def _outer_products(x: Array, g: Array, sizes: Array) -> Array:
 
 @grouped_matmul.backward
 def _grouped_matmul_backward(g: Array, x: Array, kernels: Array, group_sizes: Array) -> Any:
-    return _products_backward(*_promoted(g, x, kernels), _fitted(group_sizes, x), False)
+    g, x, kernels = promoted(g, x, kernels)
+    return _products_backward(g, x, kernels, _fitted(group_sizes, x), False)
 
 
 @_products.backward
@@ -107,11 +109,6 @@ def _spoilt(x: Array) -> Array:
 def _groups(x: Array, sizes: Array) -> Array:
     """Return the group of each row. Past the last group, that is out of range."""
     return (lax.iota(np.int32, x.shape[0])[:, None] >= sizes.cumsum(dtype=np.int32)).sum(1)
-
-
-def _promoted(*arrays: Array) -> list[Array]:
-    dtype = computable(jnp.result_type(*arrays))
-    return [x.astype(int if dtype == np.bool_ else dtype) for x in arrays]
 
 
 def _fitted(sizes: Array, x: Array) -> Array:

@@ -90,7 +90,7 @@ def _over_tiles(step: Callable[..., Array], carry: Array, rows: int, sizes: Arra
         return lax.while_loop(
             lambda state: ~in_every_example(state[0] >= last_tiles[-1]),
             advance,
-            (np.int32(0), carry),
+            (jnp.int32(0), carry),
         )[1]
 
     for lower, height in itertools.pairwise([0, *heights]):

@@ -160,12 +160,12 @@ def _statistics(batch: Batch, head: Head) -> _Statistics:
     return _Statistics(top, rest, parts.chosen.sum(0), parts.mean.sum(0))
 
 
-def _blocks_of_classes(head: Head) -> tuple[np.ndarray, Any]:
+def _blocks_of_classes(head: Head) -> tuple[Array, Any]:
     """Return the first class of each block, and their size."""
     if not all(type(n) is int for n in head.kernel.shape):
-        return np.zeros(1, np.int32), head.classes
+        return jnp.zeros(1, np.int32), head.classes
     size = _block_size(head.classes, NARROWEST, max(WIDEST, head.features))
-    return np.arange(0, head.classes, size, np.int32), size
+    return jnp.arange(0, head.classes, size, np.int32), size
 
 
 def _block_size(length: int, least: int, most: int) -> int:
@@ -218,8 +218,8 @@ def _by_rows(batch: Batch, head: Head, factors: Array) -> tuple[Array, Gradients
     most = max(_SIZES.fewest_rows, _SIZES.fewest_logits // head.classes, head.features)
     size = _block_size(count := len(factors), _SIZES.fewest_rows, most)
     blocks = Batch(*map(in_blocks, batch, [size] * 3, (0, 0, True))), in_blocks(factors, size)
-    totals, found = lax.scan(
+    (dkernel, dbias), found = lax.scan(
         add_block, jax.tree.map(jnp.zeros_like, [head.kernel, head.bias]), blocks
     )
     losses, dx = (joined(y, count) for y in found)
-    return losses, (dx, *totals)
+    return losses, (dx, dkernel, dbias)

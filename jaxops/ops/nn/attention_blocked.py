@@ -19,7 +19,7 @@ from jaxops.core.samples import Sample, flags, integers, normal
 from jaxops.core.types import Shape
 from jaxops.ops.common import extremes
 from jaxops.ops.common.batching import in_every_example
-from jaxops.ops.common.blocks import even_size
+from jaxops.ops.common.blocks import even_size, largest_divisor
 from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import HEADROOM
 from jaxops.ops.nn import attention_plain
@@ -32,9 +32,11 @@ _SIZES = Thresholds(
     "0.10.2",
     "0.12.2",
     fewest_scores=2**16,  # in one head
-    side=256,  # queries and keys in a block
-    half_side_up_to=1024,  # keys, if causal or in a window, and the heads still fill a block
-    most_at_once=3 * 2**17,  # scores in a block, of several heads: one alone leaves a thread idle
+    side=512,  # queries and keys in a block, unless smaller ones let more be skipped
+    side_if_sparse=256,  # in a window or segments, or under a mask
+    fewest_causal_blocks=4,  # along a side
+    fewest_at_once=2**18,  # scores in a block, of all its heads: fewer leave a thread idle
+    most_at_once=3 * 2**17,
     scores_to_rewrite=2**18,
     all_scores_to_rewrite=2**23,  # or half as many, if the mask is only causal
 )
@@ -85,7 +87,7 @@ def _attend(heads: Heads, masking: Masking) -> Attended:
 
 
 def _by_blocks(heads: Heads, masking: Masking) -> Attended:
-    heads = with_materialized(lambda heads: heads, heads)  # the rule must find the very same scores
+    heads = with_materialized(Heads, *heads)  # the rule must find the very same scores
     query, key, value = heads.one_for_each_query()
     # The values are summed before the weights are divided by their total.
     unit = jnp.where((value * value).sum((2, 3), keepdims=True) < jnp.inf, 1, HEADROOM)
@@ -172,17 +174,26 @@ def _over_blocks(step: Callable[..., Any], carry: Any, shape: Shape, masking: Ma
 def _sizes(shape: Shape, masking: Masking) -> Shape:
     """Cut the lengths evenly, and fill the block with as many heads and sequences as divide."""
     batch, heads, queries, keys = shape
-    is_banded = any(end is not None and end.shape[2] > 1 for end in (masking.first, masking.last))
-    is_filled = batch * heads * _SIZES.side**2 >= 2 * _SIZES.most_at_once
-    side = _SIZES.side // (2 if is_banded and is_filled and keys <= _SIZES.half_side_up_to else 1)
+    side = _side(shape, masking)
     sizes = [
         even_size(queries, side * max(1, side // keys)),
         even_size(keys, side * max(1, side // queries)),
     ]
     for count in heads, batch:
-        room = max(1, _SIZES.most_at_once // math.prod(sizes))
-        sizes.insert(0, max(n for n in range(1, min(count, room) + 1) if count % n == 0))
+        sizes.insert(0, largest_divisor(count, _SIZES.most_at_once // math.prod(sizes)))
     return tuple(sizes)
+
+
+def _side(shape: Shape, masking: Masking) -> int:
+    def by_query(x: Any) -> bool:
+        return x is not None and x.ndim > 1 and x.shape[-2] > 1
+
+    side = _SIZES.side
+    if by_query(masking.first) or by_query(masking.mask) or masking.segments:
+        side = _SIZES.side_if_sparse
+    if by_query(masking.last):
+        side = min(side, max(shape[3] // _SIZES.fewest_causal_blocks, _SIZES.side_if_sparse // 2))
+    return max(side, math.isqrt(_SIZES.fewest_at_once // math.prod(shape[:2])))
 
 
 def _may_see(masking: Masking, shape: Shape, sizes: Shape) -> Array:

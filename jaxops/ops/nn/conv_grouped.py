@@ -6,6 +6,7 @@ from jax import Array, lax
 
 from jaxops.core.implementation import Implementation, Thresholds, always
 from jaxops.core.samples import Sample, normal
+from jaxops.ops.common.blocks import largest_divisor
 from jaxops.ops.nn import conv_depthwise, conv_plain
 from jaxops.ops.nn.conv_plain import ConvConfig, Function, is_on_real_images, with_channels_last
 
@@ -55,7 +56,7 @@ def kernel_gradient(g: Array, x: Array, config: ConvConfig) -> Array:
 
     run = -(-config.groups // _SIZES.most_pieces)
     if run > _SIZES.longest_run:
-        run = max(n for n in range(1, _SIZES.longest_run + 1) if config.groups % n == 0)
+        run = largest_divisor(config.groups, _SIZES.longest_run)
         runs = [
             jnp.moveaxis(y.reshape(*y.shape[:-1], config.groups // run, -1), -2, 0) for y in (g, x)
         ]

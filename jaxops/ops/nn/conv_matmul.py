@@ -32,7 +32,7 @@ _SIZES = Thresholds(
 )
 
 
-def _has_contiguous_patches(call: Call) -> bool | str:
+def has_contiguous_patches(call: Call) -> bool | str:
     windows = call.config.windows
     if call.config.groups > 1 or (
         windows.num_taps > 1 and windows.spatial(windows.dilation)[-1] > 1
@@ -78,7 +78,7 @@ def _pays_for_the_kernel_too(call: Call) -> bool:
 matmul = Implementation(
     "matmul",
     "Multiplies copied-out patches: for one tap, small images, few channels or many taps.",
-    supports=_has_contiguous_patches,
+    supports=has_contiguous_patches,
     is_faster=_pays_going_forward,
     thresholds=_SIZES,
     beats_jax=_pays_for_the_kernel_too,

@@ -42,8 +42,7 @@ def convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
     layout = f"NC{spatial}" if windows.channel_axis == 1 else f"N{spatial}C"
     padding = windows.padding
     if not windows.is_static:  # XLA's padding, and that of the transposes, cannot be symbolic
-        axes = zip(x.shape, windows.padding, windows.covered, strict=True)
-        margins = [(before, covered - before - n) for n, (before, _), covered in axes]
+        margins = windows.margins
         margins[windows.channel_axis] = (0, 0)
         x, padding = padded(x, margins), ((0, 0),) * x.ndim
     else:  # padding as wide as the window is negative in the transposes, which a CPU can misread

@@ -55,8 +55,8 @@ def _input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
     """Convolve the spread-out cotangent with the kernel, flipped and transposed in each group."""
     windows, window = config.windows, kernel.shape[:-2]
     flipped = jnp.flip(kernel, range(len(window))).reshape(*kernel.shape[:-1], config.groups, -1)
-    axes = zip(windows.shape, windows.padding, windows.extent, windows.covered, strict=True)
-    margins = [(span - 1 - a, n + a - covered + span - 1) for n, (a, _), span, covered in axes]
+    spans = zip(windows.extent, windows.margins, strict=True)
+    margins = [(span - 1 - a, span - 1 - b) for span, (a, b) in spans]
     y = lax.conv_general_dilated(
         g,
         flipped.swapaxes(-1, -3).reshape(*window, -1, config.inputs),
@@ -80,10 +80,8 @@ def _input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
 def _kernel_gradient(g: Array, x: Array, config: ConvConfig) -> Array:
     """Convolve each channel of the images with the cotangent, with the batch as the channels."""
     windows = config.windows
-    axes = zip(windows.shape, windows.padding, windows.covered, strict=True)
-    margins = [(a, covered - a - n) for n, (a, _), covered in axes]
     y = lax.conv_general_dilated(
-        padded(x, margins).swapaxes(0, -1),
+        padded(x, windows.margins).swapaxes(0, -1),
         jnp.moveaxis(in_whole_lanes(g), 0, -2),
         windows.spatial(windows.dilation),
         "VALID",  # given an image smaller than the cotangent, XLA would swap the two

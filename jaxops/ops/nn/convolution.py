@@ -12,9 +12,8 @@ from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.implementation import Thresholds
-from jaxops.core.precision import computable
 from jaxops.core.types import Arguments, ArrayLike, Ints, Precision, Shape, Spec
-from jaxops.ops.common.promotion import promotable
+from jaxops.ops.common.promotion import promotable, promoted
 from jaxops.ops.nn.conv_plain import ConvConfig, convolve, input_gradient, kernel_gradient
 from jaxops.ops.nn.windows import Layout, Padding, Windows
 
@@ -46,13 +45,13 @@ def conv(
     (8, 14, 14, 20)
     """
     config: Any = strides  # as `prepare` left it
-    x, kernel = _promoted(x, kernel)
+    x, kernel = promoted(x, kernel)
     return convolve(x, kernel, config)
 
 
 @conv.backward
 def _conv_backward(g: Array, x: Array, kernel: Array, strides: ConvConfig) -> tuple[Array, Array]:
-    (g, x, kernel), config = _promoted(g, x, kernel), strides
+    (g, x, kernel), config = promoted(g, x, kernel), strides
     return input_gradient(g, kernel, config), kernel_gradient(g, x, config)
 
 
@@ -85,7 +84,7 @@ def conv_transpose(
     (8, 28, 28, 1)
     """
     config: Any = strides  # as `prepare` left it
-    x, kernel = _promoted(x, kernel)
+    x, kernel = promoted(x, kernel)
     return input_gradient(x, kernel, config)
 
 
@@ -93,7 +92,7 @@ def conv_transpose(
 def _conv_transpose_backward(
     g: Array, x: Array, kernel: Array, strides: ConvConfig
 ) -> tuple[Array, Array]:
-    (g, x, kernel), config = _promoted(g, x, kernel), strides
+    (g, x, kernel), config = promoted(g, x, kernel), strides
     return convolve(g, kernel, config), kernel_gradient(x, g, config)
 
 
@@ -118,7 +117,7 @@ def depthwise_conv(
     (8, 26, 26, 6)
     """
     config: Any = strides  # as `prepare` left it
-    x, kernel = _promoted(x, kernel)
+    x, kernel = promoted(x, kernel)
     return convolve(x, _in_groups(kernel), config)
 
 
@@ -126,7 +125,7 @@ def depthwise_conv(
 def _depthwise_conv_backward(
     g: Array, x: Array, kernel: Array, strides: ConvConfig
 ) -> tuple[Array, Array]:
-    (g, x, kernel), config = _promoted(g, x, kernel), strides
+    (g, x, kernel), config = promoted(g, x, kernel), strides
     return input_gradient(g, _in_groups(kernel), config), kernel_gradient(g, x, config).reshape(
         kernel.shape
     )
@@ -228,8 +227,3 @@ def _windows(
 def _in_groups(kernel: Array) -> Array:
     """Return a depthwise kernel as that of a `conv` with a group for each channel."""
     return jnp.expand_dims(lax.collapse(kernel, -2), -2) if kernel.shape[-2] else kernel
-
-
-def _promoted(*arrays: Array) -> list[Array]:
-    dtype = computable(jnp.result_type(*arrays))
-    return [x.astype(int if dtype == np.bool_ else dtype) for x in arrays]

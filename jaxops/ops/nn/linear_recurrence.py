@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -62,7 +63,7 @@ def _linear_recurrence_backward(
 
 def _arranged(a: Array, b: Array, initial: Array | None, axis: int) -> tuple[Array, Array, Any]:
     """Give them one dtype, `a` the rank of the result, and the others their whole shapes."""
-    dtype = as_floats(a, b, *[initial] * (initial is not None))[0].dtype
+    dtype = as_floats(*jax.tree.leaves([a, b, initial]))[0].dtype
     shape = jnp.broadcast_shapes(a.shape, b.shape)
     if initial is not None:
         initial = jnp.broadcast_to(initial.astype(dtype), shape[:axis] + shape[axis + 1 :])

@@ -12,6 +12,7 @@ from jaxops.core.errors import describe
 from jaxops.core.precision import computable, upcast
 from jaxops.core.types import Arguments, ArrayLike, Spec
 from jaxops.ops.common.floats import real_float
+from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.common.promotion import require_broadcasts
 
 
@@ -50,7 +51,9 @@ def _rotary_embedding_backward(
 
 
 def _rotated(x: Array, angles: Array, interleaved: bool) -> Array:
-    (u, v), cos, sin = _pairs(x, interleaved), jnp.cos(angles), jnp.sin(angles)
+    # Or XLA would find them again for each head and sequence.
+    cos, sin = materialize_if_large(lambda: jnp.stack([jnp.cos(angles), jnp.sin(angles)]), x)
+    u, v = _pairs(x, interleaved)
     halves = [u * cos - v * sin, v * cos + u * sin]
     return jnp.stack(halves, -1).reshape(x.shape) if interleaved else jnp.concatenate(halves, -1)
 

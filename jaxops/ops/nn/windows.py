@@ -113,6 +113,12 @@ class Windows:
         return tuple((n - 1) * stride + extent for n, stride, extent in axes)
 
     @property
+    def margins(self) -> list[tuple[Any, Any]]:
+        """The padding that the windows reach, which is negative where they stop short."""
+        axes = zip(self.shape, self.padding, self.covered, strict=True)
+        return [(before, covered - before - n) for n, (before, _), covered in axes]
+
+    @property
     def num_taps(self) -> int:
         return math.prod(self.size)
 
@@ -185,7 +191,8 @@ class Windows:
         starts, run = self._row_starts(x), self.size[-2] * x.shape[-1]
         by_row = lax.GatherDimensionNumbers((1,), (), (0,))
         rows = materialize_if_large(
-            lambda: lax.gather(x.ravel(), starts, by_row, (run,), mode="clip"), x
+            lambda: lax.gather(x.ravel(), starts, by_row, (run,), mode="clip"),
+            jnp.broadcast_to(starts, (len(starts), run)),  # the size that counts is the result's
         )
         return rows.reshape(*self.count[:-1], -1)
 

@@ -4,7 +4,6 @@ On a CPU, JAX runs the rounds as a loop over whole arrays. Written out, they fus
 Threefry is from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.compat import threefry_with
 from jaxops.core.dispatcher import dispatched
 from jaxops.core.implementation import Call, Implementation, Thresholds
 from jaxops.core.samples import Sample, key
@@ -54,22 +54,7 @@ unrolled = Implementation(
 @draw.implement(unrolled)
 def _with_unrolled_rounds(sampler: Any, key: Array, shape: Shape, dtype: Any) -> Array:
     return sampler(
-        jax.random.wrap_key_data(jax.random.key_data(key), impl=_generator()), shape, dtype
-    )
-
-
-@functools.cache
-def _generator() -> Any:
-    from jax.extend.random import define_prng_impl, threefry_prng_impl  # slow to import
-
-    return define_prng_impl(
-        key_shape=threefry_prng_impl.key_shape,
-        seed=threefry_prng_impl.seed,
-        split=threefry_prng_impl.split,
-        random_bits=_bits,
-        fold_in=threefry_prng_impl.fold_in,
-        name="unrolled_threefry2x32",
-        tag="fry",
+        jax.random.wrap_key_data(jax.random.key_data(key), impl=threefry_with(_bits)), shape, dtype
     )
 
 

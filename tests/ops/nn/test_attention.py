@@ -84,7 +84,7 @@ def test_a_window_is_that_of_jax():
 
 @pytest.mark.thorough
 def test_many_short_causal_heads():
-    arrays = [normal(7, 290, 2, 4, seed=seed) for seed in range(3)]
+    arrays = [normal(7, 290, 3, 4, seed=seed) for seed in range(3)]
     theirs = partial(formula, shown=np.tri(290, dtype=bool))
     assert_as_in_float64(partial(jo.attention, is_causal=True), theirs, *arrays)
 
@@ -93,9 +93,9 @@ def test_many_short_causal_heads():
 @pytest.mark.parametrize("size", [30, 1e4, 1e15])
 def test_scores_so_large_that_one_key_wins(size):
     """A query is its own key, so the gradients of both are all but 0, and must not be noise."""
-    x = normal(1, 300, 1, 64) * size
+    x = normal(1, 600, 1, 64) * size
     both = jax.jit(partial(_pulled_through_a_scan, jo.attention))
-    dx, dvalue = both(x, value := normal(1, 300, 1, 64, seed=1))
+    dx, dvalue = both(x, value := normal(1, 600, 1, 64, seed=1))
     np.testing.assert_allclose(dvalue, np.cos(value), 1e-5, 1e-6)
     np.testing.assert_allclose(dx, 0, atol=1e-20)
 

@@ -74,7 +74,7 @@ def _entropy(x: Array, **axes: Any) -> Array:
     return -reductions.sum(xlogy(x, x), **axes)
 
 
-for _name, _op in dict(
+for _name, _op in dict[str, Any](
     amax=reductions.max, amin=reductions.min, amean=reductions.mean, asum=reductions.sum,
     argamax=reductions.argmax, argamin=reductions.argmin,
 ).items():  # fmt: skip
