@@ -82,7 +82,9 @@ def test_export_with_symbolic_sizes(case):
     if case.op is jo.image.resize:  # and so are the axes that it tabulates
         groups = [group for group in groups if group & {(0, 0), (0, arrays["x"].ndim - 1)}]
     if case.op is jo.rotary_embedding:
-        groups = [group for group in groups if (0, arrays["x"].ndim - 1) not in group]
+        groups = [
+            group for group in groups if all(axis < arrays["x"].ndim - 1 for _, axis in group)
+        ]
     if case.op in (jo.quantile, jo.percentile, jo.median, jo.random.permutation):  # or that rank
         groups = [group for group in groups if group == {(0, 0)}]
     leaves, structure = jax.tree.flatten(arrays)

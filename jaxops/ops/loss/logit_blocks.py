@@ -110,11 +110,9 @@ class _Logits:
                 self.is_label.astype(total.dtype) - self.is_new.astype(total.dtype) / head.classes
             )
             slopes += head.smoothing * total[:, None] * spread
-        slopes = through_the_cap(
-            slopes, jnp.where(is_moot[:, None], 0, self.products), head.softcap
-        )
+        slopes = through_the_cap(slopes, self._unless_hidden(self.products), head.softcap)
         factors *= jnp.where(is_moot, 0, 1 / total)
-        x = factors[:, None] * jnp.where(is_moot[:, None], 0, self.batch.x)
+        x = factors[:, None] * self._unless_hidden(self.batch.x)
         # The barrier keeps the transpose out of the product, which is slower with it.
         dkernel = slopes.T @ x if head.is_transposed else lax.optimization_barrier(x.T) @ slopes
         dx = factors[:, None] * jnp.tensordot(slopes, self.kernel, (1, head.axis))
@@ -123,9 +121,12 @@ class _Logits:
     def powers(self, top: Array) -> Array:
         """Return `exp(logits - top)`, with 0 at the labels."""
         scores = self.logits - top[:, None]
-        is_moot = self.batch.is_hidden[:, None] & jnp.isnan(scores)
+        is_moot = self.batch.is_hidden[:, None] & ~(scores < 1)  # a maximum may be wrong past a NaN
         powers = jnp.exp(jnp.where(self.is_new & ~is_moot, scores, -jnp.inf))
         return self._at_the_labels(powers, jnp.zeros_like(top))
+
+    def _unless_hidden(self, x: Array) -> Array:
+        return jnp.where(self.batch.is_hidden[:, None] & ~jnp.isfinite(x), 0, x)
 
     def _at_the_labels(self, x: Array, values: Array) -> Array:
         """In place, where a select would take a pass and a buffer of its own."""

@@ -16,6 +16,7 @@ from jax import Array, lax
 from jaxops.ops.common import cumulative, scaled
 from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.fusion import materialize_if_large, with_materialized
+from jaxops.ops.common.masks import only
 from jaxops.ops.common.scaled import Scaled
 
 RADIX = 8  # factors in a block, whose loop is unrolled
@@ -39,8 +40,11 @@ def product(x: Array, axes: tuple[int, ...]) -> Array:
     ).squeeze(axis)
 
 
-def others(x: Array, axes: tuple[int, ...], scale: Array) -> Array:
-    """Return `scale` times the product of the other elements along `axes`, for each element."""
+def others(x: Array, axes: tuple[int, ...], scale: Array, where: Array | None = None) -> Array:
+    """Return `scale` times the product of the other elements along `axes`, for each element.
+
+    Outside `where`, the result is to be discarded, and its factor is kept finite for forward mode.
+    """
     if not axes or x.size == 0:
         return jnp.broadcast_to(scale, x.shape)
     axis, together = axes[0], range(axes[0], axes[0] + len(axes))
@@ -52,13 +56,19 @@ def others(x: Array, axes: tuple[int, ...], scale: Array) -> Array:
         inside = _beside(_members(factors, axis), jnp.multiply, 1, axis)
         return inside * jnp.expand_dims(outside, axis) * scale
 
+    def with_exponents(factors: Array) -> Array:
+        fractions, exponents = _with_exponents(factors, axis)[1]
+        if where is not None:
+            shown = _members(_merged(jnp.broadcast_to(where, x.shape), axes), axis)
+            is_shown = jnp.concatenate(shown, axis)
+            fractions, exponents = only(is_shown, fractions, 1), only(is_shown, exponents)
+        return scaled.times(scale, Scaled(fractions, exponents))
+
     by_block = with_fast_path(
         x,
         lambda: ~jnp.isnan(whole).any(),
         plain,
-        partial(
-            with_materialized, lambda x: scaled.times(scale, _with_exponents(x, axis)[1]), factors
-        ),
+        partial(with_materialized, with_exponents, factors),
     )
     merged = _without_blocks(by_block, factors, axis)
     return jnp.moveaxis(merged.reshape(jnp.moveaxis(x, axes, together).shape), together, axes)

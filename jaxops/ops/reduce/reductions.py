@@ -106,7 +106,7 @@ def prod(
 
 @prod.backward
 def _prod_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | None) -> Array:
-    return only(where, products.others(only(where, x, 1), axis, kept(g, x, axis)))
+    return only(where, products.others(only(where, x, 1), axis, kept(g, x, axis), where))
 
 
 @op(

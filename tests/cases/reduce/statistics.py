@@ -28,8 +28,8 @@ CASES = [
     Case(jo.var, np.var, x, 1, ddof=1),
     Case(jo.std, np.std, cube, (1, 2), keepdims=True),
     Case(jo.logsumexp, special.logsumexp, 3 * x, 1),
-    Case(jo.var, np.var, x, 1, ddof=1, where=ids != 0),
-    Case(jo.std, np.std, x, where=x > -0.5),
+    Case(jo.var, np.var, x, 1, where=ids != 5),
+    Case(jo.std, np.std, x, ddof=1, where=x > -0.5),
     Case(
         jo.logsumexp,
         lambda x, axis, where: special.logsumexp(x[:, where], axis),
