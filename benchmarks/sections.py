@@ -18,6 +18,9 @@ from benchmarks.unchanged import gradients
 UNCHANGED, TUNED = "Unchanged models, with `accelerate`", "Tuned rules"
 SECTIONS = {
     UNCHANGED: gradients.ROWS,
+    "Unchanged sequence models": gradients.SEQUENCES,
+    "Unchanged models of other kinds": gradients.VARIED,
+    "Unchanged models, with `accelerate` elsewhere": gradients.ELSEWHERE,
     "Whole models": training.ROWS,
     "The five core ops": core_ops.ROWS,
     "Raising from compiled code": checks.ROWS,

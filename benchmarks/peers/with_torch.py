@@ -82,13 +82,14 @@ class _Recurrence(torch.autograd.Function):
         return da, dh
 
 
-def _selective_scan(u: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
+def selective_scan(u: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
     h = _Recurrence.apply((delta[..., None] * a).exp_(), (delta * u)[..., None] * b[:, :, None])
     return (h @ c[..., None]).squeeze(-1)
 
 
-def _rotary_embedding(x: Any) -> Any:
-    angles = torch.arange(x.shape[1])[:, None, None] * 1e4 ** (-torch.arange(0, 64, 2) / 64)
+def rotary_embedding(x: Any) -> Any:
+    half = x.shape[-1] // 2
+    angles = torch.arange(x.shape[1])[:, None, None] * 1e4 ** (-torch.arange(half) / half)
     (u, v), cos, sin = x.chunk(2, -1), angles.cos(), angles.sin()
     return torch.cat([u * cos - v * sin, v * cos + u * sin], -1)
 
@@ -133,14 +134,14 @@ _WORK = dict(
     grouped_matmul=lambda x, kernels, sizes: torch.cat(
         [*map(torch.matmul, x.split(sizes.tolist()), kernels.unbind())]
     ),
-    selective_scan=_selective_scan,
+    selective_scan=selective_scan,
     linear_recurrence=_Recurrence.apply,
     linear_cross_entropy=lambda x, kernel, labels: functional.cross_entropy(x @ kernel, labels),
     biased=_attention,
     dropped=_dropped,
     windowed=lambda q, k, v: _attention(q, k, v, _band(q.shape[1])),
     packed=lambda q, k, v, ids: _attention(q, k, v, ids[:, None, :, None] == ids[:, None, None]),
-    rotary_embedding=_rotary_embedding,
+    rotary_embedding=rotary_embedding,
     argsort=lambda x: x.argsort(stable=True),
 )
 

@@ -18,6 +18,8 @@ class Model(NamedTuple):
     loss: Callable[..., Any]  # of the inputs; it gives the loss, and the state that has changed
     inputs: list[Any]  # the weights come first
     in_torch: Callable[[], Callable[[], Any]]  # makes the function for the loss and its gradients
+    shares_weights: bool = True  # with that one
+    in_keras: Any = None
 
 
 def _cross_entropy(logits: Any, labels: Any) -> Any:
@@ -42,6 +44,17 @@ def in_flax(design: Callable[[], list[Any]], dropout: bool) -> Model:
         [weights, statistics, jax.random.key(0), *batch],
         lambda: _later("models.in_torch", "trainer", name, weights, statistics, rate, *batch)[0],
     )
+
+
+def of_a_task(module: str, name: str, _: bool) -> Model:
+    task, key = (
+        importlib.import_module(f"benchmarks.unchanged.{module}").TASKS[name](),
+        jax.random.key(0),
+    )
+    params, batch = jax.jit(task.net.init)(key, *task.inputs), [task.labels, *task.inputs]
+    size = sum(x.size for x in jax.tree.leaves(params))
+    twin = partial(_later, "unchanged.sequences_in_torch", "trainer", name, size, *batch)
+    return Model(task.loss, [params, key, *batch], twin, shares_weights=False)
 
 
 def in_equinox(_: bool) -> Model:
@@ -88,4 +101,6 @@ def in_keras(name: str, dropout: bool) -> Model:
     variables = model.trainable_variables, model.non_trainable_variables
     batch = 128 + 64 * normal(8, 96, 96, 3), integers(designs.CLASSES, 8)
     rival = partial(_later, "unchanged.in_torch", "from_keras", model, *batch)
-    return Model(loss, [*([v.value for v in each] for each in variables), *batch], rival)
+    return Model(
+        loss, [*([v.value for v in each] for each in variables), *batch], rival, in_keras=model
+    )

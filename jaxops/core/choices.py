@@ -24,6 +24,7 @@ class Recording:
     """The choices made for a platform, and the dispatched functions that were called."""
 
     platform: str
+    in_a_loop: bool = False
     choices: list[Choice] = dataclasses.field(default_factory=list)
     visited: set[Any] = dataclasses.field(default_factory=set)
 
@@ -36,6 +37,11 @@ def is_recording() -> bool:
     return _recording.value is not None
 
 
+def is_in_a_loop() -> bool:
+    """Say whether the call is known to stand in a loop or a branch, where XLA optimises less."""
+    return is_recording() and _recording.value.in_a_loop
+
+
 def visit(function: Any) -> str:
     _recording.value.visited.add(function)
     return _recording.value.platform
@@ -45,8 +51,10 @@ def record(implementation: Implementation | None, ops: Sequence[str], beats_jax:
     _recording.value.choices.append(Choice(implementation, ops, beats_jax))
 
 
-def recorded(function: Callable[..., Any], *types: Any, platform: str) -> Recording:
-    with _recording(recording := Recording(platform)):
+def recorded(
+    function: Callable[..., Any], *types: Any, platform: str, in_a_loop: bool = False
+) -> Recording:
+    with _recording(recording := Recording(platform, in_a_loop)):
         jax.eval_shape(function, *types)
     return recording
 

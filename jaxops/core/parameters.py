@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from types import NoneType
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import jax
 
@@ -59,6 +60,10 @@ class Parameters:
         self.arrays, self.lists, self.indices, self.exact = arrays, lists, indices, exact
         annotated = [p.name for p in every if p.annotation in (bool, "bool")]
         self.flags = tuple(name for name in annotated if name not in arrays + traceable)
+        self._optional = {
+            *self.defaults,
+            *(p.name for p in every if NoneType in get_args(p.annotation)),
+        }
         self._traceable = traceable
         self._ambiguous = [(positional.index(each.name), each) for each in ambiguous]
         self._layouts: dict[tuple[Any, ...], tuple[tuple[str, ...], tuple[Any, ...]]] = {}
@@ -85,7 +90,7 @@ class Parameters:
         operands: Arguments = {}
         key: list[tuple[Any, ...]] = []
         for name, value in self.bind(args, kwargs):
-            if name not in self.arrays or (value is None and name in self.defaults):
+            if name not in self.arrays or (value is None and name in self._optional):
                 if type(value) in SIMPLE:
                     key.append((name, value, type(value)))
                     continue

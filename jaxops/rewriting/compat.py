@@ -8,6 +8,8 @@ from jax.core import ShapedArray, Tracer
 from jax.extend import source_info_util
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
+from jaxops.core.compat import in_classic_form
+
 __all__ = ["ClosedJaxpr", "Jaxpr", "Literal", "ShapedArray", "source_info_util"]
 
 # JAX's own types for these differ between its versions.
@@ -40,3 +42,20 @@ def with_params(equation: Equation, changes: dict[str, Any]) -> dict[str, Any]:
     if own := equation.params.get("_prim"):
         return dict(_prim=type(own)(**own.params | changes))
     return equation.params | changes
+
+
+def scan_sizes(equation: Equation) -> tuple[int, int]:
+    """Return how many of a `scan`'s operands are constants, and how many are carried."""
+    if "num_consts" in equation.params:
+        return equation.params["num_consts"], equation.params["num_carry"]
+    constants, carried, _ = equation.params["ft_in"].unpack()
+    return len(constants), len(carried)
+
+
+def inner_jaxprs(equation: Equation) -> dict[str, Any]:
+    """Return the parameters that are a jaxpr, or a `cond`'s tuple of them."""
+    return {
+        name: value
+        for name, value in in_classic_form(equation)[1].items()
+        if isinstance(value, Jaxpr | ClosedJaxpr) or name == "branches"
+    }

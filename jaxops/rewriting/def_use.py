@@ -1,6 +1,7 @@
 """Which equation of a jaxpr makes each variable, and how many read it."""
 
 import collections
+import functools
 import heapq
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +14,8 @@ from jaxops.rewriting.interpreter import variables
 class DefUse:
     def __init__(self, closed: Any) -> None:
         jaxpr, consts = jaxpr_and_consts(closed)
-        self.jaxpr = jaxpr.replace()  # a copy, so that a cache does not keep its own key alive
+        # A copy, so that a cache does not keep its own key alive.
+        self.jaxpr = jaxpr = jaxpr.replace(eqns=_live(jaxpr))
         self.consts = dict(zip(jaxpr.constvars, consts, strict=True))
         self.positions = {var: i for i, each in enumerate(jaxpr.eqns) for var in each.outvars}
         readings = [each.invars for each in jaxpr.eqns] + [jaxpr.outvars]
@@ -22,6 +24,10 @@ class DefUse:
     def producer(self, atom: Atom) -> Equation | None:
         position = None if isinstance(atom, Literal) else self.positions.get(atom)
         return None if position is None else self.jaxpr.eqns[position]
+
+    @functools.cached_property
+    def last_reader(self) -> dict[Atom, Equation]:
+        return {var: each for each in self.jaxpr.eqns for var in variables(each.invars)}
 
     def private_producer(self, atom: Atom) -> Equation | None:
         """The same, if `atom` is its only result and has only one reader."""
@@ -48,3 +54,13 @@ class DefUse:
                 if earlier and earlier.outvars == [var] and not earlier.effects:
                     heapq.heappush(waiting, -self.positions[var])
         return chain[::-1]
+
+
+def _live(jaxpr: Any) -> list[Equation]:
+    """A dead equation that read a layer's middle would keep the layer from being rewritten."""
+    needed, live = {*variables(jaxpr.outvars)}, []
+    for equation in reversed(jaxpr.eqns):
+        if equation.effects or needed.intersection(equation.outvars):
+            needed.update(variables(equation.invars))
+            live.append(equation)
+    return live[::-1]

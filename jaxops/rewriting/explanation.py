@@ -4,73 +4,115 @@ import collections
 import dataclasses
 import functools
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from jaxops.core.compat import in_classic_form, jaxpr_and_consts
 from jaxops.core.errors import describe
 from jaxops.rewriting.compat import Equation
+from jaxops.rewriting.costs import cost_of, repetitions
 from jaxops.rewriting.interpreter import variables
 from jaxops.rewriting.source_info import line_in_a_library, line_of
-from jaxops.rewriting.walk import Replaced, RewrittenJaxpr
+from jaxops.rewriting.walk import LOOKS_INSIDE, Replaced, RewrittenJaxpr
 
 OUTSIDE_GRAD = (
-    "This function holds a backward pass that is already written, and that stays as it is."
-    " Put accelerate inside grad: jax.grad(jo.accelerate(loss))."
+    "This function holds a backward pass that is already written. Its convolutions, max pools and"
+    " grouped products are rewritten. Attention, norms, recurrences and a loss's last layer gain"
+    " only inside grad: jax.grad(jo.accelerate(loss))."
 )
+NO_REWRITE, XLAS_PRODUCT = "jaxops has nothing quicker for it", "no op beats XLA's matrix product"
+LEAST_SHARE, LEAST_COST = 0.02, 2**16  # for a row that is neither a layer nor nearly one
 
 
 class Row(NamedTuple):
-    """`times` equal things at one line. Each became the `op`, or was left for the `reason`."""
+    """`times` equal things at one line. Each became the `op`, or was left for the `reason`.
+
+    `cost` is a guess at their share of the function's time in plain JAX, from 0 to 1.
+    """
 
     line: str
     was: str
     op: str | None
     reason: str | None
     times: int = 1
+    cost: float = 0
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Explanation:
-    """What `accelerate` does to a function. It prints as a table."""
+    """What `accelerate` does to a function, the costliest first. It prints as a table."""
 
     rows: tuple[Row, ...]
     is_outside_grad: bool
 
     def __repr__(self) -> str:
-        table = [("Line", "Times", "Was", "On a CPU")] + [
-            (os.path.basename(row.line), str(row.times), row.was, row.op or f"left: {row.reason}")
-            for row in self.rows
-        ]
+        table = [("Cost", "Line", "Times", "Was", "On a CPU"), *map(_cells, self.rows)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
-        lines = lines if self.rows else ["Nothing here is a layer that jaxops speeds up."]
+        lines = (
+            lines if self.rows else ["Nothing here is costly, or a layer that jaxops speeds up."]
+        )
+        if (rest := 1 - sum(row.cost for row in self.rows)) >= 0.005 and self.rows:
+            lines.append(f"The other {rest:.0%} is in small steps, which are left.")
         return "\n".join(lines + [OUTSIDE_GRAD] * self.is_outside_grad)
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    outcome = row.op or f"left: {row.reason}"
+    return f"{row.cost:.0%}", os.path.basename(row.line), str(row.times), row.was, outcome
 
 
 def explained(jaxpr: RewrittenJaxpr) -> Explanation:
     @functools.cache
-    def counted(jaxpr: RewrittenJaxpr, is_outermost: bool) -> collections.Counter[Row]:
+    def rows_in(jaxpr: RewrittenJaxpr, is_outermost: bool) -> list[Row]:
         """A row from inside a library's own `jit` has no line until it takes its caller's."""
-        counts = collections.Counter[Row]()
+        found = []
         for equation, outcome in jaxpr.findings:
             if isinstance(outcome, RewrittenJaxpr):
-                rows = counted(outcome, False)
-            elif isinstance(outcome, Replaced):
-                rows = collections.Counter([Row("", _what(equation, outcome), outcome.op, None)])
+                inner, n = rows_in(outcome, False), repetitions(equation)
+                rows = [row._replace(cost=row.cost * n) for row in inner]
             else:
-                rows = collections.Counter([Row("", _what(equation, None), None, outcome)])
-            if rows:
-                line = line_of(equation) or (line_in_a_library(equation) if is_outermost else "")
-            for row, times in rows.items():
-                counts[row._replace(line=row.line or line)] += times
-        return counts
+                rows = [_row(equation, outcome)]
+            line = line_of(equation) or (line_in_a_library(equation) if is_outermost else "")
+            found += [row._replace(line=row.line or line) for row in rows]
+        return _merged(found)
 
-    rows = (row._replace(times=times) for row, times in counted(jaxpr, True).items())
-    return Explanation(tuple(rows), jaxpr.meets_a_backward_pass)
+    every = rows_in(jaxpr, True)
+    total = sum(row.cost for row in every) or 1
+    shown = (
+        row._replace(cost=row.cost / total)
+        for row in sorted(every, key=lambda row: -row.cost)
+        if row.reason not in (NO_REWRITE, XLAS_PRODUCT)
+        or row.cost >= max(LEAST_SHARE * total, LEAST_COST)
+    )
+    return Explanation(tuple(shown), jaxpr.meets_a_backward_pass)
+
+
+def _row(equation: Equation, outcome: Replaced | str | None) -> Row:
+    if isinstance(outcome, Replaced):
+        cost = sum(map(cost_of, [equation, *outcome.earlier]))
+        return Row("", _what(equation, outcome), outcome.op, None, cost=cost)
+    name = equation.primitive.name
+    reason = outcome or (XLAS_PRODUCT if name == "dot_general" else NO_REWRITE)
+    cost = 0 if name in LOOKS_INSIDE else cost_of(equation)  # whose steps have rows of their own
+    return Row("", _what(equation, None), None, reason, cost=cost)
+
+
+def _merged(rows: list[Row]) -> list[Row]:
+    groups = collections.defaultdict[Any, list[Row]](list)
+    for row in rows:
+        groups[row[:4]].append(row)
+    return [
+        same[0]._replace(times=sum(row.times for row in same), cost=sum(row.cost for row in same))
+        for same in groups.values()
+    ]
 
 
 def _what(equation: Equation, replaced: Replaced | None) -> str:
-    name = equation.params.get("name", equation.primitive.name).lstrip("_")
+    name, params = in_classic_form(equation)
+    if "call_jaxpr" in params:
+        name = jaxpr_and_consts(params["call_jaxpr"])[0].debug_info.func_name
+    name = params.get("name", name).lstrip("_")
     if replaced and replaced.earlier:
         name += f" and {len(replaced.earlier)} before it"
     atoms = variables(equation.invars)[:2] or equation.outvars[:1]
-    return f"{name}: {', '.join(describe(atom.aval) for atom in atoms)}"
+    return f"{name}: {', '.join(describe(x.aval) for x in atoms if hasattr(x.aval, 'dtype'))}"

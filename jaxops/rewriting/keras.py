@@ -11,6 +11,13 @@ def is_layer(x: Any) -> bool:
     return "keras" in sys.modules and isinstance(x, sys.modules["keras"].Layer)
 
 
+def forget_compiled_steps(module: Any) -> None:
+    """A model keeps the steps that `fit` has compiled, which are bound to its old `call`."""
+    for name in ("train_function", "test_function", "predict_function"):
+        if is_layer(module) and getattr(module, name, None):
+            setattr(module, name, None)
+
+
 def keeping_masks(transform: Callable[..., Any], f: Callable[[], Any]) -> Any:
     """Return `transform(f)`. Keras ties a padding mask to the very object that a layer returns."""
     if not (masking := sys.modules.get("keras.src.backend.common.masking")):

@@ -5,12 +5,21 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
-from jaxops.core.compat import is_jaxs_own, jaxpr_and_consts
 from jaxops.rewriting.compat import Atom, Equation
 from jaxops.rewriting.def_use import DefUse
 from jaxops.rewriting.normal_form import NormalForm
 from jaxops.rewriting.terms import Node
+
+
+class Place(NamedTuple):
+    """Where an equation stands. A function that is `outside_grad` holds its own backward pass."""
+
+    in_a_loop: bool = False
+    outside_grad: bool = False
+    in_a_backward_pass: bool = False
 
 
 class Candidate(NamedTuple):
@@ -18,6 +27,7 @@ class Candidate(NamedTuple):
 
     equation: Equation
     normal_form: NormalForm
+    place: Place = Place()
 
     @property
     def def_use(self) -> DefUse:
@@ -41,17 +51,6 @@ class Candidate(NamedTuple):
     def is_on_floats(self) -> bool:
         return jnp.issubdtype(self.types[0].dtype, jnp.floating)
 
-    def calls(self, name: str, operands: int) -> bool:
-        """Say whether this `jit` is JAX's own function of that name, and not a user's."""
-        params, shape = self.equation.params, (len(self.types), len(self.equation.outvars))
-        return params["name"] == name and shape == (operands, 1) and is_jaxs_own(params["jaxpr"])
-
-    def is_call_of(self, function: Callable[..., Any]) -> bool:
-        """Say whether this is the call that `function` makes, with the same options."""
-        *_, call = jax.make_jaxpr(function)(*self.types).eqns
-        own, theirs = self.equation.params["jaxpr"], call.params.get("jaxpr")
-        return own is theirs or (not jaxpr_and_consts(own)[1] and str(own) == str(theirs))
-
 
 class Rewrite(NamedTuple):
     """`function` gives the equation's results by way of `op`, if the op says that this pays.
@@ -64,6 +63,7 @@ class Rewrite(NamedTuple):
         applies: Takes the operands, if the op agrees with the equations only on some values.
         variant: Whatever else it depends on. Equal equations with an equal `op` share a function.
         implementation: The only one that beats these equations, if they are not the op's usual.
+        only_under_grad: Whether all the gain is in the backward pass, and the forward pass loses.
     """
 
     op: str
@@ -73,9 +73,17 @@ class Rewrite(NamedTuple):
     applies: Callable[..., Any] | None = None
     variant: Hashable = None
     implementation: str | None = None
+    only_under_grad: bool = False
 
 
 # Text is the reason for declining. `None` means that this is no such layer at all.
 MatchResult: TypeAlias = Rewrite | str | None
 
 NOT_FLOATS = "it is not on real floats"
+OWN_PRECISION = "it asks for a precision of its own"
+
+
+def has_its_own_precision(product: Equation) -> bool:
+    """The products in most ops have the precision of one that asks for none."""
+    (usual,) = jax.make_jaxpr(lambda x: lax.dot(x, x))(np.ones(1, np.float32)).eqns
+    return product.params["precision"] != usual.params["precision"]

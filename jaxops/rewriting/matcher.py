@@ -5,12 +5,15 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
+import numpy as np
+
 from jaxops.core.types import Shape
 from jaxops.rewriting.labelled import Group, Label, Labels, Operand, is_readable
 from jaxops.rewriting.terms import Node, Term, number
 
-COMMUTE = {"add", "dot_general"}
-MIXES = "it mixes precisions"
+COMMUTE = {"add", "dot_general", "eq"}
+CAST, MIXES = "convert_element_type", "it mixes precisions"
 
 
 class TracedPattern(NamedTuple):
@@ -21,6 +24,7 @@ class TracedPattern(NamedTuple):
     axes: dict[int, str]  # by length
     may_lack_axes: set[str]
     options: dict[str, Any]
+    may_widen: bool
 
 
 class Found(NamedTuple):
@@ -46,15 +50,22 @@ class _Progress:
 
 def find(pattern: TracedPattern, node: Node, most_differences: int = 0) -> Iterator[Found]:
     """Yield each way in which `node` is the pattern's result, but for so many steps."""
-    search = _Search(pattern.root, most_differences)
+    search = _Search(pattern.root, most_differences, _dtypes(pattern, node))
     matches = search.match(pattern.root, Operand(node, search.labels(node.shape)), _Progress())
     return filter(None, (_with_axes(pattern, progress) for progress in matches))
+
+
+def _dtypes(pattern: TracedPattern, result: Node) -> set[Any]:
+    """Return the dtypes that the steps may have. Float32 has the same range as bfloat16."""
+    is_widened = pattern.may_widen and result.dtype == jnp.bfloat16
+    return {result.dtype, np.dtype(np.float32)} if is_widened else {result.dtype}
 
 
 class _Search:
     """Going back from a result, depth first, with a new label for each axis that turns up."""
 
-    def __init__(self, root: Node, most_differences: int) -> None:
+    def __init__(self, root: Node, most_differences: int, dtypes: set[Any]) -> None:
+        self.dtypes = dtypes
         self.root, self.most, self._numbers = root, most_differences, itertools.count()
 
     def labels(self, lengths: Sequence[int]) -> Labels:
@@ -63,9 +74,13 @@ class _Search:
     def match(self, wanted: Node, given: Operand, progress: _Progress) -> Iterator[_Progress]:
         if len(progress.differences) > self.most:
             return
-        if self.most and wanted.operands and given.node.op == "convert_element_type":
-            once = progress.differing(*{MIXES} - {*progress.differences})  # casts come in pairs
-            yield from self.match(wanted, given.holding(given.node.operands[0]), once)
+        if wanted.operands and given.node.op == CAST != wanted.op:
+            before = given.holding(given.node.operands[0])
+            if not self.dtypes >= {before.node.dtype, given.node.dtype}:
+                progress = progress.differing(
+                    *{MIXES} - {*progress.differences}
+                )  # casts come in pairs
+            yield from self.match(wanted, before, progress)
             return
         if first := progress.operands.get(wanted):
             if first.node is given.node:
@@ -76,6 +91,8 @@ class _Search:
         value = given.node.value
         if wanted.operands:
             yield from self._step(wanted, given, progress)
+        elif wanted.op == "iota":
+            yield from [progress] * (given.node.op == "iota")
         elif (wanted.op == "input") == (value is None) and wanted.value in (None, value):
             yield progress
 
@@ -143,7 +160,7 @@ def _with_axes(pattern: TracedPattern, progress: _Progress) -> Found | None:
     names = {label: {*pattern.axes.values()} for label in every if label}
 
     def narrow(labels: Labels, lengths: Shape, may_lack: bool = False) -> None:
-        own = {pattern.axes[n] for n in lengths}
+        own = {pattern.axes[n] for n in lengths if n != 1}
         for label, possible in names.items():
             if label in labels:
                 possible &= own
@@ -155,17 +172,18 @@ def _with_axes(pattern: TracedPattern, progress: _Progress) -> Found | None:
         is_loose = name in pattern.may_lack_axes
         if wanted.reduced:
             narrow(reduced[wanted], wanted.reduced)
-        if wanted.op == "input" or wanted is pattern.root:
+        if wanted.op in ("input", "iota") or wanted is pattern.root:
             narrow(labels, wanted.shape, is_loose)
         own = [*filter(None, labels + reduced.get(wanted, ()))]
         if not all(names.values()) or len({*own}) < len(own):
             return f"its `{name}` has other axes"
         if wanted.op == "input" and not is_readable(node):
             return f"its `{name}` is made inside a `jit`"
-        is_mixed = node.dtype != dtype and not is_loose and MIXES not in progress.differences
-        return MIXES if is_mixed else None
+        allowed = {result.dtype} if wanted.op == "input" else _dtypes(pattern, result)
+        is_mixed = wanted.dtype.kind == "f" and node.dtype not in allowed and not is_loose
+        return MIXES if is_mixed and MIXES not in progress.differences else None
 
-    dtype = operands[pattern.root].node.dtype
+    result = operands[pattern.root].node
     first, *others = dict.fromkeys([*filter(operands.get, pattern.parameters), *operands])
     found = difference(first)
     if not all(names.values()):  # it is not even near

@@ -21,6 +21,7 @@ def with_accelerated_call(module: Any, transform: Transform) -> Any:
     """Return an object of a subclass. The two share their attributes, so neither goes stale."""
     method = "call" if keras.is_layer(module) else "__call__"
     base: Any = type(module)
+    keras.forget_compiled_steps(module)
     return _sharing_attributes(_subclass(base, method, transform), module)
 
 

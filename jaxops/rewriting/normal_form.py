@@ -6,6 +6,7 @@
 - Products and quotients are one `mul` of any number of factors, with their numbers folded.
 - Squares, roots and reciprocals are `pow`.
 - A `where` has its constant last, and takes any nonzero condition as true.
+- `take_along_axis` of one element from each row is a step, and so is a whole linear recurrence.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ import numpy as np
 from jaxops.core.compat import Tracer, in_classic_form, jaxs_own_rule
 from jaxops.core.types import Shape
 from jaxops.rewriting import algebra
+from jaxops.rewriting.associative_scan import recurrence_at
+from jaxops.rewriting.calls import calls, is_mapped_call_of
 from jaxops.rewriting.compat import Atom, Equation, Literal, ShapedArray, is_plain_jit
 from jaxops.rewriting.def_use import DefUse
 from jaxops.rewriting.terms import Node, Term, number
@@ -25,21 +28,21 @@ LONGEST_CALL, DEEPEST_CALL = 32, 3  # which keep the time linear in the size of 
 
 
 class NormalForm:
-    """The term for each variable. An inner jaxpr has `arguments`, and `calls` around it."""
+    """The term for each variable. An inner jaxpr has `arguments`, and calls `around` it."""
 
     def __init__(
         self,
         def_use: DefUse,
         arguments: Sequence[Term] | None = None,
-        calls: Sequence[Equation] = (),
+        around: Sequence[Equation] = (),
     ):
-        self.def_use, self._calls, self._terms = def_use, calls, dict[Atom, Term]()
+        self.def_use, self._calls, self._terms = def_use, around, dict[Atom, Term]()
         self.steps: dict[int, Node] = {}  # by the identity of the equation that is each
         for var, term in zip(def_use.jaxpr.invars, arguments or (), strict=False):
             self._enter(var, term)
         for equation in def_use.jaxpr.eqns:
             is_one_array = len(equation.outvars) == 1 and not equation.effects
-            if is_one_array and all(map(_is_numeric, [*equation.invars, *equation.outvars])):
+            if is_one_array and all(is_real(x.aval) for x in (*equation.invars, *equation.outvars)):
                 node = self._enter(equation.outvars[0], self._simplified(equation)).node
                 if node.equation is equation:
                     self.steps[id(equation)] = node
@@ -73,10 +76,21 @@ class NormalForm:
                 Node(op, aval.shape, aval.dtype, operands, reduced, None, equation, made_by)
             )
 
+        if _is_a_squeeze(equation, terms):
+            name = "squeeze"
         if (places := _places(name, params, shapes, aval.shape)) is not None:
             return terms[0].moved(places)
         if name == "convert_element_type" and terms[0].node.dtype == aval.dtype:
             return terms[0]
+        if name == "iota":
+            counted = Node(name, (aval.shape[axis := params["dimension"]],), aval.dtype)
+            return Term.of(counted).moved([axis])
+        if (axis := _picked_axis(equation)) is not None:
+            x = terms[0].moved([aval.ndim if a == axis else a for a in range(aval.ndim)])
+            return step("take_along_axis", x, terms[1], reduced=(shapes[0][axis],))
+        if found := recurrence_at(equation, self.def_use):
+            a = self[found.a].moved(range(aval.ndim - found.a.aval.ndim, aval.ndim))
+            return step("linear_recurrence", a, self[found.b])
         if len(self._calls) < DEEPEST_CALL and (inner := _transparent_call(equation)):
             return NormalForm(inner, terms, (*self._calls, equation))[inner.jaxpr.outvars[0]]
         if name in ("reduce_sum", "reduce_max", "dot_general"):
@@ -91,9 +105,29 @@ class NormalForm:
         return algebra.logic(name, terms, aval.dtype, step) or step(name, *terms)
 
 
-def _is_numeric(atom: Atom) -> bool:
-    dtype = atom.aval.dtype if type(atom.aval) is ShapedArray else None
+def is_real(aval: Any) -> bool:
+    dtype = aval.dtype if type(aval) is ShapedArray else None
     return dtype == jnp.bfloat16 or getattr(dtype, "kind", "V") in "biuf"
+
+
+def _picked_axis(equation: Equation) -> int | None:
+    """Return the axis of a `take_along_axis` that has one index for each row, and no options."""
+    if not calls(equation, "take_along_axis", 2):
+        return None
+    x, indices = (atom.aval.shape for atom in equation.invars)
+    axes = [
+        axis for axis, sizes in enumerate(zip(x, indices, strict=False)) if sizes[0] != sizes[1]
+    ]
+    is_one = len(x) == len(indices) and len(axes) == 1 and indices[axes[0]] == 1
+    return axes[0] if is_one and is_mapped_call_of(equation, jnp.take_along_axis, axes[0]) else None
+
+
+def _is_a_squeeze(equation: Equation, terms: list[Term]) -> bool:
+    """Optax drops the last axis by `take(0, -1)`."""
+    if not calls(equation, "_take", 2) or terms[1].node.value != 0:
+        return False
+    shape, result = equation.invars[0].aval.shape, equation.outvars[0].aval.shape
+    return shape == (*result, 1) and is_mapped_call_of(equation, jnp.take, len(result), (0, None))
 
 
 def _places(name: str, params: Any, shapes: list[Shape], result: Shape) -> Any:
@@ -102,6 +136,8 @@ def _places(name: str, params: Any, shapes: list[Shape], result: Shape) -> Any:
         return np.argsort(params["permutation"]).tolist()
     if name == "broadcast_in_dim":
         return [*map(int, params["broadcast_dimensions"])]
+    if name == "slice" and shapes[0] == result:
+        return range(len(result))
     if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
         old, new = ({a: n for a, n in enumerate(shape) if n != 1} for shape in (shapes[0], result))
         return dict(zip(old, new, strict=True)) if [*old.values()] == [*new.values()] else None
@@ -109,10 +145,10 @@ def _places(name: str, params: Any, shapes: list[Shape], result: Shape) -> Any:
 
 
 def _transparent_call(equation: Equation) -> DefUse | None:
-    """A `custom_jvp` is its rule too, so only that of JAX's softmax is looked through."""
+    """A `custom_jvp` is its rule too, so only two of JAX's own are looked through."""
     name, params = in_classic_form(equation)
     jaxpr = params["jaxpr"] if name == "jit" and is_plain_jit(params) else None
-    if (jaxs_own_rule(equation) or "").startswith("_softmax_jvp "):
+    if (jaxs_own_rule(equation) or "").startswith(("_softmax_jvp ", "_logsumexp_impl_jvp ")):
         jaxpr = params["call_jaxpr"]
     return DefUse(jaxpr) if jaxpr and len(jaxpr.eqns) <= LONGEST_CALL else None
 

@@ -26,20 +26,29 @@ class Pattern:
     function: Callable[..., Array]
     parameters: dict[str, Any]
     near: int
+    may_widen: bool
+    behind: str | None
+    _traced: list[TracedPattern] = dataclasses.field(default_factory=list)
 
-    @functools.cached_property
-    def traced(self) -> list[TracedPattern]:
-        """One for each choice of the options."""
+    def traced(self) -> Iterator[TracedPattern]:
+        """Yield one for each choice of the options. Each is traced when it is first reached."""
         lists = {name: kind for name, kind in self.parameters.items() if isinstance(kind, list)}
-        choices = itertools.product(*lists.values())
-        return [self._trace(dict(zip(lists, choice, strict=True))) for choice in choices]
+        for i, choice in enumerate(itertools.product(*lists.values())):
+            if i == len(self._traced):
+                self._traced[i : i + 1] = [self._trace(dict(zip(lists, choice, strict=True)))]
+            yield self._traced[i]
 
     def _trace(self, options: dict[str, Any]) -> TracedPattern:
         given = {name: kind for name, kind in self.parameters.items() if name not in options}
-        axes = {name: kind.strip("?").split() for name, kind in given.items() if kind is not float}
+        axes = {name: kind.strip("?#").split() for name, kind in given.items() if kind is not float}
         lengths = dict(zip(dict.fromkeys(itertools.chain(*axes.values())), itertools.count(5)))
         shapes = {name: tuple(lengths[axis] for axis in axes.get(name, ())) for name in given}
-        nodes = [Node("input" if own else "number", own, np.dtype("f")) for own in shapes.values()]
+        nodes = [
+            Node(
+                "input" if own else "number", own, np.dtype("i" if "#" in str(given[name]) else "f")
+            )
+            for name, own in shapes.items()
+        ]
 
         def call(*arrays: Array) -> Array:
             return self.function(**dict(zip(given, arrays, strict=True)), **options)
@@ -53,6 +62,7 @@ class Pattern:
             axes={length: axis for axis, length in lengths.items()},
             may_lack_axes={name for name in axes if given[name].endswith("?")},
             options=options,
+            may_widen=self.may_widen,
         )
 
     def matches(self, candidate: Candidate) -> Iterator["Match"]:
@@ -70,23 +80,34 @@ class Pattern:
         return None
 
     def _found(self, candidate: Candidate, most: int) -> Iterator[tuple[TracedPattern, Found]]:
-        if node := candidate.node:
-            for pattern in self.traced:
+        if (node := candidate.node) and (not self.behind or _follows(node, self.behind)):
+            for pattern in self.traced():
                 if pattern.root.op == node.op:
                     yield from ((pattern, found) for found in find(pattern, node, most))
 
 
-def pattern(*, near: int = 0, **parameters: Any) -> Callable[[Callable[..., Array]], Pattern]:
+def _follows(node: Node, op: str, depth: int = 8) -> bool:
+    """Say whether such a step lies close behind the node, with no matrix product between."""
+    earlier = (term.node for term in node.operands if depth and term.node.op != "dot_general")
+    return node.op == op or any(_follows(each, op, depth - 1) for each in earlier)
+
+
+def pattern(
+    *, near: int = 0, may_widen: bool = False, behind: str | None = None, **parameters: Any
+) -> Callable[[Callable[..., Array]], Pattern]:
     """Make a function a pattern, by saying what each of its parameters stands for.
 
     - A string is an array, and names its axes. Each stands for any number of axes, in any order.
-      With `?` at the end, the array may lack some, and have any dtype.
+      With `?` at the end, the array may lack some, and have any dtype. With `#`, it holds
+      integers.
     - `float` is a constant. As a factor, it is 1 where there is none.
     - A list holds options, each of which is tried.
 
-    `explain` reports code that differs by at most `near` steps, or only in axes or precision.
+    `explain` reports code that differs by at most `near` steps, or only in axes or precision. With
+    `may_widen`, the steps to a bfloat16 result may be in float32. A pattern with many options names
+    a step that lies close `behind` its result, and is not even traced unless there is one.
     """
-    return lambda function: Pattern(function, parameters, near)
+    return lambda function: Pattern(function, parameters, near, may_widen, behind)
 
 
 class Match:
@@ -133,6 +154,7 @@ class Match:
         """Those that work on the first parameter, which nothing is gained by running twice."""
         first = next(iter(self._pattern.parameters))
 
+        @functools.cache
         def reads_it(node: Node) -> bool:
             return node is first or any(reads_it(term.node) for term in node.operands)
 

@@ -33,7 +33,7 @@ CALLS = dict(jit="jaxpr", custom_jvp_call="call_jaxpr")
 def with_recomputed_input(candidate: Candidate, replacement: Replacement) -> Replacement:
     """Extend a convolution's rewrite over the steps before it, if only it needs their results."""
     equation = candidate.equation
-    if replacement.op != "conv" or why_unsupported(equation.invars):
+    if replacement.op != "conv" or candidate.place.outside_grad or why_unsupported(equation.invars):
         return replacement
     source = equation.invars[0]
     if source.aval.size < _SIZES.fewest_elements:

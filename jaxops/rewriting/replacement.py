@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 
 from jaxops.core import choices
 from jaxops.core.compat import CPU_KEEPS_PLATFORM_BRANCHES
@@ -14,14 +15,23 @@ from jaxops.core.dispatcher import Preferences, preferences
 from jaxops.core.flags import usual_promotion
 from jaxops.core.implementation import PLAIN
 from jaxops.core.jaxpr_cache import Keyed, fingerprint
+from jaxops.core.primitive import replaced
 from jaxops.core.sharding import call_sharded
 from jaxops.ops.common.batching import in_every_example
 from jaxops.rewriting.compat import Atom, Equation, ShapedArray
 from jaxops.rewriting.def_use import DefUse
 from jaxops.rewriting.interpreter import Instruction, as_function, inputs_of
 from jaxops.rewriting.match import Candidate, Rewrite
+from jaxops.rewriting.normal_form import is_real
 
 Function: TypeAlias = Callable[..., Any]
+
+
+class Arrays(NamedTuple):
+    """Those that a rewrite takes, beyond real arrays of known shapes on one device."""
+
+    any_batch: bool = False
+    any_dtype: bool = False
 
 
 class Replacement:
@@ -34,19 +44,21 @@ class Replacement:
         self.plain = [*map(Instruction.of, self.chain)]
         self.inputs = inputs_of([*self.plain, self.by_op])
         equations = fingerprint(self.chain, self.inputs, self.by_op.operands)
-        self._key = self.op, rewrite.variant, equations, jax.enable_x64.value, preferences.value
+        self._key = self.op, rewrite.variant, equations, flags()
 
     @classmethod
-    def of(cls, candidate: Candidate, rewrite: Rewrite, any_batch: bool) -> "Replacement | str":
+    def of(cls, candidate: Candidate, rewrite: Rewrite, arrays: Arrays) -> "Replacement | str":
         """Return the replacement, or the reason for leaving the equations."""
         if any(var.aval.weak_type for var in candidate.equation.outvars):
             return "its result is weakly typed"
-        if reason := why_unsupported(rewrite.operands or (), any_batch):
+        if reason := why_unsupported(rewrite.operands or (), *arrays):
             return reason
         replacement = cls(candidate.equation, candidate.def_use, rewrite)
-        if {*map(id, rewrite.inner)} - {*map(id, replacement.chain)}:
+        is_shared = {*map(id, rewrite.inner)} - {*map(id, replacement.chain)}
+        if is_shared and not candidate.place.outside_grad:
             return "a value from its middle is used elsewhere"
-        return _why_not(Keyed(replacement._key, replacement)) or replacement
+        reason = _why_not(Keyed(replacement._key, replacement), candidate.place.in_a_loop)
+        return reason or (f"inside grad, it would be {rewrite.op}" if is_shared else replacement)
 
     def instruction(self) -> Instruction:
         return Instruction(self.equation, self.inputs, _shared(Keyed(self._key, self)))
@@ -55,10 +67,18 @@ class Replacement:
         return as_function(instructions, self.inputs, self.equation.outvars, scoped=False)
 
 
-def why_unsupported(atoms: Sequence[Atom], any_batch: bool = False) -> str | None:
+def flags() -> tuple[Any, ...]:
+    """Return the settings that a rewrite depends on."""
+    own = jax.enable_x64, jax.default_matmul_precision, jax.threefry_partitionable, preferences
+    return tuple(flag.value for flag in own)
+
+
+def why_unsupported(
+    atoms: Sequence[Atom], any_batch: bool = False, any_dtype: bool = False
+) -> str | None:
     """Say what keeps any op from taking these arrays."""
     for aval in (atom.aval for atom in atoms):
-        if type(aval) is not ShapedArray or not _is_usual(aval.dtype):
+        if type(aval) is not ShapedArray or not (any_dtype or _is_usual(aval)):
             return "it is not on real numbers of a usual type"
         if any(type(n) is not int for n in aval.shape[any_batch:]):
             return "its shape is symbolic"
@@ -69,31 +89,33 @@ def why_unsupported(atoms: Sequence[Atom], any_batch: bool = False) -> str | Non
     return None
 
 
-def _is_usual(dtype: jax.typing.DTypeLike) -> bool:
+def _is_usual(aval: Any) -> bool:
     """Leave out keys, types under a byte, float8, and 64-bit types that are switched off here."""
-    is_known = dtype == jnp.bfloat16 or getattr(dtype, "kind", "V") in "biuf"
-    is_float8 = is_known and jnp.issubdtype(dtype, jnp.floating) and jnp.finfo(dtype).bits < 16
-    return is_known and not is_float8 and jax.dtypes.canonicalize_dtype(dtype) == dtype
+    if not is_real(aval) or (jnp.issubdtype(aval.dtype, jnp.floating) and aval.dtype.itemsize < 2):
+        return False
+    return jax.dtypes.canonicalize_dtype(aval.dtype) == aval.dtype
 
 
 @functools.lru_cache(maxsize=1024)
-def _why_not(layer: Keyed) -> str | None:
+def _why_not(layer: Keyed, in_a_loop: bool) -> str | None:
     """Ask the op, by tracing it, whether it takes these arrays and beats JAX on them."""
     replacement = layer.value
     tuned, only = replacement.as_function([replacement.by_op]), replacement.rewrite.implementation
     types = [jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in replacement.inputs]
-    obstacle = why_unsupported(replacement.by_op.operands)  # of which the types say nothing
+    obstacle = why_unsupported(replacement.by_op.operands, any_dtype=True)  # not in the types
     try:
         for function in tuned, choices.with_gradient(tuned):
-            found = choices.recorded(function, *types, platform="cpu").choices
+            found = choices.recorded(function, *types, platform="cpu", in_a_loop=in_a_loop).choices
             if _pays(found, only, is_whole=not obstacle):
                 return None
     except (TypeError, ValueError) as error:
         return str(error)
-    op = replacement.op.partition(",")[0].rpartition(".")[2]
-    if (preferences.value or Preferences()).inside(op).name == PLAIN:
+    op = replacement.op.partition(",")[0]
+    if (preferences.value or Preferences()).inside(op.rpartition(".")[2]).name == PLAIN:
         return f'"{PLAIN}" is preferred'
-    return obstacle or "XLA is as quick at this shape"
+    return obstacle or "XLA is as quick at this shape" + f" as {op}" * bool(
+        replacement.rewrite.inner
+    )
 
 
 def _pays(found: list[choices.Choice], only: str | None, is_whole: bool) -> bool:
@@ -112,6 +134,8 @@ def _shared(layer: Keyed) -> Function:
     if applies := replacement.rewrite.applies:
         operands = as_function([], replacement.inputs, replacement.by_op.operands)
         tuned = _where_it_applies(applies, operands, tuned, plain)
+    if replacement.rewrite.only_under_grad:
+        tuned = _under_grad(tuned, plain)
     is_convolution = replacement.equation.primitive.name == "conv_general_dilated"
     return _on_a_cpu(replacement.op, tuned, plain, is_convolution)
 
@@ -127,6 +151,20 @@ def _by_op(equation: Equation, rewrite: Rewrite) -> Instruction:
 
     operands = equation.invars if rewrite.operands is None else rewrite.operands
     return Instruction(equation, operands, lambda *xs: call_sharded(results, *xs, like=types))
+
+
+def _under_grad(tuned: Function, plain: Function) -> Function:
+    def jvp(arrays: Sequence[Array], tangents: Sequence[Any]) -> Any:
+        moving = [i for i, each in enumerate(tangents) if not isinstance(each, SymbolicZero)]
+        return jax.jvp(
+            lambda *changed: tuned(*replaced(arrays, moving, changed)),
+            [arrays[i] for i in moving],
+            [tangents[i] for i in moving],
+        )
+
+    either = jax.custom_jvp(lambda *arrays: plain(*arrays))
+    either.defjvp(jvp, symbolic_zeros=True)
+    return either
 
 
 def _on_a_cpu(name: str, tuned: Function, plain: Function, has_convolution: bool) -> Function:

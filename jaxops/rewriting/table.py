@@ -6,36 +6,45 @@ from typing import NamedTuple, TypeVar
 
 from jaxops.rewriting.match import Candidate, MatchResult, Rewrite
 from jaxops.rewriting.patterns import Pattern
-from jaxops.rewriting.replacement import Replacement, why_unsupported
+from jaxops.rewriting.replacement import Arrays, Replacement, why_unsupported
 
 F = TypeVar("F", bound=Callable[..., MatchResult])
 
 # Most of these belong to no layer, so `explain` has nothing to say of one that cannot be examined.
-EVERYDAY = {"jit", "reshape"}
+EVERYDAY = {"add", "jit", "reduce_sum", "reshape", "scan"}
+# Other rewrites gain by an op's rule, which a backward pass that is already written will not run.
+IN_A_BACKWARD_PASS = {
+    "conv_general_dilated",
+    "ragged_dot_general",
+    "random_bits",
+    "select_and_scatter_add",
+}
 
 
 class Entry(NamedTuple):
     rewrite: Callable[..., MatchResult]
-    any_batch: bool
+    arrays: Arrays
 
 
 PRIMITIVES: dict[str, list[Entry]] = collections.defaultdict(list)
 PATTERNS: dict[Pattern, Entry] = {}
 
 
-def rewrites(*targets: Pattern | str, any_batch: bool = False) -> Callable[[F], F]:
+def rewrites(
+    *targets: Pattern | str, any_batch: bool = False, any_dtype: bool = False
+) -> Callable[[F], F]:
     """Enter a function that takes a pattern's `Match`, or a primitive's `Candidate` and parameters.
 
-    It meets only arrays of known shapes, whole on one device. With `any_batch`, their first axis
-    may be symbolic or sharded.
+    It meets only real arrays of known shapes, whole on one device. With `any_batch`, their first
+    axis may be symbolic or sharded. With `any_dtype`, they may be complex numbers or keys.
     """
 
     def enter(rewrite: F) -> F:
         for target in targets:
             if isinstance(target, Pattern):
-                PATTERNS[target] = Entry(rewrite, any_batch)
+                PATTERNS[target] = Entry(rewrite, Arrays(any_batch, any_dtype))
             else:
-                PRIMITIVES[target].append(Entry(rewrite, any_batch))
+                PRIMITIVES[target].append(Entry(rewrite, Arrays(any_batch, any_dtype)))
         return rewrite
 
     return enter
@@ -44,9 +53,9 @@ def rewrites(*targets: Pattern | str, any_batch: bool = False) -> Callable[[F], 
 def consult(candidate: Candidate) -> Replacement | str | None:
     """Return the first rewrite that can be used and pays, or else the first reason."""
     reason = None
-    for result, any_batch in _results(candidate):
+    for result, arrays in _results(candidate):
         outcome = (
-            Replacement.of(candidate, result, any_batch) if isinstance(result, Rewrite) else result
+            Replacement.of(candidate, result, arrays) if isinstance(result, Rewrite) else result
         )
         if isinstance(outcome, Replacement):
             return outcome
@@ -58,17 +67,19 @@ def near_miss(candidate: Candidate) -> str | None:
     return next(filter(None, (pattern.near_miss(candidate) for pattern in PATTERNS)), None)
 
 
-def _results(candidate: Candidate) -> Iterator[tuple[MatchResult, bool]]:
+def _results(candidate: Candidate) -> Iterator[tuple[MatchResult, Arrays]]:
     equation, name = candidate.equation, candidate.equation.primitive.name
     atoms = [*equation.invars, *equation.outvars]
-    for rewrite, any_batch in PRIMITIVES.get(name, ()):
-        if reason := why_unsupported(atoms, any_batch):
-            yield None if name in EVERYDAY else reason, any_batch
+    if candidate.place.in_a_backward_pass and name not in IN_A_BACKWARD_PASS:
+        return
+    for rewrite, arrays in PRIMITIVES.get(name, ()):
+        if reason := why_unsupported(atoms, *arrays):
+            yield None if name in EVERYDAY else reason, arrays
         else:
-            yield _asked(rewrite, candidate, **equation.params), any_batch
-    for pattern, (rewrite, any_batch) in PATTERNS.items():
+            yield _asked(rewrite, candidate, **equation.params), arrays
+    for pattern, (rewrite, arrays) in PATTERNS.items():
         for match in pattern.matches(candidate):
-            yield why_unsupported(atoms, any_batch) or _asked(rewrite, match), any_batch
+            yield why_unsupported(atoms, *arrays) or _asked(rewrite, match), arrays
 
 
 def _asked(

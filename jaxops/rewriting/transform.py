@@ -42,13 +42,14 @@ def accelerate(*, check_indices: bool = False) -> Callable[[Callable[P, R]], Acc
 def accelerate(f: Any = None, *, check_indices: bool = False) -> Any:
     """Return `f` with jaxops' ops in the place of the layers that they run faster on a CPU.
 
-    Put it inside `jax.grad`. Values and derivatives stay those of `f`, to rounding, and on a GPU
-    or TPU so does the computation. Each call runs the Python of `f` again, so it sees today's
-    weights and settings, and the arrays that it stores get their values. A module of Equinox, NNX
-    or Keras comes back as a module with the same weights. With `check_indices`, a plain `x[i]` out
-    of range is a bad value, as it is for `gather`. Without `f`, it returns a decorator.
+    Put it anywhere; it gains most inside `jax.grad`. Values and derivatives stay those of `f`, to
+    rounding, and on a GPU or TPU so does the computation. Each call runs the Python of `f` again,
+    so it sees today's weights and settings, and the arrays that it stores get their values. A
+    module of Equinox, NNX or Keras comes back as a module with the same weights. With
+    `check_indices`, a plain `x[i]` out of range is a bad value, as it is for `gather`. Without `f`,
+    it returns a decorator.
 
-    The result's `explain` takes the same arguments, and says what is rewritten and what is left.
+    The result's `explain` takes the same arguments, and lists what is costly, rewritten or not.
 
     >>> def loss(x):
     ...     return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (2, 2), (2, 2), "VALID").sum()
@@ -56,8 +57,8 @@ def accelerate(f: Any = None, *, check_indices: bool = False) -> Any:
     >>> jax.jit(jax.grad(jo.accelerate(loss)))(x).sum()
     Array(1024., dtype=float32)
     >>> jo.accelerate(loss).explain(x)
-    Line  Times  Was                                 On a CPU
-    ...   1      reduce_window_max: float32[64, 64]  max_pool
+    Cost  Line  Times  Was                                 On a CPU
+    ...%  ...   1      reduce_window_max: float32[64, 64]  max_pool
     """
     if f is None:
         return functools.partial(accelerate, check_indices=check_indices)
@@ -140,9 +141,7 @@ class _Transform:
         traced = TracedCall(call, *(leaves[i] for i in arrays))
         traced.undo()
         traced.raise_its_error()
-        return explained(
-            dataclasses.replace(self.walk, finds_near_misses=True).rewritten(traced.jaxpr)
-        )
+        return explained(dataclasses.replace(self.walk, explains=True).rewritten(traced.jaxpr))
 
 
 _TRANSFORMS = {flag: _Transform(Walk(checks_indices=flag)) for flag in (False, True)}

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxops.core.compat import in_classic_form
-from jaxops.core.dispatcher import preferences
 from jaxops.rewriting import families  # noqa: F401, it fills the table
-from jaxops.rewriting.compat import ClosedJaxpr, Equation, Jaxpr, in_the_form_of, with_params
+from jaxops.rewriting.compat import Equation, in_the_form_of, inner_jaxprs, with_params
 from jaxops.rewriting.def_use import DefUse
 from jaxops.rewriting.index_checks import marked_like, with_checked_index
 from jaxops.rewriting.interpreter import Instruction, as_function, bind
-from jaxops.rewriting.match import Candidate
+from jaxops.rewriting.match import Candidate, Place
 from jaxops.rewriting.normal_form import NormalForm
 from jaxops.rewriting.remat import with_recomputed_input
-from jaxops.rewriting.replacement import Replacement
+from jaxops.rewriting.replacement import Replacement, flags
 from jaxops.rewriting.source_info import came_through
 from jaxops.rewriting.table import consult, near_miss
 
-LOOKS_INSIDE = {"jit", "scan", "while", "cond", "remat2", "shard_map"}
+LOOPS = {"scan", "while", "cond"}  # to XLA, a branch is as far from the main program
+LOOKS_INSIDE = LOOPS | {"jit", "remat2", "shard_map"}
 HAS_ITS_OWN_RULE = {"custom_jvp_call": "custom_jvp", "custom_vjp_call": "custom_vjp"}
 
 
@@ -34,10 +34,10 @@ class Replaced(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """What became of an equation: an op, a reason for leaving it, or its rewritten inside."""
+    """What became of an equation: an op, a reason to leave it, its rewritten inside, or nothing."""
 
     equation: Equation
-    outcome: "Replaced | str | RewrittenJaxpr"
+    outcome: "Replaced | str | RewrittenJaxpr | None"
 
 
 @dataclasses.dataclass(eq=False)
@@ -72,11 +72,12 @@ class Walk:
 
     checks_indices: bool
     rewrites: bool = True
-    finds_near_misses: bool = False
+    explains: bool = False
+    place: Place = dataclasses.field(default_factory=Place)
 
     def cached(self, jaxpr: Any) -> RewrittenJaxpr:
         by_key = _cache.setdefault(jaxpr, {})
-        key = self, jax.enable_x64.value, jax.default_matmul_precision.value, preferences.value
+        key = self, flags()
         if key not in by_key:
             by_key[key] = self.rewritten(jaxpr)
         return by_key[key]
@@ -84,14 +85,18 @@ class Walk:
     def rewritten(self, jaxpr: Any) -> RewrittenJaxpr:
         normal_form = NormalForm(def_use := DefUse(jaxpr))
         result, absorbed = RewrittenJaxpr(def_use), set[int]()
+        transposed = {id(each) for each in def_use.jaxpr.eqns if came_through("transpose", each)}
+        result.meets_a_backward_pass = bool(transposed)
         for equation in reversed(def_use.jaxpr.eqns):  # so that a chain is met at its end
             if id(equation) in absorbed:
                 continue
-            step, outcomes = None, list[Any]()
-            if came_through("transpose", equation):
-                result.meets_a_backward_pass = True
-            else:
-                step, outcomes = self._replaced(Candidate(equation, normal_form))
+            place = Place(
+                self.place.in_a_loop,
+                self.place.outside_grad or bool(transposed),
+                self.place.in_a_backward_pass or id(equation) in transposed,
+            )
+            step, outcomes = self._replaced(Candidate(equation, normal_form, place))
+            outcomes = outcomes or [None] * self.explains
             for outcome in reversed(outcomes):
                 result.findings.append(Finding(equation, outcome))
                 if isinstance(outcome, Replaced):
@@ -106,7 +111,8 @@ class Walk:
 
     def _replaced(self, candidate: Candidate) -> tuple[Instruction | None, list[Any]]:
         equation, name = candidate.equation, in_classic_form(candidate.equation)[0]
-        if self.checks_indices and (checked := with_checked_index(equation)):
+        checks = self.checks_indices and not candidate.place.in_a_backward_pass
+        if checks and (checked := with_checked_index(equation)):
             return checked, [] if name == "convert_element_type" else [Replaced("index checked")]
         found = consult(candidate) if self.rewrites else None
         if isinstance(found, Replacement):
@@ -114,14 +120,16 @@ class Walk:
             return found.instruction(), [Replaced(found.op, found.chain[:-1])]
         if name in HAS_ITS_OWN_RULE:
             return self._beside_its_rule(equation)
-        if self.rewrites and self.finds_near_misses:
+        if self.rewrites and self.explains and not candidate.place.in_a_backward_pass:
             found = found or near_miss(candidate)
         outcomes = [found] if found else []
         if name not in LOOKS_INSIDE:
             return None, outcomes
         # Code for a platform is tuned already, perhaps by this walk.
         walk = self._only_checking if equation.params.get("branches_platforms") else self
-        inside = [*map(walk.cached, jax.tree.leaves(_jaxprs(equation)))]
+        in_a_loop = candidate.place.in_a_loop or name in LOOPS
+        walk = dataclasses.replace(walk, place=candidate.place._replace(in_a_loop=in_a_loop))
+        inside = [*map(walk.cached, jax.tree.leaves(inner_jaxprs(equation)))]
         if not any(each.changes for each in inside):
             return None, [*outcomes, *inside]
         enter = functools.partial(walk._enter, equation)
@@ -155,14 +163,5 @@ class Walk:
             return in_the_form_of(jaxpr, result.jaxpr) if result.changes else jaxpr
 
         return bind(
-            equation, with_params(equation, jax.tree.map(replaced, _jaxprs(equation))), *arrays
+            equation, with_params(equation, jax.tree.map(replaced, inner_jaxprs(equation))), *arrays
         )
-
-
-def _jaxprs(equation: Equation) -> dict[str, Any]:
-    """Return the parameters that are a jaxpr, or a `cond`'s tuple of them."""
-    return {
-        name: value
-        for name, value in in_classic_form(equation)[1].items()
-        if isinstance(value, Jaxpr | ClosedJaxpr) or name == "branches"
-    }

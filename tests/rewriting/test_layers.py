@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax import linen
 from jax import lax
@@ -31,6 +32,17 @@ def local_response(x):
         x
         / (2 + lax.reduce_window(x**2, 0.0, lax.add, (1, 1, 1, 5), (1,) * 4, "SAME") * 0.1) ** 0.75
     )
+
+
+def head(x):
+    labels = np.resize(abs(ROWS), len(x)).astype(np.int32)
+    return optax.softmax_cross_entropy_with_integer_labels(
+        x @ jnp.tile(x[:512].T / 9, 8), labels
+    ).mean()
+
+
+def states(a, b):
+    return lax.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a, b))[1]
 
 
 @jax.custom_jvp
@@ -85,6 +97,16 @@ LAYERS = [
     ),
     ("im2col", IMAGES, lambda x: lax.conv_general_dilated_patches(x, (3, 2), (2, 1), "SAME")),
     ("local_response_norm", IMAGES, local_response),
+    ("conv", (8, 16, 16, 64), lambda x: convolve(x, 3, 3, 64, 64)),
+    ("attention", (4, *HEADS[1:]), lambda x: jax.nn.dot_product_attention(x, x, x, x[0, :, 0, 0])),
+    ("linear_cross_entropy", (1030, 96), head),
+    (
+        "grouped_matmul",
+        (1024, 64),
+        lambda x: lax.ragged_dot(x, x.reshape(16, 64, 64), np.int32(ROWS[:16] % 99)),
+    ),
+    ("linear_recurrence", (33, 512), lambda x: states(jnp.tanh(x), x)),
+    ("random bits", MATRIX, lambda x: x * jax.random.normal(jax.random.key(0), x.shape)),
 ]
 
 

@@ -1,8 +1,6 @@
 """Unchanged models, with their state, random keys and other leaves. Gradients agree in float64."""
 
 import importlib
-import os
-import warnings
 
 import jax
 import jax.numpy as jnp
@@ -199,17 +197,6 @@ def test_haiku_inside_its_transform(transform):
     assert_near(training(jo.accelerate), training(lambda f: f), 1e-8)
 
 
-@pytest.fixture
-def keras(monkeypatch, tmp_path):
-    monkeypatch.setattr(
-        os, "environ", os.environ | dict(KERAS_BACKEND="jax", KERAS_HOME=str(tmp_path))
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.filterwarnings("ignore", ".*x64_mode")  # it would switch 64 bits on for every test
-        yield importlib.import_module("keras")
-
-
 def test_a_keras_model_stays_one(keras, tmp_path):
     layers, x = keras.layers, np.float32(images())
 
@@ -268,3 +255,12 @@ def test_keras(keras):
     variables = model.trainable_variables, model.non_trainable_variables
     values = [[variable.value for variable in each] for each in variables]
     assert_same_step(loss, *values, images(), ops={"conv", "conv, input recomputed", "max_pool"})
+
+
+def test_a_keras_model_that_has_been_fitted_compiles_its_step_again(keras):
+    model, x = keras.Sequential([keras.layers.DepthwiseConv2D(1)]), np.float32(images())
+    model.compile("sgd", "mse")
+    model.fit(x, x, verbose=0)
+    before = model.train_function
+    (model := jo.accelerate(model)).fit(x, x, verbose=0)
+    assert model.train_function is not before

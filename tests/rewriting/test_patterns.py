@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("at_any_size")
 # Equal lengths, so that only the labels can tell the axes apart.
 QKV = [normal(4, 4, 4, 4, seed=seed) for seed in range(3)]
 PADDING = jnp.arange(4) < jnp.array([1, 2, 4, 3]).reshape(4, 1, 1, 1)
-PAST = np.tri(4, dtype=bool)
+PAST, KEPT = np.tri(4, dtype=bool), QKV[2] > -0.5
 
 
 def by_hand(x, axis=-1):
@@ -56,6 +56,13 @@ ATTENTIONS = dict(
     added=attention(lambda s, m: softmax(s + jnp.where(PAST, 0, -np.inf))),
     added_first=attention(lambda s, m: softmax(jnp.where(~m, -1e9, 0) + s)),
     multiplied=attention(lambda s, m: softmax(s + -1e9 * (1.0 - m))),
+    biased=attention(lambda s, m: softmax(s + QKV[0][0])),
+    float_mask=attention(lambda s, m: softmax(s + jnp.log(m * 1.0))),
+    biased_and_masked=attention(lambda s, m: softmax(jnp.where(m, QKV[1] + s, -3e38))),
+    dropped=attention(lambda s, m: jnp.where(KEPT, softmax(jnp.where(m, s, -np.inf)) / 0.7, 0)),
+    dropped_by_flax=attention(
+        lambda s, m: softmax(jnp.where(m & PAST, s, -3e38)) * (KEPT[0] / 0.7)
+    ),
     heads_last=heads_last,
     two_axes_of_keys=two_axes_of_keys,
     shared_keys=lambda q, k, v, m: softmax(q @ k[:, :1].mT) @ v[:, :1],
@@ -66,7 +73,9 @@ ATTENTIONS = dict(
 @pytest.mark.parametrize("name", ATTENTIONS)
 def test_a_spelling_of_attention_is_found(name):
     (op,) = ops_in(ATTENTIONS[name], *QKV, PADDING)
-    assert op == ("attention, causal" if name in ("two_masks", "added") else "attention")
+    assert op == (
+        "attention, causal" if name in ("two_masks", "added", "dropped_by_flax") else "attention"
+    )
 
 
 @pytest.mark.parametrize("name", [thorough(n, unless=n == "heads_last") for n in ATTENTIONS])
@@ -87,9 +96,8 @@ def test_it_gives_what_it_gave(name):
 @pytest.mark.parametrize(
     "reason, weigh",
     [
-        ("nearly attention, but it has an extra `add`", lambda s, m: softmax(s + QKV[0])),
-        ("extra `tanh`", lambda s, m: softmax(jnp.tanh(s))),
-        ("extra `mul`", lambda s, m: softmax(s) * m),
+        ("nearly attention, but it has an extra `tanh`", lambda s, m: softmax(jnp.tanh(s))),
+        ("multiplied by floats", lambda s, m: softmax(s) * QKV[0]),
         ("extra `stop_gradient`", lambda s, m: softmax(lax.stop_gradient(s))),
         ("mixes precisions", lambda s, m: softmax(s.astype(jnp.bfloat16))),
         ("has no `sub`", lambda s, m: (e := jnp.exp(s)) / e.sum(-1, keepdims=True)),
@@ -100,12 +108,35 @@ def test_it_gives_what_it_gave(name):
         ),
         ("extra `where`", lambda s, m: softmax(jnp.where(m, s, -3e38) * 1e-30)),
         ("keep some weight", lambda s, m: softmax(jnp.where(m, s, -9))),
-        ("may have a gradient", lambda s, m: softmax(s + (1 - QKV[0].round()) * -1e9)),
     ],
 )
 def test_what_is_nearly_attention_is_left_with_the_difference(reason, weigh):
     (given,) = reasons_in(attention(weigh), *QKV, PADDING)
     assert reason in given and not ops_in(attention(weigh), *QKV, PADDING)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda q, k, v: softmax((q @ k.mT * 0.5).astype("float32")).astype(q.dtype) @ v,
+        lambda q, k, v: softmax(jnp.where(PAST, q @ k.mT, jnp.finfo(q.dtype).min)) @ v,
+        jax.nn.dot_product_attention,
+    ],
+)
+def test_attention_in_bfloat16(f):
+    arrays = [x.astype(jnp.bfloat16) for x in QKV]
+    assert ops_in(f, *arrays) & {"attention", "attention, causal"}
+    assert_unchanged(f, *arrays, tolerance=0.05)
+
+
+@pytest.mark.thorough
+def test_a_learned_bias_has_its_gradient():
+    def f(q, k, v, bias):
+        return jax.nn.dot_product_attention(q, k, v, bias, is_causal=True)
+
+    assert ops_in(f, *QKV, QKV[0][:1]) == {"attention, causal"}
+    assert_unchanged(f, *QKV, QKV[0][:1], order=2)
 
 
 def test_weights_that_are_returned_are_not_found_twice():
@@ -126,9 +157,7 @@ def test_a_mask_that_layers_share_is_no_obstacle():
 def test_ordinary_layers_are_near_nothing():
     def f(x, w):
         gate = jax.nn.sigmoid(x @ w)
-        return jax.nn.gelu(((1 - gate) * x + gate * w) @ w) @ w @ w + jax.random.uniform(
-            jax.random.key(0), x.shape
-        )
+        return jax.nn.gelu(((1 - gate) * x + gate * w) @ w) @ w @ w
 
     assert jo.accelerate(f).explain(normal(4, 4), normal(4, 4)).rows == ()
 

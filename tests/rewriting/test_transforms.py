@@ -277,9 +277,3 @@ def test_explain_gives_the_line_the_layer_and_the_outcome():
     )
     assert cumsum.line == f"{__file__}:{f.__code__.co_firstlineno + 1}"
     assert "left: XLA is as quick" in str(explanation) and not explanation.is_outside_grad
-
-
-def test_explain_says_when_it_is_outside_grad():
-    outside = jo.accelerate(jax.jit(jax.grad(loss)))
-    assert "Put accelerate inside grad" in str(outside.explain(X))
-    assert_near(outside(X), jax.grad(loss)(X), 2e-5)

@@ -113,10 +113,10 @@ def _groups(x: Array, sizes: Array) -> Array:
 
 def _fitted(sizes: Array, x: Array) -> Array:
     """Bad sizes, whose results are marked, must not make a loop run long."""
-    return jnp.where(_all_fit(sizes, x.shape[0]), rows.positions(sizes, x.shape[0]), 0)
+    return jnp.where(all_fit(sizes, x.shape[0]), rows.positions(sizes, x.shape[0]), 0)
 
 
-def _all_fit(sizes: Array, count: Any) -> Array:
+def all_fit(sizes: Array, count: Any) -> Array:
     # Each running total is checked, since the last might wrap around into range.
     ends = rows.positions(sizes, count).cumsum()
     return (rows.inside(sizes, count + 1) & rows.inside(ends, count + 1)).all()
@@ -148,7 +148,7 @@ def _sizes_fit(x: Array, kernels: Array, group_sizes: Array) -> Requirement | No
         return f"group_sizes add up to {total}, but x has {count} rows" if total > count else None
 
     values = (traced_if_symbolic(group_sizes, (count,)),)
-    fit = Requirement(values, lambda sizes: _all_fit(sizes, count), fault)
+    fit = Requirement(values, lambda sizes: all_fit(sizes, count), fault)
     return all_of(fit, promotable(x=x, kernels=kernels))
 
 

@@ -26,12 +26,14 @@ _SIZES = Thresholds(
     overhead=32,  # rows, which take about as long as reading their kernel does
     tallest=512,
     heights=4,  # each is compiled
+    groups_to_rewrite=3,
 )
 tiled = Implementation(
     "tiled",
     "Multiplies each group's rows by its own kernel alone, a tile at a time.",
     is_faster=lambda call: len(call.x) * call.kernels.size >= _SIZES.fewest_products,
     thresholds=_SIZES,
+    beats_jax=lambda call: len(call.sizes) >= _SIZES.groups_to_rewrite,
     samples=[
         Sample("grouped_matmul", normal(rows, 64), normal(8, 64, 48), integers(8, below=rows // 8))
         for rows in (24, 1500)

@@ -12,6 +12,7 @@ from jaxops.core.checks import Requirement
 from jaxops.core.compat import is_transpose
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Thresholds
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import real_floats
@@ -28,6 +29,7 @@ class _Options(NamedTuple):
     is_transposed: bool = False
     label_smoothing: float = 0
     softcap: float | None = None
+    with_terms: bool = False
 
 
 @op(
@@ -68,7 +70,28 @@ def linear_cross_entropy(
     """
     options: Any = reduction  # as `prepare` left it
     batch, head, weights = _arranged(x, kernel, labels, bias, weights, ignore_index, options)
-    return weighted(losses_of(batch, head).reshape(labels.shape), weights, options.reduction)
+    return _results(losses_of(batch, head).reshape(labels.shape), weights, options)
+
+
+def sum_and_terms(
+    x: Array,
+    kernel: Array,
+    labels: Array,
+    bias: Array | None,
+    weights: Array,
+    softcap: float | None,
+) -> tuple[Array, Array]:
+    """For `accelerate`: the weighted sum, and the losses in it, which have no gradient."""
+    options: Any = _Options("sum", with_terms=True)
+    total, losses = linear_cross_entropy(
+        x, kernel, labels, bias, weights=weights, softcap=softcap, reduction=options
+    )
+    return total, jax.lax.stop_gradient(losses)
+
+
+def _results(losses: Array, weights: Array, options: _Options) -> Any:
+    loss = weighted(losses, weights, options.reduction)
+    return (loss, losses) if options.with_terms else loss
 
 
 @linear_cross_entropy.forward_pass
@@ -90,7 +113,7 @@ def _with_gradients(
         losses, (dx, *others) = losses_and_gradients(batch, head, factors)
         gradients = dx.reshape(x.shape), *others  # so that it is sharded as `x` is
     losses = losses.reshape(labels.shape)
-    return weighted(losses, weights, name), (losses, gradients)
+    return _results(losses, weights, reduction), (losses, gradients)
 
 
 @linear_cross_entropy.backward
@@ -107,6 +130,7 @@ def _linear_cross_entropy_backward(
 ) -> tuple[Array | None, ...]:
     batch, head, weights = _arranged(x, kernel, labels, bias, weights, ignore_index, reduction)
     (losses, gradients), name = residuals, reduction.reduction
+    g = g[0] if reduction.with_terms else g
     if gradients is None:
         factors = counted(g * weights, labels, ignore_index).ravel()
         dx, dkernel, dbias = losses_and_gradients(batch, head, factors)[1]
@@ -133,7 +157,7 @@ def _take_a_table_as_it_is(kernel: Any, reduction: Any) -> Arguments:
     """XLA would write out the transpose before a loop reads it, but drops two in a row."""
     if not is_transpose(kernel):
         return {}
-    return dict(kernel=kernel.T, reduction=_Options(reduction, is_transposed=True))
+    return dict(kernel=kernel.T, reduction=_as_options(reduction)._replace(is_transposed=True))
 
 
 @linear_cross_entropy.prepare
@@ -147,8 +171,8 @@ def _check_the_arguments(
     softcap: Any,
     reduction: Any,
 ) -> Arguments:
-    name, is_transposed, *_ = reduction if type(reduction) is _Options else _Options(reduction)
-    kernel = Spec(kernel.shape[::-1], kernel.dtype) if is_transposed else kernel
+    options = _as_options(reduction)
+    kernel = Spec(kernel.shape[::-1], kernel.dtype) if options.is_transposed else kernel
     if not x.ndim or kernel.ndim != 2 or x.shape[-1] != kernel.shape[0] or kernel.shape[1] == 0:
         raise ValueError(
             f"x is {describe(x)} and kernel {describe(kernel)}, which do not match as"
@@ -163,13 +187,32 @@ def _check_the_arguments(
         raise ValueError(f"bias is {describe(bias)}, but there are {kernel.shape[1]} classes")
     if weights is not None:
         require_broadcasts("weights", weights, labels.shape)
-    options = _Options(
-        option("reduction", name, *get_args(Reduction)),
-        is_transposed,
+    option("reduction", options.reduction, *get_args(Reduction))
+    smoothing, cap = (
         fraction("label_smoothing", label_smoothing),
         positive_or_none("softcap", softcap),
     )
-    return dict(reduction=options)
+    return dict(reduction=options._replace(label_smoothing=smoothing, softcap=cap))
+
+
+def _as_options(reduction: Any) -> _Options:
+    return reduction if type(reduction) is _Options else _Options(reduction)
+
+
+@linear_cross_entropy.beats_jax(
+    Thresholds("0.10.2", "0.12.2", fewest_logits=2**22, fewest_rows=256, classes_for_a_feature=16)
+)
+def _has_large_logits(
+    x: Array,
+    kernel: Array,
+    labels: Array,
+    fewest_logits: int,
+    fewest_rows: int,
+    classes_for_a_feature: int,
+) -> bool:
+    classes = kernel.size // x.shape[-1]
+    is_narrow = classes >= classes_for_a_feature * x.shape[-1]
+    return is_narrow and labels.size >= fewest_rows and labels.size * classes >= fewest_logits
 
 
 @linear_cross_entropy.requires

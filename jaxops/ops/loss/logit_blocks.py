@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.dispatcher import dispatched
-from jaxops.core.implementation import Call, Implementation, Thresholds
+from jaxops.core.implementation import Call, Implementation, Thresholds, never
 from jaxops.core.samples import Sample, integers, normal
 from jaxops.ops.common import rows
 from jaxops.ops.common.blocks import even_size, in_blocks, joined, part, with_part_added
@@ -193,6 +193,7 @@ by_rows = Implementation(
     "Takes blocks of whole rows, and so finds the logits once for the loss and its gradients.",
     is_faster=_saves_a_large_product,
     thresholds=_SIZES,
+    beats_jax=never,
     samples=[
         Sample(
             "linear_cross_entropy",

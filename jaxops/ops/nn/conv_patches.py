@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.choices import is_in_a_loop
 from jaxops.core.compat import CPU_CONVOLUTION_IS_SLOW
-from jaxops.core.implementation import Call, Implementation, Thresholds, never
+from jaxops.core.implementation import Call, Implementation, Thresholds
 from jaxops.core.samples import Sample, normal
 from jaxops.ops.common.blocks import largest_divisor, part
 from jaxops.ops.common.pad_and_crop import padded
@@ -28,6 +29,7 @@ _SIZES = Thresholds(
     most_taps=27,
     fewest_pixels=128,  # in a part
     pixels=384,  # in a part, or four for each output, since each part reads the whole kernel
+    products_to_rewrite=2**25,
 )
 
 
@@ -51,6 +53,12 @@ def _pays(config: ConvConfig) -> bool:
     )
 
 
+def _is_large(call: Call) -> bool:
+    windows = call.config.windows
+    products = math.prod(windows.count) * windows.num_taps * call.config.outputs
+    return products >= _SIZES.products_to_rewrite or is_in_a_loop()
+
+
 def _has_unit_strides(call: Call) -> bool | str:
     return has_contiguous_patches(call) if max(call.config.windows.strides) == 1 else "it strides"
 
@@ -61,7 +69,7 @@ patches = Implementation(
     supports=has_contiguous_patches,
     is_faster=lambda call: CPU_CONVOLUTION_IS_SLOW and _pays(call.config),
     thresholds=_SIZES,
-    beats_jax=never,
+    beats_jax=_is_large,
     samples=[
         Sample("conv", normal(2, 32, 32, 32), normal(3, 3, 32, 32), padding=[(1, 1), (4, 0)]),
         Sample("conv", normal(6, 21, 20, 32), normal(2, 3, 32, 40), 2),

@@ -7,7 +7,8 @@ convolutions that autodiff writes for the gradients take a hundred times as long
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.implementation import Call, Implementation, Thresholds, always, never
+from jaxops.core.choices import is_in_a_loop
+from jaxops.core.implementation import Call, Implementation, Thresholds, always
 from jaxops.core.precision import is_narrow
 from jaxops.core.samples import Sample, normal
 from jaxops.ops.common.pad_and_crop import padded
@@ -35,7 +36,7 @@ vectorized = Implementation(
     supports=_has_known_windows,
     is_faster=_needs_converting,
     thresholds=_SIZES,
-    beats_jax=never,
+    beats_jax=lambda call: is_in_a_loop(),
     samples=[
         Sample("conv", normal(8, 16, 32, 32), normal(3, 3, 16, 50), layout="NCHW"),
         Sample("conv", normal(8, 32, 32, 16), normal(3, 3, 16, 48)),

@@ -1,5 +1,6 @@
 """Recurrent layers. Every product but the recurrent one leaves the loop."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ from jaxops.ops.nn.inplace_scan import scan_in_place
 )
 def lstm(
     x: ArrayLike,
-    kernel: ArrayLike,
+    kernel: ArrayLike | None,
     recurrent_kernel: ArrayLike,
     bias: ArrayLike | None = None,
     *,
@@ -41,7 +42,8 @@ def lstm(
     """Run an LSTM over `x`, of shape `[batch, time, features]`, and return `ys, (c, h)`.
 
     `kernel` is `[features, 4 * hidden]` and `recurrent_kernel` is `[hidden, 4 * hidden]`, with the
-    gates in the order i, f, g, o. `state` is `(c, h)`, and zeros by default.
+    gates in the order i, f, g, o. `state` is `(c, h)`, and zeros by default. With a `kernel` of
+    `None`, `x` is that product already.
 
     Past its length, a sequence gives zeros and keeps its state; its padding, even NaN, touches no
     result or gradient. `reverse` runs each from its own end, and leaves the outputs in place.
@@ -77,7 +79,7 @@ def _lstm_step_back(transposed: Array, dstate: Any, z: Array, item: Any) -> Any:
 @lstm.forward_pass
 def _lstm(
     x: Array,
-    kernel: Array,
+    kernel: Array | None,
     recurrent_kernel: Array,
     bias: Array | None,
     state: Any,
@@ -88,7 +90,10 @@ def _lstm(
         x=x, kernel=kernel, recurrent_kernel=recurrent_kernel, bias=bias, state=state
     )
     active, (no_state, empty) = _active(x, lengths), _zeros(x, recurrent_kernel)
-    buffers, first = (_where(active, x) @ kernel, empty, empty), tuple(state or [no_state] * 2)
+    buffers, first = (
+        (_projected(_where(active, x), kernel, None), empty, empty),
+        tuple(state or [no_state] * 2),
+    )
     last, (z, cells, ys) = scan_in_place(
         _lstm_step, (recurrent_kernel, bias), first, buffers, active, reverse
     )
@@ -99,7 +104,7 @@ def _lstm(
 def _lstm_backward(
     g: Any,
     x: Array,
-    kernel: Array,
+    kernel: Array | None,
     recurrent_kernel: Array,
     state: Any,
     lengths: Array | None,
@@ -112,8 +117,8 @@ def _lstm_backward(
         _lstm_step_back, _transposed(recurrent_kernel), dlast, z, items, not reverse
     )
     before = _before(ys, state and state[1], active, reverse)
-    dkernels = outer_sum(_where(active, x), dz), outer_sum(before, dz)
-    return dz @ kernel.T, *dkernels, dz.sum((0, 1)), dstate
+    dx, dkernel = _through_the_kernel([dz], _where(active, x), kernel)
+    return dx, dkernel, outer_sum(before, dz), dz.sum((0, 1)), dstate
 
 
 @op(
@@ -126,7 +131,7 @@ def _lstm_backward(
 )
 def gru(
     x: ArrayLike,
-    kernel: ArrayLike,
+    kernel: ArrayLike | None,
     recurrent_kernel: ArrayLike,
     bias: ArrayLike | None = None,
     recurrent_bias: ArrayLike | None = None,
@@ -134,17 +139,21 @@ def gru(
     state: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
     reverse: bool = False,
+    reset_after: bool = True,
 ) -> tuple[Array, Array]:
     """Run a GRU over `x` as `lstm` does, and return `ys, h`.
 
     The kernels and the biases have `3 * hidden` columns, for the gates r, z, n. The reset is
-    applied after the recurrent product and its bias, as in PyTorch and Flax.
+    applied after the recurrent product and its bias, as in PyTorch and Flax. Without `reset_after`,
+    it is applied to the state before the product, as in Haiku.
 
     >>> ys, h = jo.gru(jnp.ones((2, 5, 3)), jnp.ones((3, 24)), jnp.ones((8, 24)))
     >>> ys.shape, h.shape
     ((2, 5, 8), (2, 8))
     """
-    return _gru(x, kernel, recurrent_kernel, bias, recurrent_bias, state, lengths, reverse)[0]
+    return _gru(
+        x, kernel, recurrent_kernel, bias, recurrent_bias, state, lengths, reverse, reset_after
+    )[0]
 
 
 def _gru_step(weights: Any, h: Array, rows: Any, active: Array | None) -> Any:
@@ -169,21 +178,44 @@ def _gru_step_back(transposed: Array, dlater: Array, rows: Any, item: Any) -> An
     return _where(active, dbefore, dlater), (dgates, dn, dhn)
 
 
-def _parted(columns: Array) -> list[Array]:
+def _early_reset_step(weights: Any, h: Array, rows: Any, active: Array | None) -> Any:
+    """Keeps what `_gru_step` does, with the reset state in place of what is reset."""
+    to_gates, to_candidate = weights
+    r, z = jnp.split(gates := rows[0] + _projected(h, *to_gates), 2, 1)
+    n = rows[1] + _projected(reset := lax.logistic(r) * h, *to_candidate)
+    new = lax.logistic(-z) * jnp.tanh(n) + lax.logistic(z) * h
+    return _where(active, new, h), (gates, n, reset, _where(active, new))
+
+
+def _early_reset_step_back(transposed: Any, dlater: Array, rows: Any, item: Any) -> Any:
+    (before, dy, active), (gates, n, reset) = item, rows
+    zr, zz = jnp.split(gates, 2, 1)
+    (r, r_slope), (z, z_slope) = map(_sigmoid_and_slope, (zr, zz))
+    dh = dlater + dy
+    dreset = (dn := _where(active, dh * (lax.logistic(-zz) * _tanh_slope(n)))) @ transposed[1]
+    dgates = jnp.concatenate(
+        [dreset * (before * r_slope), dh * ((before - jnp.tanh(n)) * z_slope)], 1
+    )
+    dbefore = dh * z + dreset * r + (dgates := _where(active, dgates)) @ transposed[0]
+    return _where(active, dbefore, dlater), (dgates, dn, _where(active, reset))
+
+
+def _parted(columns: Any) -> list[Any]:
     """Return the columns of the two gates, and those of the candidate."""
-    return jnp.split(columns, [columns.shape[-1] // 3 * 2], -1)
+    return [None] * 2 if columns is None else jnp.split(columns, [columns.shape[-1] // 3 * 2], -1)
 
 
 @gru.forward_pass
 def _gru(
     x: Array,
-    kernel: Array,
+    kernel: Array | None,
     recurrent_kernel: Array,
     bias: Array | None,
     recurrent_bias: Array | None,
     state: Array | None,
     lengths: Array | None,
     reverse: bool,
+    reset_after: bool,
 ) -> tuple[Any, tuple[Any, Array]]:
     x, kernel, recurrent_kernel, bias, recurrent_bias, state = real_floats(
         x=x,
@@ -194,12 +226,13 @@ def _gru(
         state=state,
     )
     active, (no_state, empty) = _active(x, lengths), _zeros(x, recurrent_kernel)
-    biases = (None, None) if bias is None else _parted(bias)
-    given = map(_projected, [_where(active, x)] * 2, _parted(kernel), biases)
-    weights, first = (recurrent_kernel, recurrent_bias), no_state if state is None else state
-    last, (*kept, ys) = scan_in_place(
-        _gru_step, weights, first, (*given, empty, empty), active, reverse
-    )
+    inputs = _parted(_where(active, x)) if kernel is None else [_where(active, x)] * 2
+    buffers = *map(_projected, inputs, _parted(kernel), _parted(bias)), empty, empty
+    step, weights = _gru_step, [recurrent_kernel, recurrent_bias]
+    if not reset_after:
+        step, weights = _early_reset_step, [*zip(*map(_parted, weights), strict=True)]
+    first = no_state if state is None else state
+    last, (*kept, ys) = scan_in_place(step, weights, first, buffers, active, reverse)
     return (ys, last), (tuple(kept), ys)
 
 
@@ -207,24 +240,45 @@ def _gru(
 def _gru_backward(
     g: Any,
     x: Array,
-    kernel: Array,
+    kernel: Array | None,
     recurrent_kernel: Array,
     state: Array | None,
     lengths: Array | None,
     reverse: bool,
+    reset_after: bool,
     residuals: tuple[Any, Array],
-) -> tuple[Array, ...]:
+) -> tuple[Array | None, ...]:
     (dys, dlast), (kept, ys), active = g, residuals, _active(x, lengths)
     before = _before(ys, state, active, reverse)
     items = before, _where(active, dys), active
-    dstate, (dgates, dn, dhn) = scan_in_place(
-        _gru_step_back, _transposed(recurrent_kernel), dlast, kept, items, not reverse
+    if reset_after:
+        transposed = _transposed(recurrent_kernel)
+        dstate, (dgates, dn, dhn) = scan_in_place(
+            _gru_step_back, transposed, dlast, kept, items, not reverse
+        )
+        products = (before, dgates), (before, dhn)
+    else:
+        halves = [*map(_transposed, _parted(recurrent_kernel))]
+        dstate, (dgates, dn, reset) = scan_in_place(
+            _early_reset_step_back, halves, dlast, kept, items, not reverse
+        )
+        products = (before, dgates), (reset, dn)
+    return (
+        *_through_the_kernel([dgates, dn], _where(active, x), kernel),
+        jnp.hstack([outer_sum(*each) for each in products]),
+        jnp.hstack([d.sum((0, 1)) for d in (dgates, dn)]),
+        jnp.hstack([d.sum((0, 1)) for _, d in products]),
+        dstate,
     )
-    sides = (_where(active, x), (dgates, dn)), (before, (dgates, dhn))
-    dkernels = (jnp.hstack([outer_sum(seen, d) for d in parts]) for seen, parts in sides)
-    dbiases = (jnp.hstack([d.sum((0, 1)) for d in parts]) for _, parts in sides)
-    to_gates, to_candidate = _parted(kernel)
-    return dgates @ to_gates.T + dn @ to_candidate.T, *dkernels, *dbiases, dstate
+
+
+def _through_the_kernel(parts: list[Array], x: Array, kernel: Array | None) -> tuple[Array, Any]:
+    """Return the gradients of `x` and the kernel, given those of the product's columns in parts."""
+    if kernel is None:
+        return jnp.concatenate(parts, -1), None
+    kernels = _parted(kernel) if parts[1:] else [kernel]
+    dx = functools.reduce(jnp.add, (d @ own.T for d, own in zip(parts, kernels, strict=True)))
+    return dx, jnp.hstack([outer_sum(x, d) for d in parts])
 
 
 @lstm.prepare
@@ -252,7 +306,7 @@ def _match_the_gru(
 
 
 def _match(
-    gates: int, x: Spec, kernel: Spec, recurrent: Spec, lengths: Any, biases: Any, states: Any
+    gates: int, x: Spec, kernel: Any, recurrent: Spec, lengths: Any, biases: Any, states: Any
 ) -> Arguments:
     if x.ndim != 3:
         raise ValueError(f"x is {describe(x)}, but must be [batch, time, features]")
@@ -261,6 +315,8 @@ def _match(
             f"recurrent_kernel is {describe(recurrent)}, but must be [hidden, {gates} * hidden]"
         )
     (batch, _, features), (hidden, columns) = x.shape, recurrent.shape
+    if kernel is None and features != columns:
+        raise ValueError(f"x is {describe(x)}, but with no kernel it needs {columns} features")
     for arrays, shape in [
         (dict(kernel=kernel), (features, columns)),
         (biases, (columns,)),
@@ -304,8 +360,9 @@ def _where(active: Array | None, new: Any, old: Any = None) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(active, a, b), new, old)
 
 
-def _projected(x: Array, kernel: Array, bias: Array | None) -> Array:
-    return x @ kernel if bias is None else x @ kernel + bias
+def _projected(x: Array, kernel: Array | None, bias: Array | None) -> Array:
+    y = x if kernel is None else x @ kernel
+    return y if bias is None else y + bias
 
 
 def _zeros(x: Array, recurrent_kernel: Array) -> list[Array]:

@@ -4,6 +4,7 @@ On a CPU, JAX runs the rounds as a loop over whole arrays. Written out, they fus
 Threefry is from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ from jaxops.core.dispatcher import dispatched
 from jaxops.core.implementation import Call, Implementation, Thresholds
 from jaxops.core.samples import Sample, key
 from jaxops.core.types import Shape
+from jaxops.ops.common.fusion import materialize_if_large
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
@@ -30,6 +32,12 @@ def draw(sampler: Callable[..., Array], key: Array, shape: Shape, dtype: Any) ->
     return sampler(key, shape, dtype)
 
 
+def stored_bits(key: Array, shape: Shape, dtype: Any) -> Array:
+    """For readers that are not ours. XLA would run the rounds again in each of them."""
+    bits = functools.partial(draw, jax.random.bits, key, shape, dtype)
+    return materialize_if_large(bits, lax.iota(np.int8, math.prod(shape)))
+
+
 def _is_threefry(call: Call) -> bool | str:
     is_default = (
         jax.random.key_impl(call.key) == "threefry2x32" and jax.threefry_partitionable.value
@@ -40,13 +48,14 @@ def _is_threefry(call: Call) -> bool | str:
     return (type(size) is int and size < 2**32) or "32 bits cannot count the draws"
 
 
-_SIZES = Thresholds("0.10.2", "0.12.2", fewest_draws=2**12)
+_SIZES = Thresholds("0.10.2", "0.12.2", fewest_draws=2**12, fewest_to_rewrite=2**15)
 unrolled = Implementation(
     "unrolled",
     "Writes out the rounds of JAX's generator, which then fuse. The bits are the same.",
     supports=_is_threefry,
     is_faster=lambda call: math.prod(call.shape) >= _SIZES.fewest_draws,
     thresholds=_SIZES,
+    beats_jax=lambda call: math.prod(call.shape) >= _SIZES.fewest_to_rewrite,
     samples=[Sample("random.uniform", key(), [16]), Sample("random.normal", key(), [512, 512])],
 )
 

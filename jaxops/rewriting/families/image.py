@@ -9,20 +9,23 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.ops.image.resizing import resize
+from jaxops.rewriting.calls import calls, is_call_of
 from jaxops.rewriting.match import Candidate, MatchResult, Rewrite
 from jaxops.rewriting.table import rewrites
 
 
 @rewrites("jit")
 def _resizing(candidate: Candidate, **_: Any) -> MatchResult:
-    if not candidate.calls("_resize", 1) or not candidate.is_on_floats:
+    if not calls(candidate.equation, "_resize", 1) or not candidate.is_on_floats:
         return None
     (x,), shape = candidate.types, candidate.result.shape
     if len(shape) != x.ndim:
         return None
     for method, antialias in itertools.product(("linear", "nearest"), (True, False)):
         options: Any = dict(method=method, antialias=antialias)
-        if candidate.is_call_of(functools.partial(jax.image.resize, shape=shape, **options)):
+        if is_call_of(
+            candidate.equation, functools.partial(jax.image.resize, shape=shape, **options)
+        ):
             break
     else:
         return "XLA is as quick with a filter this wide"

@@ -31,7 +31,7 @@ def _running_products(candidate: Candidate, **_: Any) -> MatchResult:
 def _products(candidate: Candidate, *, axes: Shape, **_: Any) -> MatchResult:
     if not candidate.is_on_floats:
         return NOT_FLOATS
-    return Rewrite("prod", lambda x: prod(x, axes))
+    return Rewrite("prod", lambda x: prod(x, axes), only_under_grad=True)
 
 
 @rewrites("argmax", "argmin")

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxops.ops.shape.padding import pad
 from jaxops.ops.shape.repeating import repeat
+from jaxops.rewriting.calls import calls, is_call_of
 from jaxops.rewriting.compat import Equation
 from jaxops.rewriting.def_use import DefUse
 from jaxops.rewriting.match import Candidate, MatchResult, Rewrite
@@ -17,7 +18,7 @@ from jaxops.rewriting.terms import Term
 
 @rewrites("jit")
 def _mirrored_borders(candidate: Candidate, *, jaxpr: Any, **_: Any) -> MatchResult:
-    if not candidate.calls("_pad", 2) or not candidate.is_on_floats:
+    if not calls(candidate.equation, "_pad", 2) or not candidate.is_on_floats:
         return None
     x, inside = candidate.types[0], DefUse(jaxpr)
     widths = np.zeros((x.ndim, 2), int)
@@ -29,11 +30,11 @@ def _mirrored_borders(candidate: Candidate, *, jaxpr: Any, **_: Any) -> MatchRes
         widths[axis, side] += joining.invars[-side].aval.shape[axis]
     for mode in ("reflect", "symmetric") if widths.any() else ():
         options: Any = dict(mode=mode)
-        if candidate.is_call_of(lambda x, _: jnp.pad(x, widths, **options)):  # noqa: B023
+        if is_call_of(candidate.equation, lambda x, _: jnp.pad(x, widths, **options)):  # noqa: B023
             if (widths.max(1) > np.array(x.shape) - (mode == "reflect")).any():
                 return "it reflects more than once"
             mirrored = functools.partial(pad, widths=widths.tolist(), **options)
-            return Rewrite("pad", mirrored, candidate.equation.invars[:1])
+            return Rewrite("pad", mirrored, candidate.equation.invars[:1], only_under_grad=True)
     return None
 
 

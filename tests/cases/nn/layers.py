@@ -19,7 +19,9 @@ def stepped(step, x, states, lengths, reverse):
 
 def lstm(x, kernel, recurrent_kernel, bias=0, state=None, lengths=None, reverse=False):
     def step(x, c, h):
-        i, f, g, o = np.split(x @ kernel + h @ recurrent_kernel + bias, 4)
+        i, f, g, o = np.split(
+            (x if kernel is None else x @ kernel) + h @ recurrent_kernel + bias, 4
+        )
         c = expit(f) * c + expit(i) * np.tanh(g)
         return c, expit(o) * np.tanh(c)
 
@@ -28,12 +30,26 @@ def lstm(x, kernel, recurrent_kernel, bias=0, state=None, lengths=None, reverse=
 
 
 def gru(
-    x, kernel, recurrent_kernel, bias=0, recurrent_bias=0, state=0, lengths=None, reverse=False
+    x,
+    kernel,
+    recurrent_kernel,
+    bias=0,
+    recurrent_bias=0,
+    state=0,
+    lengths=None,
+    reverse=False,
+    reset_after=True,
 ):
     def step(x, h):
-        xr, xz, xn = np.split(x @ kernel + bias, 3)
+        xr, xz, xn = np.split((x if kernel is None else x @ kernel) + bias, 3)
         hr, hz, hn = np.split(h @ recurrent_kernel + recurrent_bias, 3)
-        return [expit(-xz - hz) * np.tanh(xn + expit(xr + hr) * hn) + expit(xz + hz) * h]
+        reset = expit(xr + hr)
+        hn = (
+            reset * hn
+            if reset_after
+            else np.split(reset * h @ recurrent_kernel + recurrent_bias, 3)[2]
+        )
+        return [expit(-xz - hz) * np.tanh(xn + hn) + expit(xz + hz) * h]
 
     return stepped(step, x, np.zeros((1, len(x), len(recurrent_kernel))) + state, lengths, reverse)
 
@@ -54,12 +70,17 @@ CASES = [
     Case(jo.lstm, lstm, *of_lstm[:3], state=[h, h / 2], lengths=lengths, reverse=True),
     Case(jo.gru, gru, *of_gru, state=h, lengths=lengths),
     Case(jo.gru, gru, *of_gru[:3], reverse=True),
+    Case(
+        jo.gru, gru, normal(4, 3, 6), None, *of_gru[2:], state=h, lengths=lengths, reset_after=False
+    ),
+    Case(jo.lstm, lstm, normal(4, 3, 8), None, *of_lstm[2:], lengths=lengths),
     Case(jo.dropout, dropout, seed, x, floats(0.3), fixed="rate"),
 ]
 
 REFUSALS = [
     Refusal(jo.lstm, ValueError, r"\[hidden, 4 \* hidden\]", *of_gru[:3]),
     Refusal(jo.lstm, ValueError, r"kernel is float32\[8, 5\]", x, normal(8, 5), normal(2, 8)),
+    Refusal(jo.lstm, ValueError, "with no kernel it needs 8", x, None, normal(2, 8)),
     Refusal(jo.lstm, ValueError, "the pair", *of_lstm, state=[h]),
     BadValue(jo.lstm, r"lengths\[1\] is 9", *of_lstm, lengths=ints([3, 9, 0, 1])),
     BadValue(jo.gru, r"lengths\[0\] is -1", *of_gru, lengths=ints([-1, 1, 0, 1])),

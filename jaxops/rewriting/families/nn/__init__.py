@@ -6,4 +6,6 @@ from jaxops.rewriting.families.nn import (  # noqa: F401
     convolution,
     normalization,
     pooling,
+    recurrences,
+    recurrent,
 )

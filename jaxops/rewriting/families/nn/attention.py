@@ -1,17 +1,15 @@
-"""Attention: a product, scaled and perhaps masked, whose softmax weighs a second product."""
+"""Attention: a product, perhaps biased or masked, whose softmax weighs a second product."""
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.rewriting.families.nn import masks
 from jaxops.rewriting.families.nn.attention_call import AttentionCall
-from jaxops.rewriting.match import MatchResult
+from jaxops.rewriting.match import OWN_PRECISION, MatchResult, has_its_own_precision
 from jaxops.rewriting.patterns import Match, pattern
 from jaxops.rewriting.table import rewrites
 
@@ -21,46 +19,72 @@ def _softmax_by_hand(x: Array) -> Array:
     return powers / powers.sum(-1, keepdims=True)
 
 
+def _selected(weights: Array, kept: Array, gain: Array) -> Array:
+    return jnp.where(kept, weights * gain, 0)
+
+
+def _multiplied(weights: Array, kept: Array, gain: Array) -> Array:
+    return weights * kept * gain
+
+
 @pattern(
     q="batch query depth",
     k="batch key depth",
     v="batch key width",
     mask="batch query key?",
+    bias="batch query key?",
+    kept="batch query key?",
     scale=float,
     fill=float,
+    gain=float,
+    has_a_bias=[False, True],
+    drop=[None, _selected, _multiplied],
     softmax=[jax.nn.softmax, _softmax_by_hand],
     hide=[masks.unmasked, masks.selected, masks.added, masks.multiplied],
     near=3,
+    may_widen=True,
+    behind="exp",
 )
 def _attention(
     q: Array,
     k: Array,
     v: Array,
     mask: Array,
+    bias: Array,
+    kept: Array,
     scale: Array,
     fill: Array,
+    gain: Array,
+    has_a_bias: bool,
+    drop: Callable[..., Array] | None,
     softmax: Callable[..., Array],
     hide: Callable[..., Array],
 ) -> Array:
-    return softmax(hide(q @ k.mT * scale, mask, fill)) @ v
+    scores = q @ k.mT * scale
+    weights = softmax(hide(scores + bias if has_a_bias else scores, mask, fill))
+    return (drop(weights, kept, gain) if drop else weights) @ v
 
 
 @rewrites(_attention)
 def _as_attention(match: Match) -> MatchResult:
-    hide, dtype = match.options["hide"], match.result.node.dtype
+    hide, drop, dtype = match.options["hide"], match.options["drop"], match.result.node.dtype
     mask = [] if hide is masks.unmasked else [match["mask"]]
+    bias, kept = (
+        [match["bias"]] if match.options["has_a_bias"] else [],
+        [match["kept"]] if drop else [],
+    )
     fill = match.number("fill") if mask else -math.inf
-    if any(
-        each.node.equation.params["precision"] != _default_precision()
-        for each in match.steps("dot_general")
-    ):
-        return "it asks for a precision of its own"
-    if dtype.itemsize < 4:
-        return "the op would multiply its half types in float32"
+    products = [each.node.equation for each in match.steps("dot_general")]
+    if dtype != jnp.bfloat16 and any(map(has_its_own_precision, products)):  # none is finer there
+        return OWN_PRECISION
+    if dtype == jnp.float16:
+        return "its scores may overflow float16, and the op's do not"
     if not fill < 10 * masks.underflows_below(dtype):
         return "a hidden key may keep some weight"
     if hide is masks.multiplied and not masks.is_discrete(mask[0]):
         return "its mask holds floats, which may have a gradient"
+    if drop is _multiplied and not masks.holds_flags(kept[0]):
+        return "its weights are multiplied by floats, and not by dropout's flags"
 
     # Of the axes that only the queries have, the shorter are heads that share their keys.
     sharing = sorted(match.axes["query"], key=lambda label: label.length)
@@ -78,12 +102,9 @@ def _as_attention(match: Match) -> MatchResult:
         fill,
         hide,
         is_causal,
+        bool(bias),
+        match.number("gain") if drop else None,
     )
-    operands = [match["q"], match["k"], match["v"], *factors, *mask * call.needs_a_check(dtype)]
+    given = [*bias, *kept, *factors, *mask * call.needs_a_check(dtype)]
+    operands = [match["q"], match["k"], match["v"], *given]
     return match.rewrite("attention, causal" if is_causal else "attention", call, operands)
-
-
-def _default_precision() -> Any:
-    """Return the precision of a product that asks for none, as those in the op do."""
-    (product,) = jax.make_jaxpr(lambda x: lax.dot(x, x))(np.ones(1, np.float32)).eqns
-    return product.params["precision"]

@@ -1,7 +1,8 @@
-"""Convolutions, in any layout."""
+"""Convolutions in any layout, and those that autodiff has written for their gradients."""
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -14,6 +15,8 @@ from jaxops.rewriting.constants import ask_of_constants
 from jaxops.rewriting.match import NOT_FLOATS, Candidate, MatchResult, Rewrite
 from jaxops.rewriting.replacement import why_unsupported
 from jaxops.rewriting.table import rewrites
+
+NO_SUCH = "jaxops has no such convolution"
 
 
 @rewrites("conv_general_dilated", any_batch=True)
@@ -34,10 +37,16 @@ def _convolution(
     (x, kernel), groups = candidate.types, feature_group_count
     if not candidate.is_on_floats or candidate.result.dtype != x.dtype:
         return NOT_FLOATS if candidate.result.dtype == x.dtype else "its result has another dtype"
-    if batch_group_count > 1 or not 1 <= len(image) <= 3 or np.max(padding) > WIDEST_PADDING:
-        return "jaxops has no such convolution"
-    if groups == 1 and max(lhs_dilation) > 1:
-        return _transposed(candidate)
+    if not 1 <= len(image) <= 3 or np.max(padding) > WIDEST_PADDING:
+        return NO_SUCH
+    if groups == 1 and _is_for_a_kernel(candidate):
+        return _for_a_kernel(candidate)
+    if batch_group_count > 1:
+        return NO_SUCH
+    if max(lhs_dilation) > 1 and (
+        isinstance(found := _transposed(candidate), Rewrite) or groups == 1
+    ):
+        return found
 
     # The op neither crops nor spaces out its input, so that comes first.
     axes = zip(padding, lhs_dilation, strict=True)
@@ -75,7 +84,9 @@ def _transposed(candidate: Candidate) -> MatchResult:
     """A convolution of a spaced-out input is the transpose of one with strides."""
     params, kernel = candidate.equation.params, candidate.types[1]
     (batch, channels, *image), (outputs, inputs, *window), result = params["dimension_numbers"]
-    strides, dilation = params["lhs_dilation"], params["rhs_dilation"]
+    strides, dilation, groups = map(
+        params.get, ("lhs_dilation", "rhs_dilation", "feature_group_count")
+    )
     if reason := why_unsupported(candidate.equation.invars):
         return reason
     if max(params["window_strides"]) > 1:
@@ -88,18 +99,61 @@ def _transposed(candidate: Candidate) -> MatchResult:
     shape = [candidate.result.shape[axis] for axis in last]
 
     def by_conv_transpose(x: Array, kernel: Array) -> Array:
+        flipped = lax.rev(kernel, window).transpose(*window, outputs, inputs)
+        *size, _, columns = flipped.shape
+        by_group = flipped.reshape(*size, groups, -1, columns).swapaxes(-3, -2)
         y = conv_transpose(
             x.transpose(batch, *image, channels),
-            lax.rev(kernel, window).transpose(*window, outputs, inputs),
+            by_group.reshape(*size, -1, groups * columns),
             shape,
             strides,
             padding=[(before, max(after, 0)) for before, after in padding],
             dilation=dilation,
+            groups=groups,
             precision=params["precision"],
         )
         return y.transpose(np.argsort(last))
 
     return Rewrite("conv_transpose", by_conv_transpose)
+
+
+def _is_for_a_kernel(candidate: Candidate) -> bool:
+    """Either reading is right. A kernel's gradient has a whole image as its window."""
+    params, (_, kernel) = candidate.equation.params, candidate.types
+    _, (_, _, *window), (_, _, *result) = params["dimension_numbers"]
+    if not candidate.place.in_a_backward_pass or why_unsupported(candidate.equation.invars):
+        return False
+    taps, pixels = np.take(kernel.shape, window), np.take(candidate.result.shape, result)
+    return params["batch_group_count"] > 1 or bool(taps.prod() > pixels.prod())
+
+
+def _for_a_kernel(candidate: Candidate) -> MatchResult:
+    """The batch and the channels have changed places, and so have the strides and the dilation."""
+    params, (x, g) = candidate.equation.params, candidate.types
+    (channels, batch, *image), (outputs, rows, *pixels), result = params["dimension_numbers"]
+    last = *result[2:], *result[:2]
+    shape, count = [candidate.result.shape[a] for a in last], np.take(g.shape, pixels)
+    strides, dilation, gaps = map(
+        np.array, map(params.get, ("rhs_dilation", "window_strides", "lhs_dilation"))
+    )
+    before = np.array(params["padding"])[:, 0]
+    covered = (count - 1) * strides + (np.array(shape[:-2]) - 1) * dilation + 1
+    padding = np.stack([before, covered - before - (np.take(x.shape, image) - 1) * gaps - 1], 1)
+    margins = [(0, 0, 0), *map(tuple, np.c_[padding.clip(max=0), gaps - 1].tolist()), (0, 0, 0)]
+    options: Any = dict(
+        strides=strides.tolist(),
+        padding=padding.clip(0).tolist(),
+        dilation=dilation.tolist(),
+        groups=params["batch_group_count"],
+        precision=params["precision"],
+    )
+
+    def by_the_rule(x: Array, g: Array) -> Array:
+        x = lax.pad(x.transpose(batch, *image, channels), np.zeros((), x.dtype), margins)
+        pullback = jax.vjp(lambda kernel: conv(x, kernel, **options), jnp.zeros(shape, x.dtype))[1]
+        return pullback(g.transpose(rows, *pixels, outputs))[0].transpose(np.argsort(last))
+
+    return Rewrite("conv, the kernel's gradient", by_the_rule)
 
 
 def _copies_patches(candidate: Candidate, windows: Windows) -> bool:

@@ -37,6 +37,10 @@ def is_discrete(mask: Operand) -> bool:
     return node.op == "convert_element_type" and node.operands[0].node.dtype.kind in "biu"
 
 
+def holds_flags(mask: Operand) -> bool:
+    return is_discrete(mask) and mask.node.operands[0].node.dtype == bool
+
+
 class MaskFacts(NamedTuple):
     """Each is false for a mask that is not constant."""
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -17,13 +18,28 @@ from jaxops.rewriting.patterns import Match, pattern
 from jaxops.rewriting.table import rewrites
 
 
+def _min_pool(x: Array, **options: Any) -> Array:
+    return -max_pool(-x, **options)
+
+
+_POOLS: dict[bool, Callable[..., Array]] = {True: max_pool, False: _min_pool}
+
+
 @rewrites("reduce_window_max", "reduce_window_min", any_batch=True)
 def _extremes(candidate: Candidate, **_: Any) -> MatchResult:
-    def min_pool(x: Array, **options: Any) -> Array:
-        return -max_pool(-x, **options)
-
     is_max = candidate.equation.primitive.name == "reduce_window_max"
-    return _by_pooling(candidate.equation, "max_pool", max_pool if is_max else min_pool)
+    return _by_pooling(candidate.equation, "max_pool", _POOLS[is_max])
+
+
+@rewrites("select_and_scatter_add")
+def _gradient_of_extremes(candidate: Candidate, *, select_prim: Any, **_: Any) -> MatchResult:
+    if select_prim.name not in ("ge", "le"):
+        return None
+    found = _by_pooling(candidate.equation, "max_pool, gradient", _POOLS[select_prim.name == "ge"])
+    if not isinstance(found, Rewrite):
+        return found
+    pool = found.function
+    return found._replace(function=lambda g, x: jax.vjp(pool, x)[1](g)[0])
 
 
 @pattern(x="image", scale=float)
@@ -63,12 +79,12 @@ def _by_pooling(
     name: str,
     pool: Callable[..., Array],
 ) -> MatchResult:
-    params, aval = equation.params, equation.invars[0].aval
+    params, aval = equation.params, equation.invars[-1].aval
     options = dict(
         window=params["window_dimensions"],
         strides=params["window_strides"],
         padding=params["padding"],
-        dilation=params["window_dilation"],
+        dilation=params.get("window_dilation", (1,) * aval.ndim),
     )
     axes = [a for a, each in enumerate(zip(*options.values(), strict=True)) if each != _IDLE]
     if not jnp.issubdtype(aval.dtype, jnp.floating):
@@ -79,7 +95,7 @@ def _by_pooling(
     before, image, after = aval.shape[: span.start], aval.shape[span], aval.shape[span.stop :]
     options = {option: value[span] for option, value in options.items()}
     is_padded_so = all(0 <= n <= WIDEST_PADDING for pair in options["padding"] for n in pair)
-    if len(image) > 3 or max(params["base_dilation"]) > 1 or not is_padded_so:
+    if len(image) > 3 or max(params.get("base_dilation", [1])) > 1 or not is_padded_so:
         return "jaxops has no such pool"
     shape = math.prod(before), *image, math.prod(after)
     window, strides, padding, dilation = options.values()
@@ -90,7 +106,7 @@ def _by_pooling(
         return "it has one window, which XLA takes as a reduction"
     if not windows.all_see_the_input:
         return "a window holds only padding"
-    result = equation.outvars[0].aval.shape
+    result = *before, *windows.spatial(windows.count), *after
     return Rewrite(name, lambda x: pool(x.reshape(shape), **options).reshape(result))
 
 
