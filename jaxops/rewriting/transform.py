@@ -58,7 +58,8 @@ def accelerate(f: Any = None, *, check_indices: bool = False) -> Any:
     Array(1024., dtype=float32)
     >>> jo.accelerate(loss).explain(x)
     Cost  Line  Times  Was                                 On a CPU
-    ...%  ...   1      reduce_window_max: float32[64, 64]  max_pool
+    80%   ...   1      reduce_window_max: float32[64, 64]  max_pool
+    The other 20% is in small steps, which are left.
     """
     if f is None:
         return functools.partial(accelerate, check_indices=check_indices)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxops as jo
+from jaxops.rewriting.explanation import NO_REWRITE, XLAS_PRODUCT
 
 
 def normal(*shape, dtype=np.float32, seed=0):
@@ -16,7 +17,9 @@ def ops_in(f, *args):
 
 
 def reasons_in(f, *args):
-    return {row.reason for row in jo.accelerate(f).explain(*args).rows if row.reason}
+    """Return those for layers, and not for steps that are only costly."""
+    reasons = {row.reason for row in jo.accelerate(f).explain(*args).rows}
+    return reasons - {None, NO_REWRITE, XLAS_PRODUCT}
 
 
 def is_float(x):

@@ -1,4 +1,7 @@
 import functools
+import importlib
+import os
+import warnings
 import weakref
 
 import pytest

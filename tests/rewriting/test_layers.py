@@ -77,6 +77,7 @@ LAYERS = [
     ("image.resize", IMAGES, lambda x: jax.image.resize(x, (4, 64, 96, 16), "nearest")),
     ("scatter_update", (1024, 64), lambda x: x[:256].at[ROWS].set(x)),
     ("scatter_max", (1024, 64), lambda x: (x[:256] + 0.1).at[jnp.asarray(ROWS)].max(x)),
+    ("linear_cross_entropy", (1030, 96), head),
     ("mish", MATRIX, jax.nn.mish),
     ("linspace", (2,), lambda x: jnp.linspace(x[0], x[1], 2**20) * np.arange(2**20)),
     ("attention", (4, *HEADS[1:]), lambda x: linen.dot_product_attention(x, x[::-1], x * x)),
@@ -99,7 +100,6 @@ LAYERS = [
     ("local_response_norm", IMAGES, local_response),
     ("conv", (8, 16, 16, 64), lambda x: convolve(x, 3, 3, 64, 64)),
     ("attention", (4, *HEADS[1:]), lambda x: jax.nn.dot_product_attention(x, x, x, x[0, :, 0, 0])),
-    ("linear_cross_entropy", (1030, 96), head),
     (
         "grouped_matmul",
         (1024, 64),
@@ -253,10 +253,10 @@ def test_a_tie_in_a_pool_follows_the_ops_rule():
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("op, shape, layer", LAYERS[-4:], ids=[row[0] for row in LAYERS[-4:]])
+@pytest.mark.parametrize("op, shape, layer", LAYERS[-9:], ids=[row[0] for row in LAYERS[-9:]])
 def test_a_value_that_is_not_finite_reaches_what_it_reached(op, shape, layer):
     for value in np.nan, np.inf, 1e30:
-        assert_unchanged(layer, normal(*shape).at[0, 1, 2, 3].set(value), order=0)
+        assert_unchanged(layer, normal(*shape).at[(0, 1, 2, 3)[: len(shape)]].set(value), order=0)
 
 
 def test_a_kernel_that_is_an_argument_is_not_taken_for_the_one_that_copies_patches():
@@ -264,3 +264,9 @@ def test_a_kernel_that_is_an_argument_is_not_taken_for_the_one_that_copies_patch
         return lax.conv_general_dilated(x, kernel, (1,), "SAME", feature_group_count=4)
 
     assert ops_in(f, normal(2, 4, 64), jnp.tile(jnp.eye(3), (4, 1))[:, None]) == {"conv"}
+
+
+@pytest.mark.thorough
+def test_a_logit_that_overflows_leaves_no_finite_loss():
+    x = normal(1030, 96).at[0, 1].set(1e30)
+    assert not np.isfinite([jax.jit(f)(x) for f in (head, jo.accelerate(head))]).any()

@@ -110,9 +110,9 @@ def in_keras(name):
 
     layer = getattr(keras.layers, name)(5, return_sequences=True, return_state=True)
     layer.build(B.shape)
-    return lambda weights, x: layer.stateless_call(weights, [], x)[0], [
-        w.value for w in layer.weights
-    ]
+    state = [each.value for each in layer.non_trainable_variables]
+    weights = [each.value for each in layer.trainable_variables]
+    return lambda weights, x: layer.stateless_call(weights, state, x)[0], weights
 
 
 def by_hand(new_state):

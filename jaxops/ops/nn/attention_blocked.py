@@ -39,20 +39,19 @@ _SIZES = Thresholds(
     most_at_once=3 * 2**17,
     scores_to_rewrite=2**18,
     all_scores_to_rewrite=2**23,  # or half as many, if the mask is only causal
+    depth_to_rewrite=32,  # twice that needs four times the scores, unless it is causal
 )
 _BY_QUERY_LAST, _BY_KEY_LAST = (0, 1, None, 2), (0, 1, None, 3)
 
 
 def _saves_more_than_it_repeats(call: Call) -> bool:
-    """The rule finds the weights again, but skips the future and never holds all the scores."""
-    shape, share = (
-        call.heads.shape,
-        1 + (call.masking.last is not None and call.masking.mask is None),
-    )
-    return (
-        math.prod(shape[2:]) >= _SIZES.scores_to_rewrite
-        and share * math.prod(shape) >= _SIZES.all_scores_to_rewrite
-    )
+    """The rule repeats a product, which is costly in deep heads, but holds few of the scores."""
+    shape, fewest = call.heads.shape, _SIZES.all_scores_to_rewrite
+    if call.masking.last is None:
+        fewest *= max(call.heads.query.shape[3] / _SIZES.depth_to_rewrite, 1) ** 2
+    elif call.masking.mask is None:
+        fewest /= 2
+    return math.prod(shape[2:]) >= _SIZES.scores_to_rewrite and math.prod(shape) >= fewest
 
 
 blocked = Implementation(

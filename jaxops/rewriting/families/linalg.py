@@ -47,7 +47,7 @@ def _ragged_dot(
 
 
 # The axes that are summed, and that of the groups: by kernels, by transposed ones, and by rows.
-_FORMS = ([1, 1], [0]), ([1, 2], [0]), ([0, 0], [])
+_FORMS: tuple[Any, ...] = ([1, 1], [0]), ([1, 2], [0]), ([0, 0], [])
 
 
 def _like_jax(x: Array, kernels: Array, sizes: Array) -> Array:

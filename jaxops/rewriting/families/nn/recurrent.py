@@ -209,7 +209,7 @@ def _run(
 
     def bias_of(addends: list[Columns | None]) -> Array:
         own = (1 if x is None else by_step(x)[0, 0] for x in addends if _is_a_bias(cell, x))
-        return sum(own, jnp.zeros(hidden, first[0].dtype))
+        return jnp.zeros(hidden, first[0].dtype) + sum(own)
 
     def joined(of_a_gate: Callable[[_Gate], Array]) -> Array:
         parts = [of_a_gate(gate) if gate.sign > 0 else -of_a_gate(gate) for gate in gates]
