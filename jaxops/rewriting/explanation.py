@@ -24,87 +24,76 @@ LEAST_SHARE, LEAST_COST = 0.02, 2**16  # for a row that is neither a layer nor n
 
 
 class Row(NamedTuple):
-    """`times` equal things at one line. Each became the `op`, or was left for the `reason`.
-
-    `cost` is a guess at their share of the function's time in plain JAX, from 0 to 1.
-    """
+    """`times` equal things at one line. Each became the `op`, or was left for the `reason`."""
 
     line: str
     was: str
     op: str | None
     reason: str | None
     times: int = 1
-    cost: float = 0
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Explanation:
-    """What `accelerate` does to a function, the costliest first. It prints as a table."""
+    """What `accelerate` does to a function, the costliest first. It prints as a table.
+
+    `costs` has a guess for each row at its share of the time in plain JAX, from 0 to 1.
+    """
 
     rows: tuple[Row, ...]
     is_outside_grad: bool
+    costs: tuple[float, ...]
 
     def __repr__(self) -> str:
-        table = [("Cost", "Line", "Times", "Was", "On a CPU"), *map(_cells, self.rows)]
+        table = [("Cost", "Line", "Times", "Was", "On a CPU"), *map(_cells, self.rows, self.costs)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
-        lines = (
-            lines if self.rows else ["Nothing here is costly, or a layer that jaxops speeds up."]
-        )
-        if (rest := 1 - sum(row.cost for row in self.rows)) >= 0.005 and self.rows:
+        if not self.rows:
+            lines = ["Nothing here is costly, or a layer that jaxops speeds up."]
+        elif (rest := 1 - sum(self.costs)) >= 0.005:
             lines.append(f"The other {rest:.0%} is in small steps, which are left.")
         return "\n".join(lines + [OUTSIDE_GRAD] * self.is_outside_grad)
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: Row, cost: float) -> tuple[str, ...]:
     outcome = row.op or f"left: {row.reason}"
-    return f"{row.cost:.0%}", os.path.basename(row.line), str(row.times), row.was, outcome
+    return f"{cost:.0%}", os.path.basename(row.line), str(row.times), row.was, outcome
 
 
 def explained(jaxpr: RewrittenJaxpr) -> Explanation:
     @functools.cache
-    def rows_in(jaxpr: RewrittenJaxpr, is_outermost: bool) -> list[Row]:
+    def costs_in(jaxpr: RewrittenJaxpr, is_outermost: bool) -> dict[Row, float]:
         """A row from inside a library's own `jit` has no line until it takes its caller's."""
-        found = []
+        times, costs = collections.Counter[Row](), collections.defaultdict[Row, float](float)
         for equation, outcome in jaxpr.findings:
-            if isinstance(outcome, RewrittenJaxpr):
-                inner, n = rows_in(outcome, False), repetitions(equation)
-                rows = [row._replace(cost=row.cost * n) for row in inner]
-            else:
-                rows = [_row(equation, outcome)]
+            is_a_call = isinstance(outcome, RewrittenJaxpr)
+            found = costs_in(outcome, False) if is_a_call else _own_cost(equation, outcome)
             line = line_of(equation) or (line_in_a_library(equation) if is_outermost else "")
-            found += [row._replace(line=row.line or line) for row in rows]
-        return _merged(found)
+            for row, cost in found.items():
+                once = row._replace(line=row.line or line, times=1)
+                times[once] += row.times
+                costs[once] += cost * (repetitions(equation) if is_a_call else 1)
+        return {row._replace(times=times[row]): cost for row, cost in costs.items()}
 
-    every = rows_in(jaxpr, True)
-    total = sum(row.cost for row in every) or 1
-    shown = (
-        row._replace(cost=row.cost / total)
-        for row in sorted(every, key=lambda row: -row.cost)
-        if row.reason not in (NO_REWRITE, XLAS_PRODUCT)
-        or row.cost >= max(LEAST_SHARE * total, LEAST_COST)
+    costs = costs_in(jaxpr, True)
+    total = sum(costs.values()) or 1
+    least = max(LEAST_SHARE * total, LEAST_COST)
+    rows = tuple(
+        row
+        for row in sorted(costs, key=lambda row: -costs[row])
+        if row.reason not in (NO_REWRITE, XLAS_PRODUCT) or costs[row] >= least
     )
-    return Explanation(tuple(shown), jaxpr.meets_a_backward_pass)
+    return Explanation(rows, jaxpr.meets_a_backward_pass, tuple(costs[row] / total for row in rows))
 
 
-def _row(equation: Equation, outcome: Replaced | str | None) -> Row:
+def _own_cost(equation: Equation, outcome: Any) -> dict[Row, float]:
     if isinstance(outcome, Replaced):
         cost = sum(map(cost_of, [equation, *outcome.earlier]))
-        return Row("", _what(equation, outcome), outcome.op, None, cost=cost)
+        return {Row("", _what(equation, outcome), outcome.op, None): cost}
     name = equation.primitive.name
     reason = outcome or (XLAS_PRODUCT if name == "dot_general" else NO_REWRITE)
     cost = 0 if name in LOOKS_INSIDE else cost_of(equation)  # whose steps have rows of their own
-    return Row("", _what(equation, None), None, reason, cost=cost)
-
-
-def _merged(rows: list[Row]) -> list[Row]:
-    groups = collections.defaultdict[Any, list[Row]](list)
-    for row in rows:
-        groups[row[:4]].append(row)
-    return [
-        same[0]._replace(times=sum(row.times for row in same), cost=sum(row.cost for row in same))
-        for same in groups.values()
-    ]
+    return {Row("", _what(equation, None), None, reason): cost}
 
 
 def _what(equation: Equation, replaced: Replaced | None) -> str:

@@ -124,7 +124,8 @@ def test_explain_lists_what_is_costly_and_the_costliest_first():
         y = lax.scan(lambda x, _: (x @ w, None), x, length=10)[0]
         return jnp.fft.fft(y @ w.T).real.sum(1) + 1
 
-    rows = jo.accelerate(f).explain(*[jax.ShapeDtypeStruct((512, 512), np.float32)] * 2).rows
+    explanation = jo.accelerate(f).explain(*[jax.ShapeDtypeStruct((512, 512), np.float32)] * 2)
+    rows, costs = explanation.rows, explanation.costs
     assert [row.was.partition(":")[0] for row in rows] == ["dot_general", "dot_general", "fft"]
-    assert rows[0].cost == pytest.approx(10 * rows[1].cost) and 0.9 < sum(r.cost for r in rows) < 1
+    assert costs[0] == pytest.approx(10 * costs[1]) and 0.9 < sum(costs) < 1
     assert "matrix product" in rows[0].reason and "nothing quicker" in rows[2].reason

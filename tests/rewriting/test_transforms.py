@@ -269,7 +269,7 @@ def test_explain_gives_the_line_the_layer_and_the_outcome():
     explanation = jo.accelerate(f).explain(jax.ShapeDtypeStruct(X.shape, X.dtype))
     conv, cumsum = explanation.rows
     assert conv.line == f"{__file__}:{depthwise.__code__.co_firstlineno + 2}"
-    assert conv[1:5] == (
+    assert conv[1:] == (
         "conv_general_dilated: float32[4, 6, 6, 4], float32[3, 3, 1, 4]",
         "conv",
         None,
