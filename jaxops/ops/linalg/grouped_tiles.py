@@ -25,7 +25,7 @@ _SIZES = Thresholds(
     fewest_products=2**22,  # of every row with every kernel
     overhead=32,  # rows, which take about as long as reading their kernel does
     tallest=512,
-    heights=4,  # each is compiled
+    heights=2,  # each is compiled: four run a tenth sooner, and compile half as long again
     groups_to_rewrite=3,
 )
 tiled = Implementation(

@@ -71,8 +71,11 @@ def _has_few_terms(config: ConvConfig) -> bool:
 
 
 def _pays_for_the_kernel_too(call: Call) -> bool:
-    is_thin = call.config.windows.num_taps == 1 and call.config.inputs <= _SIZES.few_channels
-    return not is_thin and _most_examples(call.config, CPU_CONVOLUTION_IS_SLOW) > 0
+    """With one tap, XLA is as quick on a few channels, and along a single axis."""
+    windows = call.config.windows
+    if windows.num_taps == 1:
+        return call.config.inputs > _SIZES.few_channels and len(windows.spatial(windows.size)) > 1
+    return _most_examples(call.config, CPU_CONVOLUTION_IS_SLOW) > 0
 
 
 matmul = Implementation(
