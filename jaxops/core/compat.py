@@ -46,6 +46,9 @@ CPU_KEEPS_PLATFORM_BRANCHES = jax.__version_info__ < (0, 12)
 CPU_CONVOLUTION_IS_QUICK_FROM = (0, 12)
 CPU_CONVOLUTION_IS_SLOW = jax.__version_info__ < CPU_CONVOLUTION_IS_QUICK_FROM
 
+# A product that sums over several axes takes up to twice as long as one over the same rows, merged.
+CPU_PRODUCT_OVER_AXES_IS_SLOW = jax.__version_info__ < (0, 12)
+
 
 def is_mapped(x: object) -> bool:
     """Say whether `x` has the batch axis, inside a `vmap` that is inside `jax.eval_shape`."""

@@ -6,7 +6,7 @@
 - Products and quotients are one `mul` of any number of factors, with their numbers folded.
 - Squares, roots and reciprocals are `pow`.
 - A `where` has its constant last, and takes any nonzero condition as true.
-- `take_along_axis` of one element from each row is a step, and so is a whole linear recurrence.
+- Picking one element from each row is a step, and so is a whole linear recurrence.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ from jaxops.rewriting.associative_scan import recurrence_at
 from jaxops.rewriting.calls import calls, is_mapped_call_of
 from jaxops.rewriting.compat import Atom, Equation, Literal, ShapedArray, is_plain_jit
 from jaxops.rewriting.def_use import DefUse
+from jaxops.rewriting.row_indexing import columns_of
 from jaxops.rewriting.terms import Node, Term, number
 
 LONGEST_CALL, DEEPEST_CALL = 32, 3  # which keep the time linear in the size of the jaxpr
@@ -88,6 +89,8 @@ class NormalForm:
         if (axis := _picked_axis(equation)) is not None:
             x = terms[0].moved([aval.ndim if a == axis else a for a in range(aval.ndim)])
             return step("take_along_axis", x, terms[1], reduced=(shapes[0][axis],))
+        if (columns := columns_of(equation, self.def_use)) is not None:
+            return step("index", terms[0], self[columns], reduced=shapes[0][-1:])
         if found := recurrence_at(equation, self.def_use):
             a = self[found.a].moved(range(aval.ndim - found.a.aval.ndim, aval.ndim))
             return step("linear_recurrence", a, self[found.b])

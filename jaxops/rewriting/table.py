@@ -11,7 +11,7 @@ from jaxops.rewriting.replacement import Arrays, Replacement, why_unsupported
 F = TypeVar("F", bound=Callable[..., MatchResult])
 
 # Most of these belong to no layer, so `explain` has nothing to say of one that cannot be examined.
-EVERYDAY = {"add", "jit", "reduce_sum", "reshape", "scan"}
+EVERYDAY = {"add", "dot_general", "jit", "reduce_sum", "reshape", "scan"}
 # Other rewrites gain by an op's rule, which a backward pass that is already written will not run.
 IN_A_BACKWARD_PASS = {
     "conv_general_dilated",
@@ -68,18 +68,19 @@ def near_miss(candidate: Candidate) -> str | None:
 
 
 def _results(candidate: Candidate) -> Iterator[tuple[MatchResult, Arrays]]:
+    """Patterns come first, since each takes in more than its last step."""
     equation, name = candidate.equation, candidate.equation.primitive.name
     atoms = [*equation.invars, *equation.outvars]
     if candidate.place.in_a_backward_pass and name not in IN_A_BACKWARD_PASS:
         return
+    for pattern, (rewrite, arrays) in PATTERNS.items():
+        for match in pattern.matches(candidate):
+            yield why_unsupported(atoms, *arrays) or _asked(rewrite, match), arrays
     for rewrite, arrays in PRIMITIVES.get(name, ()):
         if reason := why_unsupported(atoms, *arrays):
             yield None if name in EVERYDAY else reason, arrays
         else:
             yield _asked(rewrite, candidate, **equation.params), arrays
-    for pattern, (rewrite, arrays) in PATTERNS.items():
-        for match in pattern.matches(candidate):
-            yield why_unsupported(atoms, *arrays) or _asked(rewrite, match), arrays
 
 
 def _asked(

@@ -115,6 +115,8 @@ class Walk:
         if checks and (checked := with_checked_index(equation)):
             return checked, [] if name == "convert_element_type" else [Replaced("index checked")]
         found = consult(candidate) if self.rewrites else None
+        if checks and isinstance(found, Replacement) and any(map(with_checked_index, found.chain)):
+            found = "it holds an index that is checked"
         if isinstance(found, Replacement):
             found = with_recomputed_input(candidate, found)
             return found.instruction(), [Replaced(found.op, found.chain[:-1])]

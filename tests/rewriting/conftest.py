@@ -6,7 +6,7 @@ import weakref
 
 import pytest
 
-from jaxops.rewriting import remat, replacement, walk
+from jaxops.rewriting import remat, replacement, table, walk
 
 
 @pytest.fixture
@@ -16,6 +16,7 @@ def at_any_size(monkeypatch):
     monkeypatch.setattr(replacement, "_pays", lambda *_, **__: True)
     monkeypatch.setattr(replacement, "_why_not", functools.cache(replacement._why_not.__wrapped__))
     monkeypatch.setattr(remat._SIZES, "fewest_elements", 0)
+    monkeypatch.setitem(table.PRIMITIVES, "dot_general", [])  # which would be in every answer
 
 
 @pytest.fixture

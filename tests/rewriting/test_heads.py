@@ -23,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("at_any_size")
 # Equal lengths, so that only the labels can tell the axes apart.
 X, KERNEL, BIAS, WEIGHTS = normal(4, 4, 4), normal(4, 4, seed=1), normal(4), normal(4, 4, seed=2)
 LABELS = jnp.asarray(np.random.default_rng(0).integers(0, 4, (4, 4)), np.int32)
+ROWS = np.arange(4)
 by_optax = optax.softmax_cross_entropy_with_integer_labels
 
 
@@ -51,6 +52,8 @@ HEADS = dict(
     temperature=lambda x, w, b, y, m: by_optax((x @ w + b) / 0.7, y.T).mean(),
     softcap=lambda x, w, b, y, m: by_optax(3 * jnp.tanh(x @ w / 2), y).mean(),
     each_sequence=each_sequence,
+    indexed=lambda x, w, b, y, m: -log_softmax(x[0] @ w + b)[jnp.arange(4), y[1]].mean(),
+    indexed_twice=lambda x, w, b, y, m: (m * log_softmax(x @ w)[ROWS[:, None], ROWS, y]).sum(),
 )
 
 
@@ -96,6 +99,9 @@ def test_second_derivatives_through_the_weights():
             log_softmax(x @ w), y[..., None], -1, mode="clip"
         ).sum(),
         lambda x, w, y: by_optax((x @ w).reshape(8, 8), y.ravel()[:8]).sum(),
+        lambda x, w, y: log_softmax(x @ w)[ROWS, ROWS[:, None], y].sum(),
+        lambda x, w, y: log_softmax(x[0] @ w)[y[0], ROWS].sum(),
+        lambda x, w, y: log_softmax(x[0] @ w)[ROWS[::-1], y[0]].sum(),
     ],
 )
 def test_another_formula_is_left(f):
@@ -107,3 +113,17 @@ def test_logits_that_are_read_elsewhere_are_not_found_twice():
         return by_optax(logits := x @ w, y).mean(), logits.max()
 
     assert reasons_in(f, X, KERNEL, LABELS) == {"a value from its middle is used elsewhere"}
+
+
+@pytest.mark.thorough
+def test_an_index_out_of_range_is_clamped_and_has_no_gradient():
+    """JAX's own forward mode disagrees with its reverse mode there."""
+    f, args = HEADS["indexed_twice"], (X, KERNEL, BIAS, LABELS * 4 - 6, WEIGHTS)
+    ours, theirs = (jax.value_and_grad(each, (0, 1, 4))(*args) for each in (jo.accelerate(f), f))
+    assert_near(ours, theirs, 2e-5)
+
+
+def test_a_label_that_is_an_index_is_still_checked():
+    f = jo.accelerate(HEADS["indexed"], check_indices=True)
+    with pytest.raises(ValueError, match="an index is 4"):
+        f(X, KERNEL, BIAS, LABELS.at[1, 1].set(4), WEIGHTS)

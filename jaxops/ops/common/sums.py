@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core.compat import CPU_PRODUCT_OVER_AXES_IS_SLOW
 from jaxops.core.dispatcher import dispatched
 from jaxops.core.implementation import Call, Implementation, Thresholds, never
 from jaxops.core.precision import upcast
@@ -122,9 +123,17 @@ def outer_sum(x: Array, g: Array, precision: Precision = None) -> Array:
     return contract(f"{rows}i,{rows}o->io", x, g, precision=precision)
 
 
+def _is_large_and_slow_in_xla(call: Call) -> bool:
+    is_large = call.x.size * call.g.shape[-1] >= _PRODUCTS.fewest_to_rewrite
+    return CPU_PRODUCT_OVER_AXES_IS_SLOW and is_large and sum(n > 1 for n in call.x.shape[:-1]) > 1
+
+
+_PRODUCTS = Thresholds("0.10.2", "0.12.2", fewest_to_rewrite=2**25)
 flat = Implementation(
     "flat",
     "Merges the batch's axes for a kernel's gradient, which spares XLA a transpose.",
+    thresholds=_PRODUCTS,
+    beats_jax=_is_large_and_slow_in_xla,
     samples=[Sample("matmul", normal(16, 64, 128), normal(128, 96))],
 )
 

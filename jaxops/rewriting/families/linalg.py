@@ -1,4 +1,4 @@
-"""`lax.ragged_dot`, and the two products in its gradient."""
+"""Dense layers, and `lax.ragged_dot` with the two products in its gradient."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from jax import Array, lax
 from jaxops.ops.common.batching import in_every_example
 from jaxops.ops.common.floats import contract
 from jaxops.ops.linalg.grouped_matmul import all_fit, grouped_matmul
+from jaxops.ops.linalg.matmul import matmul
 from jaxops.rewriting.match import (
     NOT_FLOATS,
     OWN_PRECISION,
@@ -18,6 +19,30 @@ from jaxops.rewriting.match import (
     has_its_own_precision,
 )
 from jaxops.rewriting.table import rewrites
+
+
+@rewrites("dot_general")
+def _dense(
+    candidate: Candidate, *, dimension_numbers: Any, precision: Any, **_: Any
+) -> MatchResult:
+    """Only a kernel's gradient gains, and only if it is a sum over several axes."""
+    ((features, inputs), batch), (x, kernel) = dimension_numbers, candidate.types
+    rows = x.ndim - len(features)
+    if candidate.place.outside_grad:
+        return None
+    is_dense = rows > 1 and not any(map(len, batch)) and [*features] == [*range(rows, x.ndim)]
+    if not (
+        is_dense and candidate.is_on_floats and x.dtype == kernel.dtype == candidate.result.dtype
+    ):
+        return None
+    shape = candidate.result.shape
+
+    def by_matmul(x: Array, kernel: Array) -> Array:
+        matrix = jnp.moveaxis(kernel, inputs, range(len(inputs)))
+        x = x.reshape(*shape[:rows], -1)
+        return matmul(x, matrix.reshape(x.shape[-1], -1), precision=precision).reshape(shape)
+
+    return Rewrite("matmul", by_matmul)
 
 
 @rewrites("ragged_dot_general")

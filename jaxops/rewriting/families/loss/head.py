@@ -167,18 +167,23 @@ def _like_jax(
     spelling: Spelling,
     total_of: Any,
 ) -> Array:
-    """A label out of range gave NaN, or 0 if it was one-hot, and a weight of 0 hid no NaN."""
+    """A weight of 0 hid no NaN, and a label out of range had no gradient.
+
+    Its loss was NaN by `take_along_axis`, 0 by `one_hot`, and the nearest class's by an index.
+    """
     count, zeros = kernel.shape[1], jnp.zeros(labels.shape, x.dtype)
     labels = labels.astype("int32") if labels.dtype.itemsize < 4 else labels
-    if not spelling.is_one_hot:
+    if spelling.picks_by == "take_along_axis":
         labels = jnp.where(labels < 0, labels + count, labels)
     is_a_class = (labels >= 0) & (labels < count)
     constant, pullback = jax.vjp(total_of, zeros)
-    weights = jnp.where(is_a_class, pullback(jnp.ones_like(constant))[0], 0)
+    (weights,), nearest = pullback(jnp.ones_like(constant)), labels.clip(0, count - 1)
     total, losses = sum_and_terms(
-        x, kernel, jnp.where(is_a_class, labels, 0), bias, weights, softcap
+        x, kernel, nearest, bias, jnp.where(is_a_class, weights, 0), softcap
     )
-    if spelling.is_one_hot:  # whose zeros turn a logit of -inf to NaN
+    if spelling.picks_by == "index":
+        total += jnp.where(is_a_class, 0, weights * losses).sum()
+    elif spelling.picks_by == "one_hot":  # whose zeros turn a logit of -inf to NaN
         spoilers = [
             0 * lax.stop_gradient(each).sum() for each in (kernel, bias) if each is not None
         ]

@@ -1,7 +1,7 @@
 """The ways to write a cross-entropy, and the dense layer before it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,16 @@ class Spelling(NamedTuple):
 
     function: Callable[[Array, Array], Array]
     sign: int
-    is_one_hot: bool = False
+    picks_by: Literal["take_along_axis", "one_hot", "index"] = "take_along_axis"
 
 
 def _picked(x: Array, labels: Array) -> Array:
     return jnp.take_along_axis(x, labels[:, None], -1)[:, 0]
+
+
+def _indexed(x: Array, labels: Array) -> Array:
+    """Negative labels are wrapped in steps of their own, which stay in the program."""
+    return x.at[jnp.arange(len(x)), labels].get(wrap_negative_indices=False)
 
 
 def _hot(x: Array, labels: Array) -> Array:
@@ -33,7 +38,8 @@ def _log_softmax_by_hand(x: Array) -> Array:
 def _of_log_probabilities(log_softmax: Callable[[Array], Array]) -> list[Spelling]:
     return [
         Spelling(lambda x, labels: _picked(log_softmax(x), labels), -1),
-        Spelling(lambda x, labels: _hot(log_softmax(x), labels), -1, is_one_hot=True),
+        Spelling(lambda x, labels: _hot(log_softmax(x), labels), -1, "one_hot"),
+        Spelling(lambda x, labels: _indexed(log_softmax(x), labels), -1, "index"),
     ]
 
 
