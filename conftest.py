@@ -1,5 +1,6 @@
 import gc
 import math
+import os
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +14,12 @@ from jaxops.graphdef import translation
 from jaxops.nd4j import convention
 from jaxops.onnx import translation as onnx_translation
 from tests import sampling
+from tests.gpu import imitating
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
+os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")  # the h100 extra has no libraries
 jax.config.update("jax_num_cpu_devices", 4)
-jax.config.update("jax_default_matmul_precision", "highest")  # GPUs default to fewer bits
+jax.config.update("jax_default_matmul_precision", "highest")  # tests/gpu tries a GPU's default
 
 # JAX's caches keep millions of objects alive, and each full collection would walk them all.
 gc.set_threshold(100_000, 50, 1000)
@@ -33,6 +37,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--one-in", type=int, default=1, help="let the thorough tests take turns")
+    parser.addoption("--imitate", choices=["cuda", "tpu"], help="take that platform's branches")
+
+
+def pytest_configure(config):
+    if platform := config.getoption("imitate"):
+        imitating.imitate(platform)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks

@@ -18,7 +18,24 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--rounds", type=int, default=15, help="turns for each contender")
     parser.add_argument("--chart", type=Path, help="draw the tuned rules here; needs matplotlib")
     parser.add_argument("--models-chart", type=Path, help="and the unchanged models here")
+    parser.add_argument(
+        "--gpu",
+        choices=["counts", "times"],
+        help="compile larger work for an H100, or time it on the default device",
+    )
     options = parser.parse_args(argv)
+    if options.gpu:
+        from benchmarks.gpu import h100, tables  # which need Flax and Optax
+
+        if options.gpu == "counts" and not h100.IS_INSTALLED:
+            parser.error('the compiler for an H100 is missing: pip install -e ".[h100]"')
+        counted, timed = (
+            tables.counted(options.pattern),
+            tables.timed(options.pattern, options.rounds),
+        )
+        for text in counted if options.gpu == "counts" else timed:
+            print(text, flush=True)
+        return
     titles = [title for title in sections.SECTIONS if sections.matching(title, options.pattern)]
     has_crossover = bool(crossover.matching(options.pattern))
     if not (titles or has_crossover) or options.rounds < 1:

@@ -9,6 +9,7 @@ import jax
 import jaxops as jo
 from benchmarks import measuring, report
 from benchmarks.rows import LEVEL, Mode
+from jaxops.core.compat import default_platform
 from jaxops.core.implementation import Implementation
 from jaxops.core.precision import is_inexact
 from tools.implementations import as_call, declared, share_chosen
@@ -21,7 +22,8 @@ choice has {LEVEL} of the best speed. Some give up speed so that a model compile
 
 
 def matching(pattern: str) -> list[tuple[Implementation, Any]]:
-    every = [(each, sample) for each, _ in declared() for sample in each.samples]
+    here = [each for each, _ in declared() if each.runs_on(default_platform())]
+    every = [(each, sample) for each in here for sample in each.samples]
     return [row for row in every if re.search(pattern, f"crossover: {row[0].name} {row[1]}")]
 
 

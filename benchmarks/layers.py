@@ -91,17 +91,19 @@ def scanned_lstm(x: Array, w: Array, u: Array, b: Array) -> Array:
         h = jax.nn.sigmoid(o) * jnp.tanh(c)
         return (c, h), h
 
-    return lax.scan(step, (jnp.zeros((len(x), len(u))),) * 2, x.swapaxes(0, 1))[1].swapaxes(0, 1)
+    return lax.scan(step, (jnp.zeros((len(x), len(u)), x.dtype),) * 2, x.swapaxes(0, 1))[
+        1
+    ].swapaxes(0, 1)
 
 
-def _scanned_gru(x: Array, w: Array, u: Array, b: Array) -> Array:
+def scanned_gru(x: Array, w: Array, u: Array, b: Array) -> Array:
     def step(h: Array, x: Array) -> Any:
         (xr, xz, xn), (hr, hz, hn) = jnp.split(x @ w + b, 3, 1), jnp.split(h @ u, 3, 1)
         z = jax.nn.sigmoid(xz + hz)
         h = (1 - z) * jnp.tanh(xn + jax.nn.sigmoid(xr + hr) * hn) + z * h
         return h, h
 
-    return lax.scan(step, jnp.zeros((len(x), len(u))), x.swapaxes(0, 1))[1].swapaxes(0, 1)
+    return lax.scan(step, jnp.zeros((len(x), len(u)), x.dtype), x.swapaxes(0, 1))[1].swapaxes(0, 1)
 
 
 def _recurrent(op: Any, gates: int, theirs: Any) -> list[Row]:
@@ -114,7 +116,7 @@ def _recurrent(op: Any, gates: int, theirs: Any) -> list[Row]:
     )
 
 
-def _bernoulli(x: Array, key: Array) -> Array:
+def dropout_by_bernoulli(x: Array, key: Array) -> Array:
     return jnp.where(jax.random.bernoulli(key, 0.9, x.shape), x / 0.9, 0)
 
 
@@ -152,13 +154,13 @@ _SIZES = [
         _attention((1, 3200, 4, 64), False, LEVEL),
     ],
     _recurrent(jo.lstm, 4, scanned_lstm),
-    _recurrent(jo.gru, 3, _scanned_gru),
+    _recurrent(jo.gru, 3, scanned_gru),
     _layer(
         "`dropout`",
         (1_000_000,),
         lambda: [jax.device_get(jax.random.PRNGKey(0))],
         lambda x, key: jo.dropout(key, x, 0.1),
-        Rival("`random.bernoulli`", _bernoulli, 5, same_result=False),
+        Rival("`random.bernoulli`", dropout_by_bernoulli, 5, same_result=False),
     ),
     _layer(
         "`argsort`",

@@ -124,7 +124,7 @@ def prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> 
         return Contender(overwrite, None, _temporary_bytes(donating))
     residual_bytes = None
     if mode is Mode.BOTH:
-        function, (leaves, results), residual_bytes = _with_backward(function, arrays)
+        function, (leaves, results), residual_bytes = with_backward(function, arrays)
         arrays = [leaves, [jnp.asarray(_cotangent(y)) for y in results]]
     start = time.perf_counter()
     compiled = jax.jit(function).lower(*arrays).compile()
@@ -134,12 +134,12 @@ def prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> 
 
 def memory_of(function: Callable[..., Any], types: list[Any]) -> Contender:
     """Compile both passes for arrays that may be too large to make."""
-    both, arguments, residual_bytes = _with_backward(function, types)
+    both, arguments, residual_bytes = with_backward(function, types)
     compiled = jax.jit(both).lower(*arguments).compile()
     return Contender(compiled, residual_bytes, _temporary_bytes(compiled))
 
 
-def _with_backward(
+def with_backward(
     function: Callable[..., Any], arrays: list[Any]
 ) -> tuple[Callable[..., Any], list[Any], int]:
     """Add the gradient for every float input, and give the types of the cotangents to pass in."""

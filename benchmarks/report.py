@@ -80,8 +80,8 @@ def _loading_table(results: list[Result]) -> list[tuple[str, ...]]:
     table = [("Work", "File", "Time", "Peak memory", "Time grows", "Peak grows")]
     for row, (whole, tenth) in results:
         time, _, peak = map(_growth, _figures(whole), _figures(tenth))
-        file, memory = _memory(whole.residual_bytes), _memory(whole.temporary_bytes)
-        table.append((row.work, file, time_of(whole.times), memory, time, peak))
+        file, most = memory(whole.residual_bytes), memory(whole.temporary_bytes)
+        table.append((row.work, file, time_of(whole.times), most, time, peak))
     return table
 
 
@@ -89,7 +89,7 @@ def _memory_table(results: list[Result]) -> list[tuple[str, ...]]:
     table = [("Work", *(f"Temporaries, {n:,} tokens" for n in LENGTHS), "Temporaries grow")]
     for row, contenders in results:
         short, long = (each.temporary_bytes for each in contenders)
-        table.append((row.work, _memory(short), _memory(long), _growth(long, short)))
+        table.append((row.work, memory(short), memory(long), _growth(long, short)))
     return table
 
 
@@ -147,8 +147,8 @@ def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
                 f"{ratio:.2f}",
                 verdict,
                 f"{time_of(ours.times)} / {time_of(theirs.times)}",
-                _memory(ours.residual_bytes, theirs.residual_bytes),
-                _memory(ours.temporary_bytes, theirs.temporary_bytes),
+                memory(ours.residual_bytes, theirs.residual_bytes),
+                memory(ours.temporary_bytes, theirs.temporary_bytes),
                 _compile_times(ours.compile_seconds, theirs.compile_seconds),
             )
         )
@@ -164,7 +164,7 @@ def _compile_times(ours: float | None, theirs: float | None) -> str:
     return f"{ours:.2f} / {theirs:.2f} s" if ours and theirs else ""
 
 
-def _memory(*pair: int | None) -> str:
+def memory(*pair: int | None) -> str:
     def in_units(n: int | None) -> str:
         if n is None:
             return "-"

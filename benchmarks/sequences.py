@@ -33,12 +33,12 @@ def _same(x: Array, kernel: Array) -> Array:
     return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", None, None, ("NHWC", "HWIO", "NHWC"))
 
 
-def _associative(a: Array, b: Array) -> Array:
+def associative(a: Array, b: Array) -> Array:
     return lax.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a, b), axis=1)[1]
 
 
-def _mamba(u: Array, delta: Array, a: Array, b: Array, c: Array) -> Array:
-    h = _associative(jnp.exp(delta[..., None] * a), (delta * u)[..., None] * b[:, :, None])
+def mamba(u: Array, delta: Array, a: Array, b: Array, c: Array) -> Array:
+    h = associative(jnp.exp(delta[..., None] * a), (delta * u)[..., None] * b[:, :, None])
     return jnp.einsum("blcs,bls->blc", h, c)
 
 
@@ -57,7 +57,7 @@ def _experts(work: str, sizes: np.ndarray, target: float | None) -> Row:
     )
 
 
-def _by_optax(x: Array, kernel: Array, labels: Array) -> Array:
+def by_optax(x: Array, kernel: Array, labels: Array) -> Array:
     import optax
 
     return optax.softmax_cross_entropy_with_integer_labels(x @ kernel, labels).mean()
@@ -73,7 +73,7 @@ def _head(features: int, classes: int, target: float | None) -> Row:
             integers(classes, 1024),
         ],
         jo.linear_cross_entropy,
-        Rival("Optax", _by_optax, target),
+        Rival("Optax", by_optax, target),
     )
 
 
@@ -104,10 +104,10 @@ def _in_segments(q: Array, k: Array, v: Array, ids: Array) -> Array:
     return jax.nn.dot_product_attention(q, k, v, mask=ids[:, None, :, None] == ids[:, None, None])
 
 
-def _rotated(x: Array) -> Array:
+def rotated(x: Array) -> Array:
     angles = jnp.arange(x.shape[1])[:, None, None] * 1e4 ** (-jnp.arange(0, 64, 2) / 64)
     (u, v), cos, sin = jnp.split(x, 2, -1), jnp.cos(angles), jnp.sin(angles)
-    return jnp.concatenate([u * cos - v * sin, v * cos + u * sin], -1)
+    return jnp.concatenate([u * cos - v * sin, v * cos + u * sin], -1).astype(x.dtype)
 
 
 _random, _in_jax = np.random.default_rng(0), jax.nn.dot_product_attention
@@ -130,14 +130,14 @@ ROWS = [
         "selective_scan",
         _of_mamba,
         lambda *arrays: jo.selective_scan(*arrays)[0],
-        Rival("`associative_scan`", _mamba, 3.3),
+        Rival("`associative_scan`", mamba, 3.3),
     ),
     _row(
         "`linear_recurrence`, 8 x 1,000 x 512",
         "linear_recurrence",
         lambda: [normal(8, 1000, 512, seed=1) / 2, normal(8, 1000, 512)],
         partial(jo.linear_recurrence, axis=1),
-        Rival("`associative_scan`", _associative, 2.3),
+        Rival("`associative_scan`", associative, 2.3),
     ),
     *_HEADS,
     _attention(
@@ -202,7 +202,7 @@ ROWS = [
         "rotary_embedding",
         lambda: [normal(8, 512, 8, 64)],
         jo.rotary_embedding,
-        Rival("the formula", _rotated),
+        Rival("the formula", rotated),
     ),
 ]
 

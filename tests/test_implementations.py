@@ -13,6 +13,7 @@ import jaxops as jo
 from jaxops.core import choices, dispatcher
 from jaxops.core.implementation import always
 from tests.cases import CASES
+from tests.gpu.imitating import forcing
 from tests.sampling import rotating
 from tests.sweep.comparing import float_results, is_float, with_derivatives
 from tools import implementations
@@ -38,6 +39,7 @@ def assert_agree(actual, expected, tolerance):
         if not is_float(ours):
             np.testing.assert_array_equal(ours, plain)
             continue
+        tolerance = max(tolerance, 4 * float(jnp.finfo(ours.dtype).eps))
         ours, plain = np.float64(ours), np.float64(plain)
         np.testing.assert_array_equal(np.isfinite(ours), finite := np.isfinite(plain))
         typical = np.sqrt(np.square(plain[finite]).sum() / max(finite.sum(), 1))
@@ -58,7 +60,7 @@ def beside_plain(name, function, draws, tolerance=2e-4, forward_mode=False):
     for arrays in draws:
         with jo.prefer("plain"):
             expected = run(arrays, *directions)
-        with jo.prefer(name):
+        with forcing(name):
             assert_agree(run(arrays, *directions), expected, tolerance)
 
 

@@ -3,7 +3,6 @@
 import operator
 import sys
 
-import jax
 import numpy as np
 
 import jaxops as jo
@@ -44,9 +43,9 @@ def as_call(sample):
 
 
 def times_used(implementation, function, arrays):
-    """Count its uses in a call and the call's gradient, on the default backend."""
-    both = choices.with_gradient(function)
-    found = choices.recorded(both, *arrays, platform=jax.default_backend()).choices
+    """Count its uses in a call and the call's gradient, on the first platform that it is for."""
+    both, (platform, *_) = choices.with_gradient(function), implementation.platforms or ["cpu"]
+    found = choices.recorded(both, *arrays, platform=platform).choices
     return sum(choice.implementation is implementation for choice in found)
 
 
@@ -79,12 +78,12 @@ def page():
         "",
         "`accelerate` also uses these, for their own formulas and backward rules.",
         "",
-        "| Op | Thresholds | Measured on JAX |",
-        "|---" * 3 + "|",
+        "| Op | On | Thresholds | Measured on JAX |",
+        "|---" * 4 + "|",
     ]
     for op in jo.list_ops():
         if rule := op._definition.beats_jax:
-            lines.append(_row(_listed([op.name]), *_cells(rule[1])))
+            lines.append(_row(_listed([op.name]), ", ".join(rule[2]), *_cells(rule[1])))
     return "\n".join([*lines, ""])
 
 

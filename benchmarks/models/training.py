@@ -18,13 +18,13 @@ LEARNING_RATE = 1e-4
 LIBRARIES = dict(jaxops="in_jaxops", Flax="in_flax", PyTorch="in_torch")
 
 
-def _module(library: str) -> Any:
+def module_of(library: str) -> Any:
     return importlib.import_module(f"benchmarks.models.{LIBRARIES[library]}")
 
 
 def gradients(library: str, model: str, inputs: Sequence[Any]) -> list[np.ndarray]:
     """In float64, where no rounding crosses a ReLU's kink; without dropout, whose bits differ."""
-    module = _module(library)
+    module = module_of(library)
     weights, *batch = jax.tree.map(lambda x: np.float64(x) if x.dtype.kind == "f" else x, inputs)
     if library == "PyTorch":
         found = module.trainer(model, weights, designs.statistics(weights), 0.0, *batch)[0]()[1]
@@ -41,15 +41,24 @@ def gradients(library: str, model: str, inputs: Sequence[Any]) -> list[np.ndarra
 
 def compare(ours: Any, library: str, model: str, inputs: Sequence[Any]) -> None:
     with jax.enable_x64(True):
-        trees = _module(library).arranged(ours), gradients(library, model, inputs)
+        trees = module_of(library).arranged(ours), gradients(library, model, inputs)
     largest = max(abs(x).max() for x in jax.tree.leaves(ours))
     for a, b in zip(*map(jax.tree.leaves, trees), strict=True):
         message = f"{model}: the gradients of jaxops and {library} disagree"
         np.testing.assert_allclose(a, b, 1e-6, 1e-9 * largest, err_msg=message)
 
 
+def step(library: str, model: str, state: Any, batch: Any) -> Any:
+    (weights, statistics, _), keys = state, jax.random.split(state[2])
+    (value, statistics), found = jax.value_and_grad(module_of(library).loss, 1, has_aux=True)(
+        model, weights, statistics, keys[0], designs.DROPOUT, *batch
+    )
+    weights = jax.tree.map(lambda w, g: w - LEARNING_RATE * g, weights, found)
+    return (weights, statistics, keys[1]), value
+
+
 def _stepper(library: str, model: str, weights: Any, *batch: Any) -> Contender:
-    module, statistics = _module(library), designs.statistics(weights)
+    module, statistics = module_of(library), designs.statistics(weights)
     if library == "PyTorch":
         differentiate, leaves = module.trainer(model, weights, statistics, designs.DROPOUT, *batch)
 
@@ -59,18 +68,12 @@ def _stepper(library: str, model: str, weights: Any, *batch: Any) -> Contender:
 
         return Contender(update)
 
-    def step(state: Any, batch: Any) -> Any:
-        (weights, statistics, _), keys = state, jax.random.split(state[2])
-        (value, statistics), found = jax.value_and_grad(module.loss, 1, has_aux=True)(
-            model, weights, statistics, keys[0], designs.DROPOUT, *batch
-        )
-        weights = jax.tree.map(lambda w, g: w - LEARNING_RATE * g, weights, found)
-        return (weights, statistics, keys[1]), value
-
     state, batch = jax.tree.map(jax.numpy.array, ((module.arranged(weights), statistics), batch))
     jax.clear_caches()  # so that the time to compile includes all the tracing
     state, start = (*state, jax.random.key(0)), time.perf_counter()
-    compiled = jax.jit(step, donate_argnums=0).lower(state, batch).compile()
+    compiled = (
+        jax.jit(partial(step, library, model), donate_argnums=0).lower(state, batch).compile()
+    )
     seconds = time.perf_counter() - start
 
     def run() -> Any:

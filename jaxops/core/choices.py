@@ -42,9 +42,12 @@ def is_in_a_loop() -> bool:
     return is_recording() and _recording.value.in_a_loop
 
 
-def visit(function: Any) -> str:
-    _recording.value.visited.add(function)
+def platform() -> str:
     return _recording.value.platform
+
+
+def visit(function: Any) -> None:
+    _recording.value.visited.add(function)
 
 
 def record(implementation: Implementation | None, ops: Sequence[str], beats_jax: bool) -> None:

@@ -105,6 +105,14 @@ def threefry_with(random_bits: Any) -> Any:
     return define_prng_impl(**own, random_bits=random_bits, name="unrolled_threefry2x32")
 
 
+@functools.cache
+def default_platform() -> str:
+    """Name the default backend as lowering does: `"cuda"` or `"rocm"`, where JAX says `"gpu"`."""
+    if (backend := jax.default_backend()) != "gpu":
+        return backend
+    return "rocm" if "rocm" in jax.devices()[0].client.platform_version.lower() else "cuda"
+
+
 def can_call_back(context: Any) -> bool:
     """Say whether a program is being lowered to run in this process."""
     module = context.module_context

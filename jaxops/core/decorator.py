@@ -1,7 +1,7 @@
 """The `op` decorator."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, overload
+from typing import Any, Literal, TypeAlias, overload
 
 from jaxops.core import registry
 from jaxops.core.definition import Definition
@@ -31,7 +31,7 @@ def op(
     wide: bool = False,
     exact: Names = (),
     ambiguous: Sequence[Ambiguity] = (),
-    upcast: bool = False,
+    upcast: bool | Literal["sums"] = False,
     linear: Names = (),
     overflows: bool = True,
     family: str | None = None,
@@ -56,7 +56,7 @@ def op(
     wide: bool = False,
     exact: Names = (),
     ambiguous: Sequence[Ambiguity] = (),
-    upcast: bool = False,
+    upcast: bool | Literal["sums"] = False,
     linear: Names = (),
     overflows: bool = True,
     family: str | None = None,
@@ -85,7 +85,8 @@ def op(
         ambiguous: For the library's own ops: the arguments to refuse by position, where another
             library would read them otherwise.
         upcast: Give the function and its rule float32 in place of narrower floats, `out` included,
-            and round the results once, to the dtype that the arrays promote to.
+            and round the results once, to the dtype that the arrays promote to. With `"sums"`,
+            16-bit operands arrive as they are, for a function that adds in float32 itself.
         linear: The arrays that the op is linear in, so that JAX can transpose it: `"x y"` for both
             together, as in a sum, or `("x", "y")` for either alone, as in a product. `"xs[i]"` is
             any one array of a list.

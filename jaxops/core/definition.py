@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import jax
 
@@ -47,7 +47,7 @@ class Definition:
     differentiable: tuple[str, ...]
     staged_by: str | None
     wide: bool
-    upcast: bool
+    upcast: bool | Literal["sums"]
     linear: tuple[tuple[str, ...], ...]
     overflows: bool
     family: str | None
@@ -61,7 +61,7 @@ class Definition:
     requires: Hook | None = None
     index_range: Hook | None = None
     overwrite: Hook | None = None
-    beats_jax: tuple[Hook, Thresholds] | None = None
+    beats_jax: tuple[Hook, Thresholds, tuple[str, ...]] | None = None
     preferences: Preferences | None = None  # those under which it was called
 
     @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
@@ -65,7 +66,7 @@ class Dispatched(Generic[P, R]):
         arrays: list[Any] = [
             x for x in jax.tree.leaves(arguments.args) if isinstance(x, jax.Array | np.ndarray)
         ]
-        call = Call(**{"dtype": arrays[0].dtype} | arguments.arguments)
+        call = Call(**{"dtype": arrays[0].dtype if arrays else None} | arguments.arguments)
         is_whole = all(on_one_device(x) and type(x.size) is int and x.size for x in arrays)
         preferred = self._preferred()
         candidates = [] if preferred == PLAIN else self._candidates(call, is_whole, preferred)
@@ -76,7 +77,9 @@ class Dispatched(Generic[P, R]):
             (declared, implementation, function, is_faster), *others = candidates
             if choices.is_recording():
                 gains = implementation.name == preferred or implementation.beats_jax(call)
-                choices.record(declared, self.ops, gains)
+                # One that runs anywhere has been measured on a CPU.
+                is_measured = choices.platform() in (implementation.platforms or ["cpu"])
+                choices.record(declared, self.ops, gains and is_measured)
 
             def tuned() -> R:
                 with jax.named_scope(implementation.name):  # for profiles
@@ -86,11 +89,16 @@ class Dispatched(Generic[P, R]):
                 return lax.cond(is_faster(), tuned, lambda: run(others))
             return tuned()
 
+        @functools.cache  # JAX traces a function once for all the platforms that share it
+        def among(*usable: bool) -> Callable[[], R]:
+            return lambda: run([*itertools.compress(candidates, usable)])
+
         def on(platform: str | None) -> Callable[[], R]:
-            return lambda: run([c for c in candidates if c.implementation.runs_on(platform)])
+            return among(*(each.implementation.runs_on(platform) for each in candidates))
 
         if choices.is_recording():
-            return on(choices.visit(self))()
+            choices.visit(self)
+            return on(choices.platform())()
         platforms = sorted({p for each in candidates for p in each.implementation.platforms or ()})
         if not platforms:
             return run(candidates)

@@ -111,7 +111,7 @@ class _CallWithRule:
         return jax.tree.map(partial(poison, self._is_valid(arrays)), out) if self.marks else out
 
     def _with_result(self, arrays: Sequence[Array], out: Any) -> Arguments:
-        if self.narrow:  # the rounded result has lost digits that a rule needs
+        if self.narrow and not self._stays(self.narrow):  # the rounded result has lost digits
             operands = self._operands(arrays)
             out = apply_with_rule(self.definition, self.forward, operands, self.attributes, False)
         return {RESULT: out} | self._by_name(arrays)
@@ -121,7 +121,18 @@ class _CallWithRule:
         return is_valid(cast(Hook, self.definition.requires)(self._by_name(arrays)))
 
     def _operands(self, arrays: Sequence[Array]) -> Arguments:
-        return unflatten(self.structure, map(upcast, arrays) if self.definition.upcast else arrays)
+        return unflatten(
+            self.structure,
+            [
+                x if self._stays(aval.dtype) else upcast(x)
+                for x, aval in zip(arrays, self.avals, strict=True)
+            ],
+        )
+
+    def _stays(self, dtype: Any) -> bool:
+        return (
+            dtype.itemsize == 2 if self.definition.upcast == "sums" else not self.definition.upcast
+        )
 
     def _by_name(self, arrays: Sequence[Array]) -> Arguments:
         return self._operands(arrays) | self.attributes

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from jaxops.core.samples import Sample
 
 PLAIN = "plain"
+ACCELERATORS = "cuda", "rocm", "tpu"
 
 # A dispatched function's arguments as attributes, with `dtype`, that of its first array.
 Call: TypeAlias = types.SimpleNamespace

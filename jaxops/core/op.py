@@ -14,6 +14,7 @@ from jax.typing import DTypeLike
 
 from jaxops.core.call import Reuse, call
 from jaxops.core.choices import recorded, with_gradient
+from jaxops.core.compat import default_platform
 from jaxops.core.definition import Definition, Hook, known_framework
 from jaxops.core.dispatcher import names_for
 from jaxops.core.errors import NoOpNameFoundError
@@ -106,7 +107,7 @@ class Op(Generic[P, R]):
         It takes the arguments of `infer`, and computes nothing.
         """
         function, abstract = self._on_specs(specs, attributes)
-        found = recorded(with_gradient(function), abstract, platform=jax.default_backend()).choices
+        found = recorded(with_gradient(function), abstract, platform=default_platform()).choices
         names = {each.name for each, ops, _ in found if each and self.name in ops}
         return tuple(sorted(names)) or (PLAIN,)
 
@@ -232,7 +233,9 @@ class Op(Generic[P, R]):
         """Declare a forward function for `inplace` to use in place of the usual one."""
         return self._declare("overwrite", forward)
 
-    def beats_jax(self, thresholds: Thresholds) -> Callable[[F], F]:
+    def beats_jax(
+        self, thresholds: Thresholds, platforms: tuple[str, ...] = ("cpu",)
+    ) -> Callable[[F], F]:
         """Declare where one of the library's ops beats autodiff, whatever its implementation.
 
         `accelerate` then uses it. The function takes the op's parameters and the thresholds.
@@ -240,7 +243,8 @@ class Op(Generic[P, R]):
 
         def declare(function: F) -> F:
             hook = Hook(function, (*self._definition.parameters.names, *vars(thresholds)))
-            self._definition = dataclasses.replace(self._definition, beats_jax=(hook, thresholds))
+            declared = hook, thresholds, platforms
+            self._definition = dataclasses.replace(self._definition, beats_jax=declared)
             return function
 
         return declare

@@ -92,7 +92,10 @@ class Program:
         with definition.flags():
             return out, is_valid(self.requirement(operands)).all()
 
-    def _record_the_rule(self, operands: Arguments, beats_jax: Hook, sizes: Thresholds) -> None:
-        if (self.definition.preferences or Preferences()).name != PLAIN:
+    def _record_the_rule(
+        self, operands: Arguments, beats_jax: Hook, sizes: Thresholds, platforms: tuple[str, ...]
+    ) -> None:
+        is_plain = (self.definition.preferences or Preferences()).name == PLAIN
+        if choices.platform() in platforms and not is_plain:
             gains = beats_jax(self.attributes | operands | vars(sizes))
             choices.record(None, [self.definition.name], gains)

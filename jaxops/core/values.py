@@ -29,6 +29,27 @@ class Slice:
     step: Any
 
 
+@jax.tree_util.register_static
+class Constant:
+    """Host data that an op receives as it is, and not as an array in the program."""
+
+    def __init__(self, value: Any) -> None:
+        array = np.array(value)
+        self.value = value if type(value) in PYTHON_NUMBERS else array
+        self.shape, self.dtype, self.weak_type = (
+            array.shape,
+            array.dtype,
+            type(value) in PYTHON_NUMBERS,
+        )
+        self._key = type(value), self.shape, self.dtype, array.tobytes()
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constant) and self._key == other._key
+
+
 def is_jax_array(value: Any) -> bool:
     return hasattr(value, "aval")  # isinstance(value, jax.Array) takes ten times as long
 
@@ -47,7 +68,7 @@ def holds_tracer(tree: Any) -> bool:
 
 def as_array(name: str, value: Any) -> Any:
     """Return an array or a Python number. Host data stays on the host, at its full width."""
-    if hasattr(value, "aval"):
+    if hasattr(value, "aval") or type(value) is Constant:
         return value
     if type(value) is int and not -(2**63) <= value < 2**63:
         return np.asarray(value) if 0 < value < 2**64 else float(value)

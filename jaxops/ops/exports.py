@@ -3,15 +3,20 @@
 # fmt: off
 # ruff: noqa: F401, I001
 import jaxops.ops.common.cumulative
+import jaxops.ops.common.division
 import jaxops.ops.common.fast_path
 import jaxops.ops.common.fusion
+import jaxops.ops.common.half_products
+import jaxops.ops.common.moments_one_pass
 import jaxops.ops.common.rows
 import jaxops.ops.common.sampled_scatter
+import jaxops.ops.common.scatter_by_sums
 import jaxops.ops.common.search
 import jaxops.ops.common.sums
 from jaxops.ops.create.fills import eye, full, meshgrid, tri
 from jaxops.ops.create.ranges import arange, linspace
 import jaxops.ops.create.spacing
+import jaxops.ops.create.spacing_in_pairs
 import jaxops.ops.image.colours
 import jaxops.ops.image.cropping
 import jaxops.ops.image.nms
@@ -78,9 +83,11 @@ from jaxops.ops.nn.activations import (
 )
 from jaxops.ops.nn.attention import attention
 import jaxops.ops.nn.attention_blocked
+import jaxops.ops.nn.attention_branching
 from jaxops.ops.nn.biases import bias_add
 import jaxops.ops.nn.conv_depthwise
 import jaxops.ops.nn.conv_grouped
+import jaxops.ops.nn.conv_integers
 import jaxops.ops.nn.conv_matmul
 import jaxops.ops.nn.conv_patches
 import jaxops.ops.nn.conv_vectorized
@@ -100,6 +107,7 @@ from jaxops.ops.nn.rectifiers import (
 from jaxops.ops.nn.recurrent import gru, lstm
 from jaxops.ops.nn.rotary import rotary_embedding
 from jaxops.ops.nn.selective_scan import selective_scan
+import jaxops.ops.nn.softmax_rules
 from jaxops.ops.nn.softmaxes import log_softmax, softmax
 import jaxops.ops.random.continuous
 import jaxops.ops.random.discrete

@@ -64,6 +64,7 @@ class Rewrite(NamedTuple):
         variant: Whatever else it depends on. Equal equations with an equal `op` share a function.
         implementation: The only one that beats these equations, if they are not the op's usual.
         only_under_grad: Whether all the gain is in the backward pass, and the forward pass loses.
+        on_a_gpu: Whether to ask the op about a CUDA GPU too, if it pays on a CPU.
     """
 
     op: str
@@ -74,6 +75,7 @@ class Rewrite(NamedTuple):
     variant: Hashable = None
     implementation: str | None = None
     only_under_grad: bool = False
+    on_a_gpu: bool = False
 
 
 # Text is the reason for declining. `None` means that this is no such layer at all.

@@ -1,4 +1,4 @@
-"""Putting an op in the place of equations: on a CPU alone, and only if the op says that it pays."""
+"""Putting an op in the place of equations: only on the platforms where the op says that it pays."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -63,6 +63,10 @@ class Replacement:
     def instruction(self) -> Instruction:
         return Instruction(self.equation, self.inputs, _shared(Keyed(self._key, self)))
 
+    @property
+    def types(self) -> list[jax.ShapeDtypeStruct]:
+        return [jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in self.inputs]
+
     def as_function(self, instructions: Sequence[Instruction]) -> Function:
         return as_function(instructions, self.inputs, self.equation.outvars, scoped=False)
 
@@ -101,7 +105,7 @@ def _why_not(layer: Keyed, in_a_loop: bool) -> str | None:
     """Ask the op, by tracing it, whether it takes these arrays and beats JAX on them."""
     replacement = layer.value
     tuned, only = replacement.as_function([replacement.by_op]), replacement.rewrite.implementation
-    types = [jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in replacement.inputs]
+    types = replacement.types
     obstacle = why_unsupported(replacement.by_op.operands, any_dtype=True)  # not in the types
     try:
         for function in tuned, choices.with_gradient(tuned):
@@ -126,18 +130,26 @@ def _pays(found: list[choices.Choice], only: str | None, is_whole: bool) -> bool
     )
 
 
+def _pays_on_a_gpu(replacement: Replacement, tuned: Function) -> bool:
+    if not replacement.rewrite.on_a_gpu or why_unsupported(replacement.by_op.operands):
+        return False
+    found = choices.recorded(tuned, *replacement.types, platform="cuda").choices
+    return any(choice.beats_jax for choice in found)
+
+
 @functools.lru_cache(maxsize=512)
 def _shared(layer: Keyed) -> Function:
     """Layers that are alike get one function, which JAX then traces and compiles only once."""
     replacement = layer.value
     plain, tuned = map(replacement.as_function, (replacement.plain, [replacement.by_op]))
+    platforms = ["cpu", *["cuda"] * _pays_on_a_gpu(replacement, tuned)]
     if applies := replacement.rewrite.applies:
         operands = as_function([], replacement.inputs, replacement.by_op.operands)
         tuned = _where_it_applies(applies, operands, tuned, plain)
     if replacement.rewrite.only_under_grad:
         tuned = _under_grad(tuned, plain)
     is_convolution = replacement.equation.primitive.name == "conv_general_dilated"
-    return _on_a_cpu(replacement.op, tuned, plain, is_convolution)
+    return _on(platforms, replacement.op, tuned, plain, is_convolution)
 
 
 def _by_op(equation: Equation, rewrite: Rewrite) -> Instruction:
@@ -167,9 +179,11 @@ def _under_grad(tuned: Function, plain: Function) -> Function:
     return either
 
 
-def _on_a_cpu(name: str, tuned: Function, plain: Function, has_convolution: bool) -> Function:
+def _on(
+    platforms: list[str], name: str, tuned: Function, plain: Function, has_convolution: bool
+) -> Function:
     def either(*arrays: Array) -> Any:
-        return lax.platform_dependent(*arrays, cpu=tuned, default=plain)
+        return lax.platform_dependent(*arrays, default=plain, **dict.fromkeys(platforms, tuned))
 
     either.__name__ = either.__qualname__ = name.partition(",")[0]
     if CPU_KEEPS_PLATFORM_BRANCHES and has_convolution:

@@ -100,7 +100,7 @@ def test_the_same_preference_compiles_once():
     "args, kwargs, message",
     [
         (["fastest"], {}, "prefer: the name must be one of 'plain', "),
-        ([], dict(conv="blocked"), "conv must be one of 'plain', 'depthwise', .*got 'blocked'"),
+        ([], dict(conv="blocked"), "conv must be one of 'plain', .*'depthwise', .*got 'blocked'"),
         ([], dict(cnov="plain"), "no op is called 'cnov'; did you mean 'conv'"),
     ],
 )

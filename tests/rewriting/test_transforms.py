@@ -156,7 +156,8 @@ def test_nothing_to_rewrite_is_the_same_program():
 @pytest.mark.usefixtures("at_any_size")
 def test_other_platforms_get_the_operations_that_they_got(platform):
     def f(x, kernel):
-        y = block(jax.nn.silu((x - x.mean((0, 1, 2))) * x[0, 0, 1] + x[0, 0, 0]), kernel)
+        y = depthwise(jax.nn.silu((x - x.mean((0, 1, 2))) * x[0, 0, 1] + x[0, 0, 0]), kernel)
+        y = lax.reduce_window(jnp.tanh(y), 0.0, lax.add, (1, 2, 2, 1), (1,) * 4, "SAME") / 4
         return (jnp.sort(y) * jax.nn.dot_product_attention(y, y, y, is_causal=True)).sum()
 
     def operations(f):

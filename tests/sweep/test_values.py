@@ -16,6 +16,7 @@ from jaxops.ops.common.fusion import materialize_if_large
 from jaxops.ops.nn.windows import Windows
 from tests.case import Case, normal
 from tests.cases import CASES, FIRST_CASES
+from tests.gpu.imitating import forcing
 from tests.sampling import rotating, sampled
 from tests.sweep.comparing import (
     LAYERS,
@@ -234,7 +235,7 @@ def test_at_the_edges_of_a_narrow_float(case, dtype):
     ],
 )
 def test_each_implementation_at_the_edges(case, name):
-    with jo.prefer(name):
+    with forcing(name):
         # This one is XLA's, whose NaN reaches other channels in float64 than in float32.
         is_finite = (case.op, name) == (jo.depthwise_conv, "vectorized")
         check_edges(case, np.float32, draws=24, is_finite=is_finite)

@@ -12,6 +12,7 @@ from jax import Array
 from jaxops.core.attributes import countable
 from jaxops.core.errors import describe
 from jaxops.ops.common.bounds import concrete
+from jaxops.ops.common.division import rounded_quotient
 from jaxops.ops.index.gather import where
 from jaxops.ops.index.segments import segment_max, segment_min, segment_sum
 from jaxops.ops.index.sets import compress, isin, nonzero, unique
@@ -79,7 +80,11 @@ def clamped_histogram(x: Array, low: Array, high: Array, bins: int) -> Array:
     """Whatever is outside the range is counted in the first or the last bin."""
     with jax.enable_x64(x.dtype.kind in "iu" or jax.enable_x64.value):  # float32 would round them
         x, low, high = (in_dtype(each, jnp.result_type(float)) for each in (x, low, high))
-        places = jnp.floor((x - low) / ((high - low) / bins)).clip(0, bins - 1).astype(np.int32)
+        places = (
+            jnp.floor(rounded_quotient(x - low, (high - low) / bins))
+            .clip(0, bins - 1)
+            .astype(np.int32)
+        )
         is_sound = (low < high) & ~jnp.isnan(x).any()
     counts = bincount(places, length=bins)
     return ensure(is_sound, counts, message="the range must rise, and no value be NaN")

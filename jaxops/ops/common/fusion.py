@@ -13,7 +13,7 @@ from jaxops.core.implementation import Implementation, Thresholds, never
 from jaxops.core.samples import Sample, normal
 
 
-def with_materialized(function: Callable[..., Any], *arrays: Array) -> Any:
+def with_materialized(function: Callable[..., Any], *arrays: Array | None) -> Any:
     """Call a `function` that reads the arrays more than once, and needs the same bits each time.
 
     XLA copies an array's producer into each of its readers, and may round it differently in each.
@@ -29,6 +29,11 @@ def with_materialized(function: Callable[..., Any], *arrays: Array) -> Any:
     return lax.platform_dependent(
         cpu=lambda: _behind_a_branch(lambda: function(*arrays)), default=past_a_barrier
     )
+
+
+def barrier_on_a_cpu(x: Array) -> Array:
+    """For a barrier that only serves a CPU's speed. Elsewhere it would cost a pass over memory."""
+    return lax.platform_dependent(x, cpu=lax.optimization_barrier, default=lambda x: x)
 
 
 def _behind_a_branch(compute: Callable[[], Any]) -> Any:

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.precision import upcast
 from jaxops.ops.common import scaled
 from jaxops.ops.common.fast_path import with_fast_path
 from jaxops.ops.common.masks import number_shown, only
@@ -33,10 +35,10 @@ class Moments(NamedTuple):
 
     @property
     def variance_of_x(self) -> Array:
-        return lax.optimization_barrier(self.variance / self.unit) / self.unit
+        return _at_least_zero(self.variance / self.unit) / self.unit
 
     def gain(self, epsilon: float) -> Array:
-        floor = lax.optimization_barrier(math.sqrt(epsilon) * self.unit)  # or XLA squares the unit
+        floor = _at_least_zero(math.sqrt(epsilon) * self.unit)
         return lax.rsqrt(self.variance + floor * floor)
 
     def offsets(self, x: Array) -> Array:
@@ -47,13 +49,25 @@ class Moments(NamedTuple):
         return -(self.pivot - x * self.unit)
 
 
+def _at_least_zero(x: Array) -> Array:
+    """This also keeps XLA from squaring a unit, as a barrier would, but within one kernel."""
+    return jnp.where(x < 0, 0, x)
+
+
 # A model asks for the same shapes many times, and `jit` traces each only once.
 @functools.partial(jax.jit, static_argnames=("axes", "epsilon", "centre"))
 def moments(
     x: Array, axes: tuple[int, ...], epsilon: float, centre: bool = True, where: Array | None = None
 ) -> Moments:
     """Measure `x` along `axes`. Without `centre`, the mean is taken to be 0."""
-    constant = lax.stop_gradient(x := only(where, x))
+    return measured(x, axes, epsilon, centre, where)
+
+
+@dispatched("batch_norm group_norm layer_norm rms_norm std var")
+def measured(
+    x: Array, axes: tuple[int, ...], epsilon: float, centre: bool, where: Array | None
+) -> Moments:
+    constant = lax.stop_gradient(x := only(where, upcast(x)))
     ones = jnp.ones_like(x, shape=[1 if a in axes else n for a, n in enumerate(x.shape)])
 
     def about(unit: Array, pivot: Any) -> Moments:
@@ -90,3 +104,17 @@ def weighted_mean(x: Array, weights: Array | None, axes: tuple[int, ...]) -> Arr
     if weights is None or not weights.ndim:
         return x.mean(axes, keepdims=True) * (1 if weights is None else weights)
     return jnp.expand_dims(weighted_sum(x, weights, axes), axes) / weights.size
+
+
+@dispatched("rms_norm")
+def mean_product(
+    x: Array,
+    g: Array,
+    weights: Array | None,
+    found: Moments,
+    gain: Array,
+    axes: tuple[int, ...],
+    epsilon: float,
+) -> Array:
+    """Return the weighted mean of `g` times the normalised `x`, which was not centred."""
+    return weighted_mean(g * ((found.offsets_again(x) - found.rest) * gain), weights, axes)

@@ -33,10 +33,10 @@ def reduced_with_headroom(linear: Callable[[Array], Array], x: Array) -> Array:
     )
 
 
-def quotient(x: Array, y: Array) -> Array:
+def quotient(x: Array, y: Array, divide: Callable[[Array, Array], Array] = jnp.divide) -> Array:
     """Return `x / y`. XLA may multiply by `1 / y`, which underflows for the largest `y`."""
     huge = is_huge(y)
-    return jnp.where(huge, x / 4, x) / jnp.where(huge, y / 4, y)
+    return divide(jnp.where(huge, x / 4, x), jnp.where(huge, y / 4, y))
 
 
 def is_huge(y: Array) -> Array:

@@ -1,6 +1,5 @@
 """Evenly spaced numbers."""
 
-import functools
 import math
 from fractions import Fraction
 from typing import Any
@@ -13,13 +12,15 @@ from jax.typing import DTypeLike
 
 from jaxops.core.attributes import array_dtype, count, countable, is_integer
 from jaxops.core.checks import Requirement
-from jaxops.core.compat import max_dim
+from jaxops.core.compat import default_platform, is_eager, is_tracing, max_dim
 from jaxops.core.decorator import op
 from jaxops.core.errors import first_element
 from jaxops.core.implementation import Thresholds
 from jaxops.core.index_ranges import IndexRange
 from jaxops.core.precision import upcast
+from jaxops.core.primitive import replaced
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
+from jaxops.core.values import Constant, is_jax_array
 from jaxops.ops.common.bounds import traced_if_symbolic
 from jaxops.ops.create import spacing
 
@@ -52,7 +53,7 @@ def linspace(
     finite gives NaN throughout.
 
     Plain numbers are constants. Ends or a step that are being differentiated get their true
-    gradient, where ND4J gives zeros.
+    gradient, where ND4J gives zeros. On a TPU, pairs of float32 stand in for float64.
 
     >>> jo.linspace(-6, 0, 7)
     Array([-6., -5., -4., -3., -2., -1.,  0.], dtype=float32)
@@ -67,15 +68,26 @@ def linspace(
 def _linspace_backward(
     g: Array, stop: Array | None, num: int, endpoint: bool
 ) -> tuple[Array | None, ...]:
-    g = upcast(g)
-    i, steps = jnp.arange(num, dtype=np.int32), _steps(stop, num, endpoint)
-
     def weighted_sum(weights: Array, total: int = 1) -> Array:
         return jnp.tensordot(weights.astype(g.dtype) / total, g, 1, precision="highest")
 
-    if stop is None:
-        return g.sum(0), None, weighted_sum(i)
-    return weighted_sum(steps - i, steps), weighted_sum(i, steps), None
+    with jax.enable_x64(g.real.itemsize > 4):
+        g, i, steps = upcast(g), jnp.arange(num, dtype=np.int32), _steps(stop, num, endpoint)
+        if stop is None:
+            return g.sum(0), None, weighted_sum(i)
+        return weighted_sum(steps - i, steps), weighted_sum(i, steps), None
+
+
+@linspace.measure
+def _keep_64_bits_on_the_host(start: Any, stop: Any, step: Any) -> Arguments:
+    """A TPU could not take them. An eager call elsewhere passes them, and so compiles only once."""
+    if (is_eager() or not is_tracing()) and default_platform() != "tpu":
+        return {}
+    ends = dict(start=start, stop=stop, step=step)
+    host = {name: end for name, end in ends.items() if end is not None and not is_jax_array(end)}
+    return {
+        name: Constant(end) for name, end in host.items() if np.real(np.asarray(end)).itemsize > 4
+    }
 
 
 @linspace.prepare
@@ -103,11 +115,21 @@ def _integers_fit(
         return None
     name, other = ("step", step) if stop is None else ("stop", stop)
     settings = dict(steps=_steps(stop, num, endpoint), num=num, dtype=dtype)
-    return Requirement(
-        (traced_if_symbolic(start, (num,)), other),
-        functools.partial(spacing.integers_fit, **settings),
-        functools.partial(_point_that_does_not_fit, name, **settings),
-    )
+    ends = start, other
+    arrays = [i for i, end in enumerate(ends) if not isinstance(end, Constant)]
+
+    def fit(*values: Any) -> Array:
+        return spacing.integers_fit(*replaced(ends, arrays, values[: len(arrays)]), **settings)
+
+    def fault(*values: Any) -> str | None:
+        given = (
+            np.asarray(getattr(end, "value", end))
+            for end in replaced(ends, arrays, values[: len(arrays)])
+        )
+        return _point_that_does_not_fit(name, *given, **settings)
+
+    values = [ends[i] for i in arrays] or [np.int32(0)]  # for a symbolic size to trace
+    return Requirement((traced_if_symbolic(values[0], (num,)), *values[1:]), fit, fault)
 
 
 @linspace.beats_jax(Thresholds("0.10.2", "0.12.2", fewest_points=2**20))
@@ -139,13 +161,17 @@ def arange(
     if jnp.issubdtype(dtype, jnp.integer):  # wrapping on the way does no harm, as the ends fit
         first, stride = (np.array(n % 2**64, np.uint64).astype(dtype) for n in (start, step))
         return jnp.arange(num, dtype=np.int32).astype(dtype) * stride + first
-    points = spacing.points(jnp.asarray(start), jnp.asarray(step), None, num, dtype)
+    points = spacing.points(_as_an_end(start), _as_an_end(step), None, num, dtype)
     if type(num) is not int or not num or not _reaches(start + (num - 1) * step, stop, dtype):
         return points
     if _reaches(start, stop, dtype):
         raise ValueError(f"{dtype} cannot tell {start} from {stop}")
     end = _rounded(stop, dtype)
     return jnp.where(points == end, np.nextafter(end, _rounded(start, dtype)), points)
+
+
+def _as_an_end(number: Any) -> Any:
+    return jnp.int32(number) if jax.export.is_symbolic_dim(number) else Constant(float(number))
 
 
 @arange.prepare

@@ -3,7 +3,7 @@
 Throughout, `other` is the stop, `steps` steps from `start`; or, where `steps` is None, the step.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,30 +12,51 @@ from jax import Array, lax
 from jaxops.core.dispatcher import dispatched
 from jaxops.core.implementation import Call, Implementation, Thresholds, never
 from jaxops.core.samples import Sample, normal
+from jaxops.core.values import Constant
 from jaxops.ops.common.fusion import materialize_if_large
+
+End: TypeAlias = Any  # an array, or a `Constant` of 64 bits
 
 _SIZES = Thresholds("0.10.2", "0.12.2", fewest_points=2**16)
 
 
-def points(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[Any]) -> Array:
+@dispatched("arange linspace")
+def points(start: End, other: End, steps: Any, num: Any, dtype: np.dtype[Any]) -> Array:
     """Return `num` points along a new first axis."""
-    (start, other), steps = jnp.broadcast_arrays(start, other), _as_number(steps)
+    (start, other), steps = _as_arrays(start, other), as_number(steps)
     if dtype.kind == "c":
         part = jnp.finfo(dtype).dtype
         return lax.complex(
             *(_floats(f(start), f(other), steps, num, part) for f in (jnp.real, jnp.imag))
         )
     if jnp.issubdtype(dtype, jnp.integer):
-        return _integers(start, other, steps, _positions(num, start.ndim), dtype)
+        return _integers(start, other, steps, positions(num, start.ndim), dtype)
     return _floats(start, other, steps, num, dtype)
 
 
-def _as_number(size: Any) -> Any:
+def _as_arrays(*ends: End) -> Any:
+    return jnp.broadcast_arrays(
+        *(_rebuilt(end.value) if isinstance(end, Constant) else end for end in ends)
+    )
+
+
+def _rebuilt(value: Any) -> Any:
+    """JAX would hoist an array out of this platform's branch, so it goes in 32-bit words."""
+    if not np.ndim(value):
+        return jnp.asarray(value)
+    if value.dtype.kind == "c":
+        return lax.complex(_rebuilt(value.real), _rebuilt(value.imag))
+    return lax.bitcast_convert_type(value[..., None].copy().view(np.uint32), value.dtype)
+
+
+def as_number(size: Any) -> Any:
     """Count a symbolic size: JAX lowers one in 32 bits although it was traced in 64."""
-    return size if size is None or type(size) is int else jnp.ones(size, np.int32).sum()
+    return (
+        size if size is None or type(size) is int else jnp.ones(size, np.int32).sum(dtype=np.int32)
+    )
 
 
-def _positions(num: Any, rank: int) -> Array:
+def positions(num: Any, rank: int) -> Array:
     return lax.broadcasted_iota(np.int32, (num,) + (1,) * rank, 0)
 
 
@@ -55,7 +76,7 @@ def _floats(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[An
 def _several_floats(
     start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[Any]
 ) -> Array:
-    i = _positions(num, start.ndim)
+    i = positions(num, start.ndim)
     finite = jnp.isfinite(start) & jnp.isfinite(other)
     y = jnp.where(finite & (i == 0), start, _line(start, other, steps, num, i))
     return _round(y if steps is None else jnp.where(finite & (i == steps), other, y), dtype)
@@ -97,7 +118,7 @@ def _line(start: Array, other: Array, steps: Any, num: Any, i: Array) -> Array:
     overflow, since none is larger than an end.
     """
     if steps is None:
-        step, last = other, _as_number(num) - 1
+        step, last = other, as_number(num) - 1
     else:
         span, last = other - start, steps
         halved = 2 * _divide(other / 2 - start / 2, steps)
@@ -160,10 +181,11 @@ def _integers(start: Array, other: Array, steps: Any, i: Array, dtype: np.dtype[
     return (y + up - down).astype(dtype)
 
 
-def integers_fit(start: Array, other: Array, steps: Any, num: Any, dtype: np.dtype[Any]) -> Array:
+@dispatched("linspace")
+def integers_fit(start: End, other: End, steps: Any, num: Any, dtype: np.dtype[Any]) -> Array:
     """Return whether the first and the last point of each range fit the integer `dtype`."""
-    (start, other), steps = jnp.broadcast_arrays(start, other), _as_number(steps)
-    i = _positions(2, start.ndim) * (_as_number(num) - 1)
+    (start, other), steps = _as_arrays(start, other), as_number(steps)
+    i = positions(2, start.ndim) * (as_number(num) - 1)
     estimate, limits = _estimate(start, other, steps, i), np.iinfo(dtype)
     if _are_whole(start, other):  # float64 cannot place a 64-bit limit, but it can see a wrap
         error = _integers(start, other, steps, i, dtype).astype(np.float64) - estimate

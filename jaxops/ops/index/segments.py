@@ -22,7 +22,7 @@ from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom
 from jaxops.ops.index.gather import copies
 from jaxops.ops.index.segment_products import products
-from jaxops.ops.nn.stable_softmax import through_probabilities
+from jaxops.ops.nn.softmax_rules import through_probabilities
 
 
 @op(

@@ -10,6 +10,7 @@ from jaxops.core.attributes import one_axis
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.precision import is_narrow, upcast
 from jaxops.core.types import ArrayLike, Axis, Shape
 from jaxops.ops.common import rows
 from jaxops.ops.common.floats import as_floats
@@ -17,13 +18,14 @@ from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom, times
 from jaxops.ops.loss.labels import check_the_smoothing, classes_exist, counted, smoothed
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, scale_of
+from jaxops.ops.nn.softmax_rules import kept_for_the_rule, log_softmax_gradient
 from jaxops.ops.nn.softmaxes import log_softmax
-from jaxops.ops.nn.stable_softmax import log_probabilities, log_softmax_gradient, shifted
+from jaxops.ops.nn.stable_softmax import log_probabilities, shifted
 
 
 @op(
     family="loss",
-    upcast=True,
+    upcast="sums",
     linear="labels",
     nd4j="softmax_cross_entropy_loss_with_logits",
     tensorflow="SoftmaxCrossEntropyWithLogits",
@@ -43,7 +45,7 @@ def softmax_cross_entropy(
     if logits.shape != labels.shape:
         raise ValueError(f"logits is {describe(logits)}, but labels is {describe(labels)}")
     axes = (one_axis(axis, logits.ndim),)
-    logits, labels = as_floats(logits, labels)
+    logits, labels = _promoted(logits, labels)
     labels = smoothed(labels, label_smoothing, labels.shape[axes[0]])
     return (labels * _surprise(log_probabilities(logits, axes), labels)).sum(axes)
 
@@ -52,11 +54,21 @@ def softmax_cross_entropy(
 def _softmax_cross_entropy_backward(
     g: Array, logits: Array, labels: Array, axis: int, label_smoothing: float
 ) -> tuple[Array, Array]:
-    (logits, labels), axes = as_floats(logits, labels), (axis % logits.ndim,)
-    g, log_p = jnp.expand_dims(g, axis), log_softmax(logits, axis)
+    (logits, labels), axes = _promoted(logits, labels), (axis % logits.ndim,)
+    g, log_p = (
+        jnp.expand_dims(g, axis),
+        log_probabilities(logits, axes) if is_narrow(logits.dtype) else log_softmax(logits, axis),
+    )
     labels = smoothed(labels, label_smoothing, labels.shape[axis])
     dlabels = g * ((1 - label_smoothing) * _surprise(log_p, labels))
-    return g * -log_softmax_gradient(labels, log_p, axes), dlabels
+    kept = kept_for_the_rule(logits, log_p)
+    return g * -log_softmax_gradient(kept, labels, axes), dlabels
+
+
+def _promoted(logits: Array, labels: Array) -> tuple[Array, Array]:
+    """Logits of a half type stay so until they are stored."""
+    wide, labels = as_floats(upcast(logits), upcast(labels))
+    return logits if wide.dtype == upcast(logits).dtype else wide, labels
 
 
 def _surprise(log_p: Array, labels: Array) -> Array:
@@ -66,7 +78,7 @@ def _surprise(log_p: Array, labels: Array) -> Array:
 @op(
     family="loss",
     indices="labels",
-    upcast=True,
+    upcast="sums",
     nd4j="sparse_softmax_cross_entropy_loss_with_logits",
     tensorflow="SparseSoftmaxCrossEntropyWithLogits",
 )
@@ -88,7 +100,7 @@ def sparse_softmax_cross_entropy(
     """
 
     def loss(logits: Array) -> Array:
-        scores = shifted(logits, (labels.ndim,))
+        scores = shifted(counted(logits, labels, ignore_index), (labels.ndim,))
         chosen = rows.take(scores, labels, "clip", labels.ndim, labels.ndim)
         rest = jnp.where(_is_label(logits, labels), 0, jnp.exp(scores)).sum(-1)
         if not label_smoothing:
@@ -100,18 +112,17 @@ def sparse_softmax_cross_entropy(
             - label_smoothing * mean
         )
 
-    return counted(
-        with_materialized(loss, counted(logits, labels, ignore_index)), labels, ignore_index
-    )
+    return counted(with_materialized(loss, logits), labels, ignore_index)
 
 
 @sparse_softmax_cross_entropy.backward
 def _sparse_softmax_cross_entropy_backward(
     g: Array, logits: Array, labels: Array, ignore_index: int | None, label_smoothing: float
 ) -> Array:
-    g, logits = (counted(each, labels, ignore_index) for each in (g, logits))
+    g = counted(g, labels, ignore_index)
 
     def gradient(logits: Array) -> Array:
+        logits = counted(logits, labels, ignore_index)
         scores, is_label = shifted(logits, (labels.ndim,)), _is_label(logits, labels)
         chosen = rows.take(scores, labels, "clip", labels.ndim, labels.ndim)[..., None]
         # The label's probability less 1 is minus the sum of the others, which has more digits.

@@ -18,6 +18,7 @@ from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.floats import real_float, rounded_into
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.pad_and_crop import padded
 from jaxops.ops.nn.stable_softmax import log_probabilities, probabilities_or_zeros
 
@@ -77,7 +78,8 @@ def _ctc_loss_backward(
     leaving = _walk(end, scores, classes, active, reverse=True)[2]
     arriving = residuals.swapaxes(0, 1)
     is_reached = active & (arriving != _lowest(arriving))
-    shares = probabilities_or_zeros(jnp.where(is_reached, arriving + scores + leaving, -jnp.inf))[0]
+    through = jnp.where(is_reached, arriving + scores + leaving, -jnp.inf)
+    shares = with_materialized(probabilities_or_zeros, through)[0]
     by_class = (logits.shape[0], logits.shape[2], logits.shape[1])
     visits = rows.total(shares.transpose(1, 2, 0), classes, by_class, "clip", 1, 1).mT
     is_aligned = (shares.sum(2).T != 0)[..., None]

@@ -13,9 +13,10 @@ from jaxops.core.compat import is_transpose
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
 from jaxops.core.implementation import Thresholds
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.half_products import factors_and_terms
 from jaxops.ops.common.promotion import require_broadcasts
 from jaxops.ops.loss.labels import classes_exist, counted
 from jaxops.ops.loss.logit_blocks import Batch, Head, losses_and_gradients, losses_of
@@ -36,7 +37,7 @@ class _Options(NamedTuple):
     family="loss",
     arrays=("x", "kernel", "labels", "bias", "weights"),
     indices="labels",
-    upcast=True,
+    upcast="sums",
 )
 def linear_cross_entropy(
     x: ArrayLike,
@@ -144,8 +145,10 @@ def _arranged(
     x: Any, kernel: Any, labels: Any, bias: Any, weights: Any, ignore_index: Any, options: _Options
 ) -> tuple[Batch, Head, Array]:
     """The last result is a weight for each label, which is 0 if it is ignored."""
-    x, kernel, bias, weights = real_floats(x=x, kernel=kernel, bias=bias, weights=weights)
-    weights = jnp.ones_like(x, shape=labels.shape) * (1 if weights is None else weights)
+    (x, kernel), (bias, weights) = factors_and_terms(
+        dict(x=x, kernel=kernel), bias=bias, weights=weights
+    )
+    weights = jnp.ones_like(upcast(x), shape=labels.shape) * (1 if weights is None else weights)
     weights = counted(weights, labels, ignore_index)
     head = Head(kernel, bias, options.is_transposed, options.label_smoothing, options.softcap)
     classes = rows.landing(labels, head.classes, "clip").ravel()

@@ -16,6 +16,7 @@ from jaxops.core.errors import first_element
 from jaxops.core.precision import is_inexact
 from jaxops.core.types import ArrayLike
 from jaxops.ops.common import extremes
+from jaxops.ops.common.division import rounded_quotient
 from jaxops.ops.common.floats import as_floats
 from jaxops.ops.common.overflow import is_huge, quotient, times
 from jaxops.ops.common.promotion import both_fit, promotable_in_sum
@@ -81,7 +82,8 @@ def divide(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jo.divide([1, 2], 4)
     Array([0.25, 0.5 ], dtype=float32)
     """
-    return quotient(*as_floats(x, y))
+    dividend, divisor = as_floats(x, y)
+    return quotient(dividend, divisor, rounded_quotient)
 
 
 @divide.backward
@@ -214,7 +216,7 @@ def _whole_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
     x, y = as_floats(x, y)
     extremes.require_order(x)
     rest = jnp.fmod(x, y)  # exact, where `x / y` could round up to a whole number
-    whole = quotient(x - rest, y).round()
+    whole = quotient(x - rest, y, rounded_quotient).round()
     if not toward_zero:
         whole = jnp.where((rest != 0) & ((rest < 0) != (y < 0)), whole - 1, whole)
     return jnp.where(jnp.signbit(x) == jnp.signbit(y), abs(whole), -abs(whole))

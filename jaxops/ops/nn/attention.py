@@ -10,22 +10,15 @@ from jaxops.core.attributes import count, flag, fraction, positive_or_none
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common import rows
-from jaxops.ops.common.batching import in_every_example
 from jaxops.ops.common.bounds import in_range
-from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.half_products import factors_and_terms
 from jaxops.ops.common.promotion import require_broadcasts, require_mask
 from jaxops.ops.common.sums import sum_copies
 from jaxops.ops.nn.attention_masking import Masking
-from jaxops.ops.nn.attention_plain import (
-    Attended,
-    Heads,
-    attend,
-    attend_apart,
-    attend_backward,
-    kept_if,
-)
+from jaxops.ops.nn.attention_plain import Attended, Heads, attend, attend_backward
 
 WIDEST_WINDOW = 2**30  # so that int32 holds the positions at its ends
 
@@ -38,7 +31,7 @@ WIDEST_WINDOW = 2**30  # so that int32 holds the positions at its ends
     ),
     differentiable=("query", "key", "value", "bias", "scale"),
     indices="key_lengths",
-    upcast=True,
+    upcast="sums",
     linear="value",
 )
 def attention(
@@ -64,7 +57,8 @@ def attention(
 
     A query sees the keys that no option hides, and gives zeros if it sees none. A NaN or an
     infinity passes only between a query and the keys and values that it sees, in the result and in
-    the gradients.
+    the gradients. On a GPU or TPU, if any option hides keys, a query that sees such a value gives
+    NaN throughout.
 
     Args:
         mask: Booleans that broadcast to `[batch, heads, queries, keys]`, true for a key in sight.
@@ -103,11 +97,8 @@ def _attention(
     softcap: float | None,
     dropout_mask: Any,
     dropout_rate: float,
-) -> tuple[Array, tuple[Attended, Masking, Array | None]]:
-    query, key, value, bias, scale = real_floats(
-        query=query, key=key, value=value, bias=bias, scale=scale
-    )
-    heads = Heads(_by_head(query) * _scale(query, scale), _by_head(key), _by_head(value))
+) -> tuple[Array, tuple[Attended, Masking, Array]]:
+    heads, bias, scale = _promoted(query, key, value, bias, scale)
     ids = None if segment_ids is None else jnp.atleast_2d(segment_ids)
     masking = Masking(
         _positions(heads, 3),
@@ -118,34 +109,25 @@ def _attention(
         dropout_mask,
         softcap,
     )
-    found, is_finite = attend(heads, masking), None
-    if masking.may_hide:
-        is_finite = in_every_example(jnp.isfinite(found.y.sum()))
-        found = found._replace(y=kept_if(is_finite, found.y, lambda: attend_apart(heads, masking)))
-    return _like(query, found.y * _gain(dropout_rate)), (found, masking, is_finite)
+    found = attend(heads, scale, masking)
+    return _like(query, found.y * _gain(dropout_rate)), (found, masking, scale)
 
 
 @attention.backward
 def _attention_backward(
-    g: Array,
-    query: Array,
-    scale: Array | None,
-    dropout_rate: float,
-    residuals: tuple[Attended, Masking, Array | None],
+    g: Array, query: Array, dropout_rate: float, residuals: tuple[Attended, Masking, Array]
 ) -> tuple[Array | None, ...]:
-    saved, masking, is_finite = residuals
-    heads, g = saved.heads, _by_head(g) * _gain(dropout_rate)
-    if is_finite is not None:  # squares, since a product of huge numbers is infinite too
-        is_finite &= in_every_example(jnp.isfinite(sum((x * x).sum() for x in heads)))
-    found = attend_backward(g, heads, masking, saved, is_finite)
+    saved, masking, scale = residuals
+    heads = saved.heads
+    found = attend_backward(_by_head(g) * _gain(dropout_rate), heads, scale, masking, saved)
     shared = heads.key.shape[1]
     dkey, dvalue = (
         sum_copies(d.reshape(d.shape[0], shared, d.shape[1] // shared, *d.shape[2:]), [2])
         for d in (found.key, found.value)
     )
     # A query that is not finite has a gradient of NaN, or else of 0 because it sees nothing.
-    dscale = (found.query * _by_head(jnp.where(jnp.isfinite(query), query, 0))).sum()
-    gradients = found.query * _scale(query, scale), dkey, dvalue
+    dscale = (found.query * jnp.where(jnp.isfinite(heads.query), heads.query, 0)).sum()
+    gradients = found.query * scale, dkey, dvalue
     return *(_like(query, each) for each in gradients), found.bias, dscale
 
 
@@ -169,8 +151,13 @@ def _positions(heads: Heads, axis: int) -> Array:
     return lax.broadcasted_iota(np.int32, shape, axis)
 
 
-def _scale(query: Array, scale: Array | None) -> Any:
-    return jnp.asarray(query.shape[-1] * 1.0) ** -0.5 if scale is None else scale
+def _promoted(query: Any, key: Any, value: Any, bias: Any, scale: Any) -> tuple[Heads, Any, Array]:
+    """A bias of a half type stays so too, since it may be as large as the scores."""
+    scale = jnp.asarray(query.shape[-1] * 1.0) ** -0.5 if scale is None else scale
+    factors = dict(query=query, key=key, value=value)
+    arrays, (wide, scale) = factors_and_terms(factors, bias=bias, scale=scale)
+    stays = bias is None or upcast(bias).dtype == wide.dtype
+    return Heads(*map(_by_head, arrays)), bias if stays else wide, scale
 
 
 def _gain(dropout_rate: float) -> float:

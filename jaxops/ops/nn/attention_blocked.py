@@ -22,6 +22,7 @@ from jaxops.ops.common.batching import in_every_example
 from jaxops.ops.common.blocks import even_size, largest_divisor
 from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import HEADROOM
+from jaxops.ops.nn import attention_branching as branching
 from jaxops.ops.nn import attention_plain
 from jaxops.ops.nn.attention_block import BY_KEY, BY_PAIR, BY_QUERY, Block
 from jaxops.ops.nn.attention_masking import Masking
@@ -79,15 +80,14 @@ blocked = Implementation(
 
 
 @attention_plain.attend.implement(blocked)
-def _attend(heads: Heads, masking: Masking) -> Attended:
-    return with_derivatives_of(
-        "attention", attention_plain.attend.plain, _by_blocks, heads, masking
-    )
+def _attend(heads: Heads, scale: Array, masking: Masking) -> Attended:
+    found = with_derivatives_of("attention", branching.at_once, _by_blocks, heads, scale, masking)
+    return branching.with_nan_hidden(found, scale, masking)
 
 
-def _by_blocks(heads: Heads, masking: Masking) -> Attended:
+def _by_blocks(heads: Heads, scale: Array, masking: Masking) -> Attended:
     heads = with_materialized(Heads, *heads)  # the rule must find the very same scores
-    query, key, value = heads.one_for_each_query()
+    query, key, value = heads.widened(scale)
     # The values are summed before the weights are divided by their total.
     unit = jnp.where((value * value).sum((2, 3), keepdims=True) < jnp.inf, 1, HEADROOM)
     value /= unit
@@ -109,21 +109,23 @@ def _by_blocks(heads: Heads, masking: Masking) -> Attended:
 
 @attention_plain.attend_backward.implement(blocked)
 def _attend_backward(
-    g: Array, heads: Heads, masking: Masking, saved: Attended, is_finite: Array | None
+    g: Array, heads: Heads, scale: Array, masking: Masking, saved: Attended
 ) -> Gradients:
     def at_once(g: Array, heads: Heads, masking: Masking, saved: Attended) -> Gradients:
-        return attention_plain.gradients(g, heads, masking)
+        return branching.gradients(g, heads, masking)
 
     def quickly() -> Gradients:
         return with_derivatives_of("attention", at_once, _gradients, g, heads, masking, saved)
 
-    if is_finite is None:
+    heads = heads.widened(scale)
+    if not masking.may_hide:
         return quickly()
-    return lax.cond(is_finite, quickly, lambda: attention_plain.gradients_apart(g, heads, masking))
+    is_finite = branching.cannot_spread(heads, saved.y)
+    return lax.cond(is_finite, quickly, lambda: branching.gradients_apart(g, heads, masking))
 
 
 def _gradients(g: Array, heads: Heads, masking: Masking, saved: Attended) -> Gradients:
-    query, key, value = heads = heads.one_for_each_query()
+    query, key, value = heads
     g = jnp.where(saved.total == 0, 0, g / saved.total)
     by_query = query, g, saved.top, saved.total, (g * saved.y).sum(-1, keepdims=True)
     transposed = query.mT, g.mT  # XLA would otherwise transpose each block of scores

@@ -4,17 +4,20 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.precision import is_narrow, upcast
 from jaxops.core.types import ArrayLike, Shape
 from jaxops.ops.common.promotion import promotable
 from jaxops.ops.nn.windows import Layout, channel_axis
 
 
-@op(family="nn", upcast=True, linear="x bias", nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1"))
+@op(
+    family="nn", upcast="sums", linear="x bias", nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1")
+)
 def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array:
     """Add a vector along the channels, which are the last axis or, for `"NCHW"`, the second.
 
@@ -25,11 +28,15 @@ def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array
     axis = channel_axis(layout, x.ndim)
     if not 0 <= axis < x.ndim or bias.shape != (x.shape[axis],):
         raise ValueError(f"bias is {describe(bias)}, but x is {describe(x)}, read as {layout}")
-    return x + jnp.expand_dims(bias, [other for other in range(x.ndim) if other != axis])
+    return upcast(x) + jnp.expand_dims(
+        upcast(bias), [other for other in range(x.ndim) if other != axis]
+    )
 
 
 @bias_add.backward
-def _bias_add_backward(g: Array, layout: str) -> tuple[Array, Array]:
+def _bias_add_backward(g: Array, x: Array, bias: Array, layout: str) -> tuple[Array, Array]:
+    if is_narrow(dtype := jnp.result_type(x, bias)):  # or XLA would store float32 for the sum
+        g = upcast(lax.optimization_barrier(g.astype(dtype)))
     return g, g.sum([axis for axis in range(g.ndim) if axis != channel_axis(layout, g.ndim)])
 
 

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jaxops.core.dispatcher import Dispatched, dispatched
 from jaxops.core.implementation import Call, Implementation
-from jaxops.core.precision import upcast
+from jaxops.core.precision import is_inexact, upcast
 from jaxops.core.types import Precision, Shape
 from jaxops.ops.common.pad_and_crop import padded
 from jaxops.ops.nn.windows import Windows
@@ -64,7 +64,27 @@ def convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
 
 @dispatched(_OPS)
 def input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
-    return transposed(lambda x: convolve.plain(x, kernel, config), config.windows.shape, g)
+    if is_inexact(g):
+        return transposed(lambda x: convolve.plain(x, kernel, config), config.windows.shape, g)
+    # JAX transposes no integers, so this convolves the spread-out array.
+    windows = config.windows
+    axes = zip(windows.extent, windows.margins, windows.strides, strict=True)
+    margins = [(span - 1 - a, span - 1 - b, stride - 1) for span, (a, b), stride in axes]
+    spread = lax.pad(g, np.zeros((), g.dtype), margins)
+    back = dataclasses.replace(
+        windows, shape=spread.shape, strides=(1,) * g.ndim, padding=((0, 0),) * g.ndim
+    )
+    config = dataclasses.replace(config, windows=back, outputs=config.inputs)
+    return convolve(spread, flipped(kernel, config.groups), config)
+
+
+def flipped(kernel: Array, groups: int) -> Array:
+    """Return the kernel of the transpose: flipped, with in and out swapped in each group."""
+    *window, inputs, outputs = kernel.shape
+    by_group = jnp.flip(kernel, range(len(window))).reshape(
+        *window, inputs, groups, outputs // groups
+    )
+    return by_group.swapaxes(-1, -3).reshape(*window, outputs // groups, groups * inputs)
 
 
 @dispatched(_OPS)

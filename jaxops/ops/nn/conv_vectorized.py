@@ -55,12 +55,11 @@ def _convolve(x: Array, kernel: Array, config: ConvConfig) -> Array:
 def _input_gradient(g: Array, kernel: Array, config: ConvConfig) -> Array:
     """Convolve the spread-out cotangent with the kernel, flipped and transposed in each group."""
     windows, window = config.windows, kernel.shape[:-2]
-    flipped = jnp.flip(kernel, range(len(window))).reshape(*kernel.shape[:-1], config.groups, -1)
     spans = zip(windows.extent, windows.margins, strict=True)
     margins = [(span - 1 - a, span - 1 - b) for span, (a, b) in spans]
     y = lax.conv_general_dilated(
         g,
-        flipped.swapaxes(-1, -3).reshape(*window, -1, config.inputs),
+        conv_plain.flipped(kernel, config.groups),
         (1,) * len(window),
         [(max(a, 0), max(b, 0)) for a, b in windows.spatial(margins)],
         windows.spatial(windows.strides),

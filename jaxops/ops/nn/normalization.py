@@ -15,7 +15,8 @@ from jaxops.core.types import Arguments, ArrayLike, Axis, Ints, Shape, Spec
 from jaxops.core.values import as_array, holds_tracer, plain_number
 from jaxops.ops.common.axes import number_along
 from jaxops.ops.common.floats import real_floats
-from jaxops.ops.common.moments import Moments, moments, weighted_mean
+from jaxops.ops.common.half_products import factors_and_terms
+from jaxops.ops.common.moments import Moments, mean_product, moments, weighted_mean
 from jaxops.ops.common.sums import sums
 
 Gradients: TypeAlias = tuple[Array | None, ...]
@@ -48,7 +49,7 @@ _OR_DIM = Ambiguity(
 @op(
     family="nn",
     arrays=AFFINE,
-    upcast=True,
+    upcast="sums",
     linear="scale bias",
     ambiguous=[_OR_SHAPE],
     onnx="LayerNormalization",
@@ -76,7 +77,7 @@ def layer_norm(
 def _layer_norm(
     x: Array, scale: Array | None, bias: Array | None, axis: Any, epsilon: float
 ) -> tuple[Array, Moments]:
-    x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
+    (x,), (scale, bias) = factors_and_terms(dict(x=x), scale=scale, bias=bias)
     found = moments(x, axis, epsilon)
     return _by_feature(x, found, scale, bias, axis, epsilon), found
 
@@ -91,7 +92,7 @@ def _layer_norm_backward(
 @op(
     family="nn",
     arrays=("x", "scale"),
-    upcast=True,
+    upcast="sums",
     linear="scale",
     ambiguous=[_OR_SHAPE],
     onnx="RMSNormalization",
@@ -109,7 +110,7 @@ def rms_norm(
 
 @rms_norm.forward_pass
 def _rms_norm(x: Array, scale: Array | None, axis: Any, epsilon: float) -> tuple[Array, Moments]:
-    x, scale = real_floats(x=x, scale=scale)
+    (x,), (scale,) = factors_and_terms(dict(x=x), scale=scale)
     found = moments(x, axis, epsilon, centre=False)
     return _by_feature(x, found, scale, None, axis, epsilon), found
 
@@ -132,12 +133,16 @@ def _across_features(
 ) -> Gradients:
     gain, scales = found.gain(epsilon), _along(scale, axes, x.ndim, 1)
     y = (found.offsets_again(x) - found.rest) * gain
-    stretch, shift = (weighted_mean(each, scale, axes) for each in (g * y, g))
-    dx = (g * scales - (shift if centre else 0) - y * stretch) * (gain * found.unit)
+    if centre:
+        stretch, shift = (weighted_mean(each, scale, axes) for each in (g * y, g))
+        dx = (g * scales - shift - y * stretch) * (gain * found.unit)
+    else:
+        stretch = mean_product(x, g, scale, found, gain, axes, epsilon)
+        dx = (g * scales - y * stretch) * (gain * found.unit)
     return dx, (g * y).sum(_others(axes, x.ndim)), g.sum(_others(axes, x.ndim))
 
 
-@op(family="nn", arrays=AFFINE, upcast=True, ambiguous=[_OR_SHAPE])
+@op(family="nn", arrays=AFFINE, upcast="sums", ambiguous=[_OR_SHAPE])
 def batch_norm(
     x: ArrayLike,
     scale: ArrayLike | None = None,
@@ -162,7 +167,7 @@ def batch_norm(
 def _batch_norm(
     x: Array, scale: Array | None, bias: Array | None, axis: Any, epsilon: float
 ) -> tuple[tuple[Array, Array, Array], Moments]:
-    x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
+    (x,), (scale, bias) = factors_and_terms(dict(x=x), scale=scale, bias=bias)
     found = moments(x, batch := _others(axis, x.ndim), epsilon)
     y = _by_channel(x, found, scale, bias, axis, epsilon)
     return (y, found.mean_of_x.squeeze(batch), found.variance_of_x.squeeze(batch)), found
@@ -193,7 +198,7 @@ def _batch_norm_backward(
 @op(
     family="nn",
     arrays=AFFINE,
-    upcast=True,
+    upcast="sums",
     linear="scale bias",
     ambiguous=[_OR_SHAPE],
     onnx="GroupNormalization",
@@ -221,7 +226,7 @@ def group_norm(
 def _group_norm(
     x: Array, groups: Any, scale: Array | None, bias: Array | None, axis: Any, epsilon: float
 ) -> tuple[Array, Moments]:
-    x, scale, bias = real_floats(x=x, scale=scale, bias=bias)
+    (x,), (scale, bias) = factors_and_terms(dict(x=x), scale=scale, bias=bias)
     (channel,) = axis
     members = tuple(a for a in range(1, x.ndim + 1) if a != channel)
     by_group = moments(_in_groups(x, groups, channel), members, epsilon)

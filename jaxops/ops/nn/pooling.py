@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxops.core.decorator import op
 from jaxops.core.dispatcher import dispatched
 from jaxops.core.implementation import Thresholds
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Ints, Spec
 from jaxops.ops.common import extremes, rows
 from jaxops.ops.common.floats import as_float
@@ -20,7 +21,7 @@ from jaxops.ops.nn.windows import Layout, Padding, Windows
 @op(
     family="nn",
     arrays="x",
-    upcast=True,
+    upcast="sums",
     nd4j=("maxpool2d", "maxpool3dnew"),
     tensorflow=("MaxPool", "MaxPoolV2", "MaxPool3D"),
     onnx="MaxPool",
@@ -45,7 +46,7 @@ def max_pool(
     Array([3, 2, 5], dtype=int32)
     """
     extremes.require_order(x)
-    return maxima(x, window)
+    return maxima(upcast(x), window)
 
 
 def _winner(x: Array, window: Windows) -> Array:
@@ -60,6 +61,12 @@ def _max_pool_backward(g: Array, winner: Array, window: Windows) -> Array:
     return to_winners(g, winner, window)
 
 
+@max_pool.beats_jax(Thresholds("0.10.2", most_taps=9), platforms=("cuda",))
+def _has_a_small_window(window: Windows, most_taps: int) -> bool:
+    """XLA's gradient fills a whole image with zeros, and finds each winner again."""
+    return window.num_taps <= most_taps
+
+
 @dispatched("max_pool")
 def maxima(x: Array, windows: Any) -> Array:
     return _largest(x, windows)[0]
@@ -68,7 +75,7 @@ def maxima(x: Array, windows: Any) -> Array:
 @dispatched("max_pool")
 def winners(x: Array, windows: Windows) -> Array:
     """Say which element wins each window, in a form that `to_winners` reads."""
-    return _largest(x, windows)[1]
+    return _largest(upcast(x), windows)[1]
 
 
 @dispatched("max_pool")

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.core.implementation import Call, Implementation, Thresholds
+from jaxops.core.precision import upcast
 from jaxops.core.samples import Sample, normal
 from jaxops.ops.common import extremes
 from jaxops.ops.common.fusion import with_materialized
@@ -48,7 +49,7 @@ def _maxima(x: Array, windows: Windows) -> Array:
 @pooling.winners.implement(unrolled)
 def _winning_taps(x: Array, windows: Windows) -> Array:
     def by_one_chain(x: Array) -> Array:
-        best, *others = windows.taps(x, extremes.lowest(x.dtype))
+        best, *others = windows.taps(x := upcast(x), extremes.lowest(x.dtype))
         winner = jnp.zeros_like(best, np.int8) + _first_taps(windows)
         for tap, seen in enumerate(others, 1):
             takes_over = ~(seen <= best) & (best == best)  # larger, or the first NaN

@@ -11,6 +11,7 @@ from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.bounds import below
+from jaxops.ops.common.division import rounded_quotient
 from jaxops.ops.common.floats import real_floats
 from jaxops.ops.common.promotion import require_broadcasts
 
@@ -40,7 +41,13 @@ def fake_quantize(
     """
     x, min, max = real_floats(x=x, min=min, max=max)
     low, high, step = _levels(min, max, bits, narrow_range)
-    return jnp.floor((jnp.clip(x, low, high) - low) * (1 / step) + 0.5) * step + low
+    return (
+        jnp.floor(
+            (jnp.clip(x, low, high) - low) * rounded_quotient(jnp.ones_like(step), step) + 0.5
+        )
+        * step
+        + low
+    )
 
 
 @fake_quantize.backward
@@ -55,8 +62,11 @@ def _straight_through(
 def _levels(min: Array, max: Array, bits: int, narrow_range: bool) -> tuple[Array, Array, Array]:
     first, last = int(narrow_range), 2**bits - 1
     # A true division, as TensorFlow's is: a half here decides where every level lies.
-    step = (max - min) / lax.optimization_barrier(jnp.full_like(max - min, last - first))
-    zero = jnp.floor(jnp.clip(first - min / lax.optimization_barrier(step), first, last) + 0.5)
+    step = rounded_quotient(
+        max - min, lax.optimization_barrier(jnp.full_like(max - min, last - first))
+    )
+    below_zero = rounded_quotient(min, lax.optimization_barrier(step))
+    zero = jnp.floor(jnp.clip(first - below_zero, first, last) + 0.5)
     return (first - zero) * step, (last - zero) * step, step
 
 

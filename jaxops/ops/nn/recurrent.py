@@ -1,6 +1,7 @@
 """Recurrent layers. Every product but the recurrent one leaves the loop."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +13,12 @@ from jax import Array, lax
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
 from jaxops.core.errors import describe
+from jaxops.core.implementation import Thresholds
+from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.bounds import in_range
 from jaxops.ops.common.cumulative import shifted
-from jaxops.ops.common.floats import real_floats
+from jaxops.ops.common.half_products import factors_and_terms, product, upcast_on_a_cpu
 from jaxops.ops.common.sums import outer_sum
 from jaxops.ops.nn.inplace_scan import scan_in_place
 
@@ -25,7 +28,7 @@ from jaxops.ops.nn.inplace_scan import scan_in_place
     arrays=("x", "kernel", "recurrent_kernel", "bias", "state", "lengths"),
     lists="state",
     indices="lengths",
-    upcast=True,
+    upcast="sums",
     nd4j="lstmLayer",
     onnx="LSTM",
 )
@@ -73,10 +76,11 @@ def _lstm_step_back(transposed: Array, dstate: Any, z: Array, item: Any) -> Any:
     dc = dstate[0] + dh * (o * _tanh_slope(c))
     by_gate = dc * (g * i_slope), dc * (before * f_slope), dc * (i * _tanh_slope(zg))
     dz = _where(active, jnp.concatenate([*by_gate, dh * (jnp.tanh(c) * o_slope)], 1))
-    return _where(active, (dc * f, dz @ transposed), dstate), dz
+    return _where(active, (dc * f, product(dz, transposed)), dstate), dz
 
 
 @lstm.forward_pass
+@upcast_on_a_cpu
 def _lstm(
     x: Array,
     kernel: Array | None,
@@ -86,8 +90,8 @@ def _lstm(
     lengths: Array | None,
     reverse: bool,
 ) -> tuple[Any, tuple[Array, ...]]:
-    x, kernel, recurrent_kernel, bias, state = real_floats(
-        x=x, kernel=kernel, recurrent_kernel=recurrent_kernel, bias=bias, state=state
+    x, kernel, recurrent_kernel, bias, state = _promoted(
+        x, kernel, recurrent_kernel, bias=bias, state=state
     )
     active, (no_state, empty) = _active(x, lengths), _zeros(x, recurrent_kernel)
     buffers, first = (
@@ -101,6 +105,7 @@ def _lstm(
 
 
 @lstm.backward
+@upcast_on_a_cpu
 def _lstm_backward(
     g: Any,
     x: Array,
@@ -112,20 +117,21 @@ def _lstm_backward(
     residuals: tuple[Array, ...],
 ) -> tuple[Any, ...]:
     (dys, dlast), (z, cells, ys), active = g, residuals, _active(x, lengths)
+    x, kernel, recurrent_kernel, _ = _promoted(x, kernel, recurrent_kernel, ys=ys)
     items = cells, _where(active, dys), active
     dstate, dz = scan_in_place(
         _lstm_step_back, _transposed(recurrent_kernel), dlast, z, items, not reverse
     )
     before = _before(ys, state and state[1], active, reverse)
     dx, dkernel = _through_the_kernel([dz], _where(active, x), kernel)
-    return dx, dkernel, outer_sum(before, dz), dz.sum((0, 1)), dstate
+    return dx, dkernel, _outer_sum(before, dz, x.dtype), dz.sum((0, 1)), dstate
 
 
 @op(
     family="nn",
     arrays=("x", "kernel", "recurrent_kernel", "bias", "recurrent_bias", "state", "lengths"),
     indices="lengths",
-    upcast=True,
+    upcast="sums",
     nd4j="gru",
     onnx="GRU",
 )
@@ -174,7 +180,7 @@ def _gru_step_back(transposed: Array, dlater: Array, rows: Any, item: Any) -> An
     dn = dh * (lax.logistic(-zz) * _tanh_slope(n))
     dgates = jnp.concatenate([dn * (hn * r_slope), dh * ((before - jnp.tanh(n)) * z_slope)], 1)
     dgates, dn, dhn = _where(active, (dgates, dn, dn * r))
-    dbefore = dh * z + jnp.concatenate([dgates, dhn], 1) @ transposed
+    dbefore = dh * z + product(jnp.concatenate([dgates, dhn], 1), transposed)
     return _where(active, dbefore, dlater), (dgates, dn, dhn)
 
 
@@ -192,11 +198,12 @@ def _early_reset_step_back(transposed: Any, dlater: Array, rows: Any, item: Any)
     zr, zz = jnp.split(gates, 2, 1)
     (r, r_slope), (z, z_slope) = map(_sigmoid_and_slope, (zr, zz))
     dh = dlater + dy
-    dreset = (dn := _where(active, dh * (lax.logistic(-zz) * _tanh_slope(n)))) @ transposed[1]
+    dn = _where(active, dh * (lax.logistic(-zz) * _tanh_slope(n)))
+    dreset = product(dn, transposed[1])
     dgates = jnp.concatenate(
         [dreset * (before * r_slope), dh * ((before - jnp.tanh(n)) * z_slope)], 1
     )
-    dbefore = dh * z + dreset * r + (dgates := _where(active, dgates)) @ transposed[0]
+    dbefore = dh * z + dreset * r + product(dgates := _where(active, dgates), transposed[0])
     return _where(active, dbefore, dlater), (dgates, dn, _where(active, reset))
 
 
@@ -206,6 +213,7 @@ def _parted(columns: Any) -> list[Any]:
 
 
 @gru.forward_pass
+@upcast_on_a_cpu
 def _gru(
     x: Array,
     kernel: Array | None,
@@ -217,13 +225,8 @@ def _gru(
     reverse: bool,
     reset_after: bool,
 ) -> tuple[Any, tuple[Any, Array]]:
-    x, kernel, recurrent_kernel, bias, recurrent_bias, state = real_floats(
-        x=x,
-        kernel=kernel,
-        recurrent_kernel=recurrent_kernel,
-        bias=bias,
-        recurrent_bias=recurrent_bias,
-        state=state,
+    x, kernel, recurrent_kernel, bias, recurrent_bias, state = _promoted(
+        x, kernel, recurrent_kernel, bias=bias, recurrent_bias=recurrent_bias, state=state
     )
     active, (no_state, empty) = _active(x, lengths), _zeros(x, recurrent_kernel)
     inputs = _parted(_where(active, x)) if kernel is None else [_where(active, x)] * 2
@@ -237,6 +240,7 @@ def _gru(
 
 
 @gru.backward
+@upcast_on_a_cpu
 def _gru_backward(
     g: Any,
     x: Array,
@@ -249,6 +253,7 @@ def _gru_backward(
     residuals: tuple[Any, Array],
 ) -> tuple[Array | None, ...]:
     (dys, dlast), (kept, ys), active = g, residuals, _active(x, lengths)
+    x, kernel, recurrent_kernel, _ = _promoted(x, kernel, recurrent_kernel, ys=ys)
     before = _before(ys, state, active, reverse)
     items = before, _where(active, dys), active
     if reset_after:
@@ -265,7 +270,7 @@ def _gru_backward(
         products = (before, dgates), (reset, dn)
     return (
         *_through_the_kernel([dgates, dn], _where(active, x), kernel),
-        jnp.hstack([outer_sum(*each) for each in products]),
+        jnp.hstack([_outer_sum(*each, x.dtype) for each in products]),
         jnp.hstack([d.sum((0, 1)) for d in (dgates, dn)]),
         jnp.hstack([d.sum((0, 1)) for _, d in products]),
         dstate,
@@ -277,8 +282,19 @@ def _through_the_kernel(parts: list[Array], x: Array, kernel: Array | None) -> t
     if kernel is None:
         return jnp.concatenate(parts, -1), None
     kernels = _parted(kernel) if parts[1:] else [kernel]
-    dx = functools.reduce(jnp.add, (d @ own.T for d, own in zip(parts, kernels, strict=True)))
-    return dx, jnp.hstack([outer_sum(x, d) for d in parts])
+    dx = functools.reduce(
+        jnp.add, (product(d, own.T) for d, own in zip(parts, kernels, strict=True))
+    )
+    return dx, jnp.hstack([_outer_sum(x, d, x.dtype) for d in parts])
+
+
+def _outer_sum(x: Array, g: Array, dtype: Any) -> Array:
+    return outer_sum(x.astype(dtype), g.astype(dtype))
+
+
+def _promoted(x: Any, kernel: Any, recurrent_kernel: Any, **others: Any) -> list[Any]:
+    factors = dict(x=x, kernel=kernel, recurrent_kernel=recurrent_kernel)
+    return [*itertools.chain(*factors_and_terms(factors, **others))]
 
 
 @lstm.prepare
@@ -332,6 +348,13 @@ def _match(
     return {}
 
 
+@lstm.beats_jax(Thresholds("0.10.2"), platforms=("cuda",))
+@gru.beats_jax(Thresholds("0.10.2"), platforms=("cuda",))
+def _at_any_size() -> bool:
+    """Autodiff's loop has twice the kernels, and adds to the kernels' gradients on every step."""
+    return True
+
+
 @lstm.requires
 @gru.requires
 def _lengths_fit(x: Array, lengths: Array | None) -> Requirement | None:
@@ -361,13 +384,14 @@ def _where(active: Array | None, new: Any, old: Any = None) -> Any:
 
 
 def _projected(x: Array, kernel: Array | None, bias: Array | None) -> Array:
-    y = x if kernel is None else x @ kernel
+    y = upcast(x) if kernel is None else product(x, kernel)
     return y if bias is None else y + bias
 
 
 def _zeros(x: Array, recurrent_kernel: Array) -> list[Array]:
     """Return a state, and one for every step."""
-    return [jnp.zeros_like(x, shape=(*x.shape[:n], recurrent_kernel.shape[0])) for n in (1, 2)]
+    shapes = ((*x.shape[:n], recurrent_kernel.shape[0]) for n in (1, 2))
+    return [jnp.zeros_like(upcast(x), shape=shape) for shape in shapes]
 
 
 def _transposed(recurrent_kernel: Array) -> Array:

@@ -6,20 +6,17 @@ from jax import Array
 from jaxops.core.attributes import axis_set
 from jaxops.core.decorator import op
 from jaxops.core.types import ArrayLike, Axes
+from jaxops.ops.common.floats import as_float
 from jaxops.ops.common.masks import check_the_mask, only
-from jaxops.ops.nn.stable_softmax import (
-    log_probabilities,
-    log_softmax_gradient,
-    probabilities,
-    through_probabilities,
-)
+from jaxops.ops.nn.softmax_rules import kept_for_the_rule, log_softmax_gradient, softmax_gradient
+from jaxops.ops.nn.stable_softmax import log_probabilities, probabilities
 
 
 @op(
     family="nn",
     arrays=("x", "where"),
     differentiable="x",
-    upcast=True,
+    upcast="sums",
     nd4j="softmax",
     tensorflow="Softmax",
     onnx="Softmax",
@@ -37,17 +34,24 @@ def softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) ->
     return only(where, probabilities(_hiding(x, where, axes), axes), 0)
 
 
+def _kept(x: Array, out: Array, axis: Axes, where: Array | None) -> Array:
+    return kept_for_the_rule(_hiding(as_float(x), where, axis_set(axis, x.ndim)), out)
+
+
+softmax.saves(kept=_kept)
+
+
 @softmax.backward
-def _softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
-    g, axes = only(where, g, 0), axis_set(axis, g.ndim)
-    return only(where, through_probabilities(g, out, lambda y: y.sum(axes, keepdims=True)), 0)
+def _softmax_backward(g: Array, kept: Array, axis: Axes, where: Array | None) -> Array:
+    axes = axis_set(axis, g.ndim)
+    return only(where, softmax_gradient(kept, only(where, g, 0), axes), 0)
 
 
 @op(
     family="nn",
     arrays=("x", "where"),
     differentiable="x",
-    upcast=True,
+    upcast="sums",
     nd4j="log_softmax",
     tensorflow="LogSoftmax",
     onnx="LogSoftmax",
@@ -64,10 +68,17 @@ def log_softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None
     return only(where, log_probabilities(_hiding(x, where, axes), axes), -jnp.inf)
 
 
+def _kept_logarithms(x: Array, out: Array, axis: Axes, where: Array | None) -> Array:
+    return _kept(x, _hiding(out, where, axis_set(axis, x.ndim)), axis, where)
+
+
+log_softmax.saves(kept=_kept_logarithms)
+
+
 @log_softmax.backward
-def _log_softmax_backward(g: Array, out: Array, axis: Axes, where: Array | None) -> Array:
+def _log_softmax_backward(g: Array, kept: Array, axis: Axes, where: Array | None) -> Array:
     axes = axis_set(axis, g.ndim)
-    return only(where, log_softmax_gradient(only(where, g, 0), _hiding(out, where, axes), axes), 0)
+    return only(where, log_softmax_gradient(kept, only(where, g, 0), axes), 0)
 
 
 softmax.prepare(check_the_mask)

@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxops.core.attributes import countable, integers, option, pairs
 from jaxops.core.compat import max_dim
 from jaxops.core.types import Ints, Shape
-from jaxops.ops.common.fusion import materialize_if_large
+from jaxops.ops.common.fusion import barrier_on_a_cpu, materialize_if_large
 from jaxops.ops.common.pad_and_crop import cropped, padded
 from jaxops.ops.common.rows import row_numbers
 
@@ -277,4 +277,4 @@ def _padded(x: Array, fill: Any, margins: Sequence[tuple[int, int]]) -> Array:
     if not any(map(any, margins)):
         return x
     # Fused into each tap, a pad would stop vectorisation.
-    return lax.optimization_barrier(padded(x, margins, fill))
+    return barrier_on_a_cpu(padded(x, margins, fill))

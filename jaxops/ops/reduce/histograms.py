@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxops.core.attributes import count, countable, integer, real
 from jaxops.core.checks import Requirement
 from jaxops.core.decorator import op
+from jaxops.core.dispatcher import dispatched
 from jaxops.core.errors import describe
 from jaxops.core.precision import upcast
 from jaxops.core.types import Arguments, ArrayLike, Shape
@@ -19,6 +20,7 @@ from jaxops.ops.common.bounds import concrete, each_is, in_range
 from jaxops.ops.common.floats import as_float, as_totals, real_float
 from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.search import places_among
+from jaxops.ops.create import spacing_in_pairs
 from jaxops.ops.index.gather import copies
 
 
@@ -109,20 +111,42 @@ def _binned(x: Array, bins: int, range: Any, weights: Any) -> tuple[tuple[Array,
 
 def _integers_placed(x: Array, bins: int, range: Any) -> tuple[Array, Array]:
     """Find the edges in 64 bits, and compare `x` with the first integer in each bin."""
-    shown, limits = as_float(x).dtype, jnp.iinfo(x.dtype)
+    if not range:
+        firsts, reached, edges = _between(x.min(), x.max(), bins)
+        return (jnp.minimum(places_among(firsts, x, "right"), reached) - 1).clip(0), edges
+    exact, limits = np.linspace(range[0], range[1], bins + 1), np.iinfo(x.dtype)
+    bounds = [*map(math.ceil, exact[:-1]), math.floor(exact[-1])]
+    count = sum(first <= limits.max for first in bounds[:-1]) * (bounds[-1] >= limits.min)
+    held = np.array(bounds, object).clip(limits.min, limits.max).astype(x.dtype)
+    places = jnp.minimum(places_among(jnp.asarray(held[:-1]), x, "right"), count) - 1
+    return jnp.where(x <= held[-1], places, -1), jnp.asarray(exact, as_float(x).dtype)
+
+
+@dispatched("histogram")
+def _between(low: Array, high: Array, bins: int) -> tuple[Array, Array, Array]:
+    """Return the first integer in each bin, how many of those the dtype holds, and the edges."""
+    dtype, shown = low.dtype, as_float(low).dtype
     with jax.enable_x64(True):
-        if range:
-            edges = jnp.asarray(np.linspace(range[0], range[1], bins + 1))
-        else:
-            low, high = (end.astype(np.float64) for end in (x.min(), x.max()))
-            low, high = low - 0.5 * (low == high), high + 0.5 * (low == high)
-            step = (high - low) / lax.optimization_barrier(np.float64(bins))  # not by a reciprocal
-            edges = jnp.append(jnp.arange(bins, dtype=np.float64) * step + low, high)
-        firsts, last = jnp.ceil(edges[:-1]), jnp.floor(edges[-1])
-        reached = ((firsts <= float(limits.max)) & (last >= float(limits.min))).sum(dtype=np.int32)
-        firsts, last, edges = firsts.astype(x.dtype), last.astype(x.dtype), edges.astype(shown)
-    places = jnp.minimum(places_among(firsts, x, "right"), reached) - 1
-    return (jnp.where(x <= last, places, -1) if range else places.clip(0)), edges
+        low, high = (end.astype(np.float64) for end in (low, high))
+        low, high = low - 0.5 * (low == high), high + 0.5 * (low == high)
+        step = (high - low) / lax.optimization_barrier(np.float64(bins))  # not by a reciprocal
+        edges = jnp.append(jnp.arange(bins, dtype=np.float64) * step + low, high)
+        firsts = jnp.ceil(edges[:-1])
+        reached = (firsts <= float(jnp.iinfo(dtype).max)).sum(dtype=np.int32)
+        return firsts.astype(dtype), reached, edges.astype(shown)
+
+
+@_between.implement(
+    spacing_in_pairs.in_pairs, supports=lambda call: call.dtype.itemsize <= 4 or "it has 64 bits"
+)
+def _between_in_pairs(low: Array, high: Array, bins: int) -> tuple[Array, Array, Array]:
+    word, is_one = np.dtype(np.uint32), low == high
+    span = high.astype(word) - low.astype(word)
+    to_go = spacing_in_pairs.points(span, jnp.zeros_like(span), bins, bins, word)
+    edges = spacing_in_pairs.points(low, high, bins, bins + 1, np.dtype(np.float32))
+    edges += is_one * np.linspace(-0.5, 0.5, bins + 1, dtype=np.float32)
+    reached = jnp.where(is_one, bins // 2 + 1, bins).astype(np.int32)
+    return (high.astype(word) - to_go).astype(low.dtype), reached, edges
 
 
 def _among_the_edges(x: Array, edges: Array) -> Array:

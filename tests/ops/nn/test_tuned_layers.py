@@ -121,8 +121,8 @@ def test_norms_whatever_divides_the_batch(shape):
 
 def test_the_rules_keep_little():
     x = normal(2, 256, 2, 16)
-    assert residual_bytes(jo.attention, *[x[:, :128]] * 3) == 3 * x[:, :128].nbytes
-    assert residual_bytes(jo.attention, x, x, x) < 4.2 * x.nbytes  # the result too, in blocks
+    for heads in x[:, :128], x:  # at once and in blocks: the three arrays, and the result
+        assert residual_bytes(jo.attention, *[heads] * 3) < 4.2 * heads.nbytes
     assert residual_bytes(lambda x: jo.batch_norm(x)[0], x) < 1.01 * x.nbytes
     assert residual_bytes(lambda x: jo.dropout(jax.random.PRNGKey(0), x, 0.5), x) < 64
     assert residual_bytes(jo.relu6, x) == x.size

@@ -103,3 +103,20 @@ def test_tracing_a_pool_makes_no_large_table(pool, image, window, dilation):
     finally:
         tracemalloc.stop()
     assert peak < 20e6
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_a_transposed_convolution_of_integers(layout):
+    random, order = np.random.default_rng(0), ["NHWC".index(axis) for axis in layout]
+    x, kernel = (random.integers(-9, 9, shape, np.int32) for shape in [(2, 4, 3, 6), (3, 2, 2, 6)])
+
+    def convolved(images):
+        numbers = layout, "HWIO", layout
+        options = (2, 3), [(1, 0), (2, 1)], None, (1, 2), numbers, 2
+        return jax.lax.conv_general_dilated(images, np.float32(kernel), *options)
+
+    x, images = x.transpose(order), np.zeros((2, 9, 7, 4), np.float32).transpose(order)
+    (expected,) = jax.linear_transpose(convolved, images)(np.float32(x))
+    options = dict(padding=[(1, 0), (2, 1)], layout=layout, dilation=(1, 2), groups=2)
+    found = jo.conv_transpose(x, kernel, images.shape, (2, 3), **options)
+    assert found.dtype == np.int32 and found.tolist() == expected.tolist()

@@ -12,6 +12,7 @@ from jaxops.onnx.families.nn.convolution import convolve
 from jaxops.onnx.families.nn.windows import AutoPad
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import defined, dtype_of, translator
+from jaxops.ops.common.division import rounded_quotient
 from jaxops.ops.index.gather import gather
 from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import astype, in_dtype
@@ -35,7 +36,9 @@ def _centred(q: Array, zero_point: Any) -> Array:
 
 def _ratio(x: Array, scale: Any) -> Array:
     """XLA would multiply by the reciprocal, which moves a tie to the other side."""
-    return x / lax.optimization_barrier(jnp.broadcast_to(scale, x.shape).astype(x.dtype))
+    return rounded_quotient(
+        x, lax.optimization_barrier(jnp.broadcast_to(scale, x.shape).astype(x.dtype))
+    )
 
 
 def _quantized(steps: Array, zero_point: Any, dtype: Any) -> Array:

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops.core.precision import is_narrow
 from jaxops.ops.loss.linear_cross_entropy import sum_and_terms
 from jaxops.rewriting.calls import calls
 from jaxops.rewriting.compat import Atom, Equation
@@ -143,7 +144,8 @@ def _rewrite(
         return _like_jax(x.astype(dtype) * scale, kernel, bias, labels, softcap, spelling, total_of)
 
     inner = [*layer.inner_equations, *on_rows, *loss.inner_equations]
-    return Rewrite("linear_cross_entropy", by_op, [*atoms, *others], inner)
+    is_half = is_narrow(layer.result.node.dtype)  # then the op's logits are twice as large
+    return Rewrite("linear_cross_entropy", by_op, [*atoms, *others], inner, on_a_gpu=not is_half)
 
 
 def _with_the_rows_of(steps: list[Equation], x: Array) -> Array:

@@ -107,7 +107,11 @@ def _by_pooling(
     if not windows.all_see_the_input:
         return "a window holds only padding"
     result = *before, *windows.spatial(windows.count), *after
-    return Rewrite(name, lambda x: pool(x.reshape(shape), **options).reshape(result))
+    return Rewrite(
+        name,
+        lambda x: pool(x.reshape(shape), **options).reshape(result),
+        on_a_gpu=name.startswith("max_pool"),
+    )
 
 
 _IDLE = 1, 1, (0, 0), 1  # the options of an axis that has no window

@@ -175,7 +175,7 @@ def _rewrite(
             *(jnp.moveaxis(by_step, -1, 1 + a) for a in y_axes),
         ]
 
-    return Rewrite(layer.op.name, by_op, operands)
+    return Rewrite(layer.op.name, by_op, operands, on_a_gpu=True)
 
 
 def _is_a_bias(cell: Cell, addend: Columns | None) -> bool:
