@@ -21,6 +21,7 @@ from jaxops.ops.common.axes import number_along
 from jaxops.ops.common.moments import QUICK_UP_TO, Moments, mean_product, measured
 
 PLACES = 0.19, 0.41, 0.73  # of the pivot's elements, as shares of each axis: off its edges
+CACHED = 2**22  # elements
 
 
 def _has_elements_at_hand(call: Call) -> bool | str:
@@ -53,14 +54,17 @@ def _in_one_pass(
     x, pivot, far = upcast(x), pivot if centre else jnp.zeros_like(pivot), _far(pivot.dtype)
     offsets, count = _at_each_scale(x, pivot, epsilon), number_along(x, axes)
     terms, scales = [each * each for each in offsets], len(offsets)
-    if centre:  # the pivot comes out of the same kernel, which spares it one of its own
+    terms += offsets * centre
+    # A row's pivot comes out of the same kernel, which spares it one of its own.
+    if sums_the_pivot := centre and min(axes, default=0) == x.ndim - len(axes):
         is_first = extremes.positions(x.shape, axes) == 0
-        terms += [*offsets, jnp.broadcast_to(jnp.where(is_first, pivot, 0), x.shape)]
+        terms.append(jnp.broadcast_to(jnp.where(is_first, pivot, 0), x.shape))
     totals = _sums(terms, axes)
     squares = totals[:scales] / count
     in_range = functools.partial(_chosen, ~jnp.isfinite(squares[0]), squares[0] < 1 / far)
     unit = in_range(np.array([1, 1 / far, far], x.dtype)[:scales])
-    pivot, rest = (totals[-1], in_range(totals[scales:-1]) / count) if centre else (pivot, pivot)
+    rest = in_range(totals[scales : 2 * scales]) / count if centre else pivot
+    pivot = totals[-1] if sums_the_pivot else pivot
     return _near_one(unit, pivot, rest, in_range(squares) - rest * rest, epsilon)
 
 
@@ -99,8 +103,10 @@ def _sums(terms: list[Array], axes: tuple[int, ...]) -> Array:
     """Stack the sums. As one reduction, XLA cannot split them over several kernels.
 
     The terms go after the last axis that stays, so that those of one element are read together.
+    For an array that fits the cache they go first, or XLA would write them out.
     """
-    place = max((axis + 1 for axis in range(terms[0].ndim) if axis not in axes), default=0)
+    size, kept = terms[0].size, (axis + 1 for axis in range(terms[0].ndim) if axis not in axes)
+    place = 0 if type(size) is int and size <= CACHED else max(kept, default=0)
     moved = [axis + (axis >= place) for axis in axes]
     return jnp.moveaxis(jnp.stack(terms, place).sum(moved, keepdims=True), place, 0)
 
