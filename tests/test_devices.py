@@ -29,10 +29,10 @@ ACROSS_THE_BATCH = set(
     scatter_div scatter_max scatter_min scatter_update scatter_nd scatter_nd_add scatter_nd_sub
     scatter_nd_update segment_sum segment_prod non_max_suppression""".split()  # noqa: SIM905
 )
-# These loop on an accelerator: over time or blocks, until they accept, or past a hidden NaN.
+# These loop on an accelerator: over time or blocks, or until they accept.
 LOOPING = set(
     """lstm gru ctc_loss ctc_beam_search gammainc gammaincc betainc gamma poisson binomial
-    non_max_suppression attention linear_cross_entropy""".split()  # noqa: SIM905
+    non_max_suppression linear_cross_entropy""".split()  # noqa: SIM905
 )
 # On a TPU, JAX's own factorisation is a loop.
 BY_SINGULAR_VALUES = {"svd", "lstsq", "det"}

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -15,7 +16,7 @@ from jaxops.core.implementation import always
 from tests.cases import CASES
 from tests.gpu.imitating import forcing
 from tests.sampling import rotating
-from tests.sweep.comparing import float_results, is_float, with_derivatives
+from tests.sweep.comparing import float_results, is_float, on_floats, with_derivatives
 from tools import implementations
 from tools.implementations import as_call, share_chosen
 
@@ -46,10 +47,10 @@ def assert_agree(actual, expected, tolerance):
         np.testing.assert_allclose(ours[finite], plain[finite], tolerance, tolerance * typical)
 
 
-def beside_plain(name, function, draws, tolerance=2e-4, forward_mode=False):
+def beside_plain(name, function, draws, tolerance=2e-4, forward_mode=False, for_plain=None):
     """Compare values and derivatives, behind arithmetic that XLA fuses into the op."""
 
-    def fused(arrays):
+    def fused(arrays, function=function):
         return function(*(x * 1.25 if is_float(x) else x for x in arrays))
 
     def like(arrays):
@@ -57,9 +58,10 @@ def beside_plain(name, function, draws, tolerance=2e-4, forward_mode=False):
 
     random, run = np.random.default_rng(1), jax.jit(with_derivatives(fused))
     directions = like(float_results(fused, draws[0])), like(draws[0]) if forward_mode else None
+    plain = jax.jit(with_derivatives(partial(fused, function=for_plain or function)))
     for arrays in draws:
         with jo.prefer("plain"):
-            expected = run(arrays, *directions)
+            expected = plain(arrays, *directions)
         with forcing(name):
             assert_agree(run(arrays, *directions), expected, tolerance)
 
@@ -134,16 +136,22 @@ def test_a_sample_under_vmap_and_in_forward_mode(implementation, sample):
 @rotating(6)
 @pytest.mark.parametrize("implementation, sample", SAMPLES)
 def test_a_sample_in_bfloat16(implementation, sample):
+    """Plain gets the same values in float32, since it may multiply in bfloat16 too."""
     function, arrays = as_call(sample)
 
-    def narrowed(*arrays):
-        rounded = (
-            jax.lax.reduce_precision(x, 8, 7).astype(jnp.bfloat16) if is_float(x) else x
-            for x in arrays
+    def rounded(dtype, *arrays):
+        return function(
+            *on_floats(lambda x: jax.lax.reduce_precision(x, 8, 7).astype(dtype), arrays)
         )
-        return function(*rounded)
 
-    beside_plain(implementation.name, narrowed, [arrays], tolerance=0.02)
+    def in_float32(*arrays):
+        types = jax.eval_shape(narrowed, *arrays)
+        return jax.tree.map(
+            lambda y, like: y.astype(like.dtype), rounded(np.float32, *arrays), types
+        )
+
+    narrowed = partial(rounded, jnp.bfloat16)
+    beside_plain(implementation.name, narrowed, [arrays], tolerance=0.02, for_plain=in_float32)
 
 
 @pytest.mark.thorough

@@ -103,10 +103,12 @@ def _sums(terms: list[Array], axes: tuple[int, ...]) -> Array:
     """Stack the sums. As one reduction, XLA cannot split them over several kernels.
 
     The terms go after the last axis that stays, so that those of one element are read together.
-    For an array that fits the cache they go first, or XLA would write them out.
+    For channels that fit the cache they go first, or XLA would write them out.
     """
-    size, kept = terms[0].size, (axis + 1 for axis in range(terms[0].ndim) if axis not in axes)
-    place = 0 if type(size) is int and size <= CACHED else max(kept, default=0)
+    x = terms[0]
+    place = max((axis + 1 for axis in range(x.ndim) if axis not in axes), default=0)
+    if place == x.ndim and type(x.size) is int and x.size <= CACHED:
+        place = 0
     moved = [axis + (axis >= place) for axis in axes]
     return jnp.moveaxis(jnp.stack(terms, place).sum(moved, keepdims=True), place, 0)
 
