@@ -310,7 +310,7 @@ ACCELERATED = [
 SECTIONS = {
     "Layers": LAYERS,
     "The five core ops": CORE,
-    "Sequence ops": SEQUENCE_OPS,
+    "Embeddings and sequence ops": SEQUENCE_OPS,
     "Unchanged code, with `accelerate`": ACCELERATED,
     "A training step, beside Flax": MODELS,
 }

@@ -40,14 +40,14 @@ def accelerate(*, check_indices: bool = False) -> Callable[[Callable[P, R]], Acc
 
 
 def accelerate(f: Any = None, *, check_indices: bool = False) -> Any:
-    """Return `f` with jaxops' ops in the place of the layers that they run faster on a CPU.
+    """Return `f` with jaxops' ops in the place of the layers that they run faster.
 
-    Put it anywhere; it gains most inside `jax.grad`. Values and derivatives stay those of `f`, to
-    rounding, and on a GPU or TPU so does the computation. Each call runs the Python of `f` again,
-    so it sees today's weights and settings, and the arrays that it stores get their values. A
-    module of Equinox, NNX or Keras comes back as a module with the same weights. With
-    `check_indices`, a plain `x[i]` out of range is a bad value, as it is for `gather`. Without `f`,
-    it returns a decorator.
+    Put it anywhere; it gains most inside `jax.grad`, and on a CPU. On a GPU it rewrites only
+    recurrent layers, max pools and a large loss, and on a TPU nothing. Values and derivatives stay
+    those of `f`, to rounding. Each call runs the Python of `f` again, so it sees today's weights
+    and settings, and the arrays that it stores get their values. A module of Equinox, NNX or Keras
+    comes back as a module with the same weights. With `check_indices`, a plain `x[i]` out of range
+    is a bad value, as it is for `gather`. Without `f`, it returns a decorator.
 
     The result's `explain` takes the same arguments, and lists what is costly, rewritten or not.
 
