@@ -121,18 +121,14 @@ class _CallWithRule:
         return is_valid(cast(Hook, self.definition.requires)(self._by_name(arrays)))
 
     def _operands(self, arrays: Sequence[Array]) -> Arguments:
-        return unflatten(
-            self.structure,
-            [
-                x if self._stays(aval.dtype) else upcast(x)
-                for x, aval in zip(arrays, self.avals, strict=True)
-            ],
-        )
+        pairs = zip(arrays, self.avals, strict=True)
+        given = [x if self._stays(aval.dtype) else upcast(x) for x, aval in pairs]
+        return unflatten(self.structure, given)
 
     def _stays(self, dtype: Any) -> bool:
-        return (
-            dtype.itemsize == 2 if self.definition.upcast == "sums" else not self.definition.upcast
-        )
+        """Say whether the op takes arrays of this type as they are."""
+        mode = self.definition.upcast
+        return dtype.itemsize == 2 if mode == "sums" else not mode
 
     def _by_name(self, arrays: Sequence[Array]) -> Arguments:
         return self._operands(arrays) | self.attributes

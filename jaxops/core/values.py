@@ -34,13 +34,9 @@ class Constant:
     """Host data that an op receives as it is, and not as an array in the program."""
 
     def __init__(self, value: Any) -> None:
-        array = np.array(value)
-        self.value = value if type(value) in PYTHON_NUMBERS else array
-        self.shape, self.dtype, self.weak_type = (
-            array.shape,
-            array.dtype,
-            type(value) in PYTHON_NUMBERS,
-        )
+        array, self.weak_type = np.array(value), type(value) in PYTHON_NUMBERS
+        self.value = value if self.weak_type else array
+        self.shape, self.dtype = array.shape, array.dtype
         self._key = type(value), self.shape, self.dtype, array.tobytes()
 
     def __hash__(self) -> int:

@@ -52,7 +52,7 @@ from jaxops.ops.loss.elementwise import (
     hinge_loss, huber_loss, l1_loss, mse_loss, poisson_loss, sigmoid_cross_entropy,
 )
 from jaxops.ops.loss.linear_cross_entropy import linear_cross_entropy
-import jaxops.ops.loss.logit_blocks
+import jaxops.ops.loss.logit_rows
 from jaxops.ops.loss.weighting import reduce_loss
 from jaxops.ops.math.arithmetic import (
     add, divide, floor_divide, fmod, maximum, minimum, mod, multiply, power, squared_difference,

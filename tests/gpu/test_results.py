@@ -120,3 +120,11 @@ def test_accelerate_on_a_head_and_a_recurrent_layer():
     labels = np.random.default_rng(0).integers(0, 2**16, (64, 32), np.int32)
     both = (jax.jit(jax.value_and_grad(f, range(5))) for f in (jo.accelerate(loss), loss))
     assert_near(*(each(*arrays, labels) for each in both), 1e-4)
+
+
+def test_a_mean_over_many_rows_does_not_underflow_in_float16():
+    x, kernel = normal(2**17, 4, dtype=np.float16) / 64, normal(4, 3, dtype=np.float16)
+    labels = np.int32(x[:, :3].argmax(1))
+    found = jax.grad(lambda kernel: 1024 * jo.linear_cross_entropy(x, kernel, labels))(kernel)
+    slopes = special.softmax(np.float64(x) @ kernel, 1) - np.eye(3)[labels]
+    assert_near(np.float64(found), 1024 * np.float64(x).T @ slopes / len(x), 2e-3)

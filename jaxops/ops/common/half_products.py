@@ -28,7 +28,7 @@ def product(a: Array, b: Array) -> Array:
 def factors_and_terms(factors: dict[str, Any], **terms: Any) -> tuple[list[Any], list[Any]]:
     """Promote real arrays to the type of their sums. Factors of a half type stay in that."""
     own = real_floats(**factors)
-    wide, *others = real_floats(_=upcast(own[0]), **terms)
+    wide, *others = real_floats(sums=upcast(own[0]), **terms)
     if wide.dtype != upcast(own[0]).dtype:
         own = jax.tree.map(lambda x: x.astype(wide.dtype), own)
     return own, others
@@ -39,11 +39,8 @@ def upcast_on_a_cpu(function: F) -> F:
 
     @functools.wraps(function)
     def either(*args: Any) -> Any:
-        return (
-            _called(function, args)
-            if any(map(_is_half, jax.tree.leaves(args)))
-            else function(*args)
-        )
+        has_halves = any(map(_is_half, jax.tree.leaves(args)))
+        return _called(function, args) if has_halves else function(*args)
 
     return cast(F, either)
 

@@ -51,9 +51,8 @@ def _rebuilt(value: Any) -> Any:
 
 def as_number(size: Any) -> Any:
     """Count a symbolic size: JAX lowers one in 32 bits although it was traced in 64."""
-    return (
-        size if size is None or type(size) is int else jnp.ones(size, np.int32).sum(dtype=np.int32)
-    )
+    is_known = size is None or type(size) is int
+    return size if is_known else jnp.ones(size, np.int32).sum(dtype=np.int32)
 
 
 def positions(num: Any, rank: int) -> Array:

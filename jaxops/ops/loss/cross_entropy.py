@@ -55,10 +55,8 @@ def _softmax_cross_entropy_backward(
     g: Array, logits: Array, labels: Array, axis: int, label_smoothing: float
 ) -> tuple[Array, Array]:
     (logits, labels), axes = _promoted(logits, labels), (axis % logits.ndim,)
-    g, log_p = (
-        jnp.expand_dims(g, axis),
-        log_probabilities(logits, axes) if is_narrow(logits.dtype) else log_softmax(logits, axis),
-    )
+    g, is_half = jnp.expand_dims(g, axis), is_narrow(logits.dtype)  # the op would round its result
+    log_p = log_probabilities(logits, axes) if is_half else log_softmax(logits, axis)
     labels = smoothed(labels, label_smoothing, labels.shape[axis])
     dlabels = g * ((1 - label_smoothing) * _surprise(log_p, labels))
     kept = kept_for_the_rule(logits, log_p)

@@ -18,6 +18,7 @@ from jaxops.core.types import Arguments, ArrayLike, Axis, Shape, Spec
 from jaxops.ops.common import rows
 from jaxops.ops.common.half_products import factors_and_terms
 from jaxops.ops.common.promotion import require_broadcasts
+from jaxops.ops.common.scaled import ordinary_size
 from jaxops.ops.loss.labels import classes_exist, counted
 from jaxops.ops.loss.logit_blocks import Batch, Head, losses_and_gradients, losses_of
 from jaxops.ops.loss.weighting import Reduction, pulled, scale_of, weighted
@@ -111,10 +112,19 @@ def _with_gradients(
         losses, gradients = losses_of(batch, head), None
     else:
         factors = weights.ravel() * scale_of(weights, weights, name)
-        losses, (dx, *others) = losses_and_gradients(batch, head, factors)
+        losses, (dx, *others) = _with_factors_near_one(batch, head, factors)
         gradients = dx.reshape(x.shape), *others  # so that it is sharded as `x` is
     losses = losses.reshape(labels.shape)
     return _results(losses, weights, reduction), (losses, gradients)
+
+
+def _with_factors_near_one(batch: Batch, head: Head, factors: Array) -> tuple[Array, Any]:
+    """They enter the products, and in float16 a mean over many rows would underflow."""
+    if head.kernel.dtype != np.float16:
+        return losses_and_gradients(batch, head, factors)
+    unit = ordinary_size(abs(factors).max(initial=0))
+    losses, gradients = losses_and_gradients(batch, head, factors / unit)
+    return losses, jax.tree.map(lambda d: d * unit, gradients)
 
 
 @linear_cross_entropy.backward

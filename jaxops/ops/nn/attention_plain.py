@@ -77,9 +77,8 @@ def attend_backward(
     (query, key, value), products, weights, _, _ = _weights(heads, scale, masking)
     average, shown = _summed_products(g, saved.y), masking.visible()
     if shown is not None:  # a query passes on the NaN in its weights, and nothing more
-        counts = jnp.isfinite(saved.y[..., :1]).all(-1, keepdims=True) & shown.any(
-            -1, keepdims=True
-        )
+        is_finite = jnp.isfinite(saved.y[..., :1]).all(-1, keepdims=True)
+        counts = is_finite & shown.any(-1, keepdims=True)
         g, average = only(counts, g), only(counts, average)
     dweights = masking.thinned(product(g := g.astype(value.dtype), value.mT).astype(value.dtype))
     # At a weight of 1, the difference would be nothing but the rounding of two sums.
