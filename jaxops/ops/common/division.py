@@ -1,5 +1,6 @@
 """Quotients that are rounded, compared or floored next, and so need their last bit."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -34,4 +35,5 @@ def _by_its_remainder(x: Array, y: Array) -> Array:
     exact = pairs.divide(pairs.Pair(a, 0 * a), pairs.Pair(b, 0 * b)).high
     # At either end of the range, the remainder is not exact.
     is_sound = jnp.isfinite(exact) & (jnp.minimum(abs(a), abs(exact)) > 2.0**-75)
-    return jnp.where(is_sound, exact + (near - lax.stop_gradient(near)), near)
+    quotient = jnp.where(is_sound, exact + (near - lax.stop_gradient(near)), near)
+    return near.at[...].set(quotient) if jax.typeof(near).weak_type else quotient  # it stays weak
