@@ -12,11 +12,11 @@ import jax.numpy as jnp
 
 from jaxops.core.values import holds_tracer
 
-_WINDOWED = {"Conv", "ConvTranspose", "MaxPool", "AveragePool"}
+_WINDOWED = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "com.microsoft.FusedConv"}
 _ELEMENTWISE = {
     "Add", "Sub", "Mul", "Div", "Sum", "Max", "Min", "Clip", "Identity", "Relu", "LeakyRelu",
     "PRelu", "Elu", "Selu", "Gelu", "Erf", "Mish", "Swish", "Sigmoid", "HardSigmoid", "HardSwish",
-    "Softplus", "Tanh",
+    "Softplus", "Tanh", "com.microsoft.Gelu", "com.microsoft.QuickGelu",
 }  # fmt: skip
 
 

@@ -55,9 +55,9 @@ def translates(*ops: str) -> Callable[[F], F]:
 
     Outside the default domain, a name starts with the domain:
 
-    >>> @jo.onnx.translates("com.microsoft.QuickGelu")
-    ... def quick_gelu(x, *, alpha=1.702):
-    ...     return x * jo.sigmoid(alpha * x)
+    >>> @jo.onnx.translates("com.example.Snake")
+    ... def snake(x, *, alpha=1.0):
+    ...     return x + jo.sin(alpha * x) ** 2 / alpha
     """
     return translator.users_entry(*ops)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import jaxops as jo
+from tests.sampling import is_sampled, thorough
 
 onnx = pytest.importorskip("onnx")
 
@@ -60,8 +61,9 @@ class Node:
         if self.opset > onnx.defs.onnx_opset_version():
             pytest.skip(f"this onnx lacks opset {self.opset}")
         helper = onnx.helper
+        domain, _, op = self.op.rpartition(".")
         graph = helper.make_graph(
-            [helper.make_node(self.op, self.inputs, self.outputs, **self.attributes)],
+            [helper.make_node(op, self.inputs, self.outputs, domain=domain, **self.attributes)],
             repr(self),
             [
                 helper.make_tensor_value_info(
@@ -71,7 +73,7 @@ class Node:
             ],
             [helper.make_empty_tensor_value_info(name) for name in self.outputs],
         )
-        opsets = [helper.make_opsetid("", self.opset)]
+        opsets = [helper.make_opsetid(name, v) for name, v in {"": 18, domain: self.opset}.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def function(self, folder):
@@ -83,7 +85,7 @@ class Node:
 
     def in_onnxruntime(self, **other_feeds):
         model = self.model()
-        if not _runtime_has(self.opset):
+        if "." not in self.op and not _runtime_has(self.opset):
             pytest.skip(f"this onnxruntime lacks opset {self.opset}")
         return _session(model).run(None, self.feeds | other_feeds)
 
@@ -117,6 +119,29 @@ def _runtime_has(opset):
             raise
         return False
     return True
+
+
+def assert_slope_is_onnxruntimes(node, folder):
+    """Compare the gradient of the first result with a finite difference, along a random line."""
+    rng, step, run = np.random.default_rng(0), 2e-3, node.function(folder)
+    floats = {name: value for name, value in node.feeds.items() if name in node.traced}
+    floats = {name: value for name, value in floats.items() if is_float(value)}
+    way = {name: np.float32(rng.standard_normal(value.shape)) for name, value in floats.items()}
+    after, before = (
+        node.in_onnxruntime(**{name: floats[name] + h * way[name] for name in floats})[0]
+        for h in (step, -step)
+    )
+    weights = np.float32(rng.standard_normal(after.shape))
+    gradients = jax.jit(jax.grad(lambda floats: jnp.vdot(run(floats)[0], weights)))(floats)
+    slope = sum(np.vdot(gradients[name], way[name]) for name in floats)
+    assert slope == pytest.approx(np.vdot(after - before, weights) / (2 * step), rel=5e-3)
+
+
+def numbered(nodes, one_in):
+    """Number the nodes of each op, so that adding one renames and resamples few others."""
+    for i, node in enumerate(nodes):
+        name = f"{node}-{sum(repr(other) == repr(node) for other in nodes[:i])}"
+        yield thorough(node, id=name, unless=one_in and is_sampled(name, one_in))
 
 
 def assert_agree(results, expected, rtol, atol):

@@ -7,16 +7,16 @@ import pytest
 
 import jaxops as jo
 from jaxops.core import registry
-from tests.onnx.building import Known, Node, Traced, assert_agree, is_float
+from tests.onnx.building import (
+    Known,
+    Node,
+    Traced,
+    assert_agree,
+    assert_slope_is_onnxruntimes,
+    numbered,
+)
 from tests.onnx.nodes import IMAGE, NN, NODES, chances, x
-from tests.sampling import is_sampled, thorough
-
-
-def numbered(nodes, one_in):
-    """Number the nodes of each op, so that adding one renames and resamples few others."""
-    for i, node in enumerate(nodes):
-        name = f"{node}-{sum(repr(other) == repr(node) for other in nodes[:i])}"
-        yield thorough(node, id=name, unless=one_in and is_sampled(name, one_in))
+from tests.sampling import thorough
 
 
 @pytest.mark.parametrize("node", [*numbered(NODES, one_in=52)])
@@ -51,18 +51,7 @@ def _first_of(op):
     ],
 )
 def test_a_gradient_is_the_slope_of_onnxruntimes_result(node, tmp_path):
-    rng, step, run = np.random.default_rng(0), 2e-3, node.function(tmp_path)
-    floats = {name: value for name, value in node.feeds.items() if name in node.traced}
-    floats = {name: value for name, value in floats.items() if is_float(value)}
-    way = {name: np.float32(rng.standard_normal(value.shape)) for name, value in floats.items()}
-    after, before = (
-        node.in_onnxruntime(**{name: floats[name] + h * way[name] for name in floats})[0]
-        for h in (step, -step)
-    )
-    weights = np.float32(rng.standard_normal(after.shape))
-    gradients = jax.jit(jax.grad(lambda floats: jnp.vdot(run(floats)[0], weights)))(floats)
-    slope = sum(np.vdot(gradients[name], way[name]) for name in floats)
-    assert slope == pytest.approx(np.vdot(after - before, weights) / (2 * step), rel=5e-3)
+    assert_slope_is_onnxruntimes(node, tmp_path)
 
 
 def test_outside_jit_a_gradient_passes_a_shape_that_depends_on_values(tmp_path):

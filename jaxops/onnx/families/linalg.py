@@ -19,7 +19,7 @@ defined("GroupedMatMul")
 
 
 @translator.entry("Gemm")
-def _gemm(
+def gemm(
     a: Array,
     b: Array,
     c: Array | None = None,

@@ -62,7 +62,7 @@ def _gelu(x: Array, *, approximate: Literal["none", "tanh"] = "none") -> Array:
 
 
 @translator.entry("Swish")
-def _swish(x: Array, *, alpha: float = 1.0) -> Array:
+def swish(x: Array, *, alpha: float = 1.0) -> Array:
     return silu(x) if alpha == 1 else multiply(x, sigmoid(multiply(x, alpha)))
 
 

@@ -11,7 +11,7 @@ defined("Attention", "LinearAttention")
 
 
 @translator.entry("RotaryEmbedding")
-def _rotate(
+def rotate(
     x: Array,
     cos: Array,
     sin: Array,
@@ -44,3 +44,16 @@ def _rotate(
     a, b = heads[..., firsts], heads[..., seconds]
     turned = jnp.stack([cos * a - sin * b, sin * a + cos * b], -1 if interleaved else -2)
     return jnp.concatenate([turned.reshape(*a.shape[:-1], n), heads[..., n:]], -1).reshape(x.shape)
+
+
+def split_heads(x: Array, heads: int) -> Array:
+    """Return `[batch, length, heads, depth]`, from ONNX's layout of three axes or of four."""
+    if x.ndim == 4:
+        return x.swapaxes(1, 2)
+    if x.ndim != 3 or heads < 1 or x.shape[2] % heads:
+        raise ValueError(f"{describe(x)} cannot be split into {heads} heads")
+    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads)
+
+
+def merged_heads(x: Array) -> Array:
+    return x.reshape(*x.shape[:2], x.shape[2] * x.shape[3])

@@ -45,7 +45,7 @@ def _over_the_last_axes(
 
 
 @translator.entry("LayerNormalization")
-def _layer_norm(
+def normalized(
     x: Array,
     scale: Array,
     bias: Array | None = None,
@@ -65,7 +65,7 @@ def _layer_norm(
 
 
 @translator.entry("RMSNormalization")
-def _rms_norm(
+def normalized_by_rms(
     x: Array, scale: Array, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Array:
     return in_dtype(_over_the_last_axes(rms_norm, x, [scale], axis, epsilon), scale.dtype)
