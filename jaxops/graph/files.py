@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from jaxops.core.errors import blaming
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 2**31
+_ALIGNMENT = 64
 
 _OTHER_FORMATS = {
     b"version https://git-lfs": "a Git LFS pointer (`git lfs pull` fetches the real file)",
@@ -35,18 +37,36 @@ def as_path(path: FilePath) -> FilePath:
 
 
 @contextlib.contextmanager
-def reading(path: FilePath, expected: str) -> Iterator[bytes]:
-    """Yield the file's bytes. A `ValueError` from the block names the file."""
+def opening(path: FilePath, expected: str) -> Iterator[io.BufferedReader]:
+    """Yield the open file. A `ValueError` from the block names it."""
     with blaming(os.fspath(as_path(path))):
         if any(Path(path).glob("saved_model.pb*")):
             raise ValueError(f"this is a SavedModel; expected {expected}")
-        data = Path(path).read_bytes()
-        if not data:
-            raise ValueError(f"the file is empty; expected {expected}")
-        for magic, kind in _OTHER_FORMATS.items():
-            if data.startswith(magic):
-                raise ValueError(f"this is {kind}; expected {expected}")
-        yield data
+        with open(path, "rb") as stream:
+            if not (start := stream.peek()):
+                raise ValueError(f"the file is empty; expected {expected}")
+            for magic, kind in _OTHER_FORMATS.items():
+                if start.startswith(magic):
+                    raise ValueError(f"this is {kind}; expected {expected}")
+            yield stream
+
+
+@contextlib.contextmanager
+def reading(path: FilePath, expected: str) -> Iterator[bytes]:
+    with opening(path, expected) as stream:
+        yield stream.read()
+
+
+def aligned_bytes(size: int) -> np.ndarray:
+    """Return empty memory that JAX can use on a CPU without copying it."""
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+
+
+def read_aligned(stream: io.BufferedReader, size: int) -> np.ndarray:
+    if stream.readinto((content := aligned_bytes(size)).data) != size:
+        raise EOFError
+    return content
 
 
 def hub_stores(folder: Path) -> list[Path]:

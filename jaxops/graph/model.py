@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.errors import blaming, describe, first_element
@@ -19,8 +18,10 @@ from jaxops.core.values import as_array, holds_tracer
 from jaxops.graph import files, x64
 from jaxops.graph.evaluation import Run
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
-from jaxops.graph.schedule import Planner, Schedule, Step
+from jaxops.graph.parameters import as_stored, on_the_device
+from jaxops.graph.schedule import Schedule, ShortcutPlanner, Step
 from jaxops.graph.support import UnsupportedOpError, missing_from, translated
+from jaxops.graph.tensors import TensorInfo, described
 from jaxops.graph.traced_body import MOST_STEPS
 from jaxops.graph.weights import Choice
 
@@ -45,7 +46,7 @@ class Graph:
     def __init__(
         self,
         source: str,
-        nodes: Sequence[Node],
+        nodes: list[Node],
         names: Mapping[str, Tensor],
         *,
         trainable: Choice,
@@ -55,8 +56,11 @@ class Graph:
         outputs: Iterable[str] | None = None,
         losses: Iterable[str] = (),
         holds_to_shapes: bool = True,
+        declared: Mapping[str, TensorInfo] | None = None,
     ) -> None:
-        self._source, self._nodes, self._names = source, list(nodes), dict(names)
+        """It takes `nodes` over, so as to let go of each weight once `params` has it."""
+        self._source, self._nodes, self._names = source, nodes, dict(names)
+        self._declared, self._originals = declared or {}, trainable.originals
         self._max_bytes, self._holds_to_shapes = max_bytes, holds_to_shapes
         self._writer, self._data_files = writer, list(data_files)
         needed(nodes, map(Tensor, range(len(nodes))))  # refuses a cycle
@@ -65,15 +69,20 @@ class Graph:
             for node in nodes
             if node.op == INPUT and not (node.translate or node.is_made)
         }
-        self._trainable = {name: self._find(name) for name in trainable.names}
-        self.params: dict[str, Any] = {name: self._stored(name) for name in self._trainable}
         self.constants = dict(trainable.constants)
-        self._required = {n: t for n, t in self._trainable.items() if n not in trainable.optional}
+        self._trainable = {name: self._places_of(name) for name in trainable.names}
+        self._required = {
+            tensor: name
+            for name, tensors in self._trainable.items()
+            if name not in trainable.optional
+            for tensor in tensors
+        }
         self._not_finite: dict[int, Any] = {}  # what `save` compares with
-        for i, _ in self._required.values():  # `params` has the only copy
-            if not np.isfinite(value := np.asarray(nodes[i].value)).all():
-                self._not_finite[i] = value
-            self._nodes[i] = dataclasses.replace(nodes[i], value=None)
+        self.params: dict[str, Any] = {}
+        for name, tensors in self._trainable.items():
+            self.params[name] = on_the_device(self._stored(name))
+            for tensor in filter(self._required.__contains__, tensors):
+                self._release(tensor.node)
         self.losses = list(losses)
         self.outputs = self._unread() if outputs is None else list(outputs)
 
@@ -82,6 +91,14 @@ class Graph:
         """How many nodes there are of each op, the commonest first."""
         ops = (node.op for node in self._nodes if node.translate and not node.is_made)
         return dict(collections.Counter(ops).most_common())
+
+    @functools.cached_property
+    def tensors(self) -> dict[str, TensorInfo]:
+        """The `op`, `shape`, `dtype` and `module` of each tensor, by name and in the file's order.
+
+        Any of them can be an output or be fed. A size that depends on the inputs' is `None`.
+        """
+        return described(self._nodes, self._names, self._declared, self._max_bytes)
 
     @property
     def unsupported(self) -> list[str]:
@@ -122,13 +139,13 @@ class Graph:
         """
         with blaming(str(files.as_path(path))):
             _require_dict(params, "params")
-            for name in self._required.keys() - params.keys():
-                raise ValueError(f"params lacks {name!r}; start from graph.params")
             if self._has_data_in(Path(path)):
                 raise ValueError(f"this file holds the weights of {self._source}")
-            arrays = {n.name: n.value for n in self._nodes if n.value is not None and not n.is_made}
-            for name, value in params.items():
-                node, arrays[node.name] = self._weight(name, value)
+            checked = {name: self._to_be_saved(name, value) for name, value in params.items()}
+            arrays = self._arrays_with(checked)
+            self._require_params(
+                t for t in self._required if self._nodes[t.node].name not in arrays
+            )
             self._writer(Path(path), arrays)
 
     def __repr__(self) -> str:
@@ -150,6 +167,9 @@ class Graph:
             tensor = Tensor(self._names[base].node, int(position))
             if not tensor.position or self._nodes[tensor.node].translate:
                 return tensor
+        if name in self._originals:
+            stored = ", ".join(repr(copy.name) for copy in self._originals[name].copies)
+            raise ValueError(f"{name!r} is a weight, which the graph reads as {stored}")
         raise ValueError(f"no tensor is called {name!r}{suggest(str(name), self._names)}")
 
     def _unread(self) -> list[str]:
@@ -162,36 +182,60 @@ class Graph:
             if i not in read and nodes[i].inputs and not (nodes[i].is_check or nodes[i].is_inner)
         ]
 
-    def _stored(self, name: str) -> Any:
-        node = self._nodes[self._trainable[name].node]
+    def _places_of(self, name: str) -> list[Tensor]:
+        if original := self._originals.get(name):
+            return [self._names[copy.name] for copy in original.copies]
+        return [self._find(name)]
+
+    def _stored(self, name: str) -> np.ndarray:
+        node = self._nodes[self._places_of(name)[0].node]
         if node.value is None:
             raise ValueError(f"{node} stores no array, so it cannot be trained")
-        # A 64-bit array stays on the host while JAX would narrow it.
-        return node.value if x64.is_narrowed(node.value.dtype) else jnp.asarray(node.value)
+        return self._originals[name].found_in(node.value) if name in self._originals else node.value
+
+    def _release(self, i: int) -> None:
+        value = np.asarray(self._nodes[i].value)
+        with np.errstate(all="ignore"):  # a sum needs no array of flags
+            if not np.isfinite(value.sum()) and not np.isfinite(value).all():
+                self._not_finite[i] = value
+        self._nodes[i] = dataclasses.replace(self._nodes[i], value=None)
+
+    def _arrays_with(self, params: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Return the stored arrays, by their names in the file."""
+        arrays = {n.name: n.value for n in self._nodes if n.value is not None and not n.is_made}
+        given = as_stored(params, self._originals)
+        return arrays | {self._nodes[self._find(name).node].name: x for name, x in given.items()}
+
+    def _require_params(self, missing: Iterable[Tensor]) -> None:
+        for tensor in missing:
+            raise ValueError(f"params lacks {self._required[tensor]!r}; start from graph.params")
 
     def _has_data_in(self, path: Path) -> bool:
         return path.exists() and any(f.exists() and f.samefile(path) for f in self._data_files)
 
-    def _weight(self, name: str, value: Any) -> tuple[Node, np.ndarray]:
-        place = self._trainable.get(name) or self._names.get(name)
-        if not place or (name not in self._trainable and self._nodes[place.node].value is None):
+    def _to_be_saved(self, name: str, value: Any) -> np.ndarray:
+        original = self._originals.get(name)
+        place = self._places_of(name)[0] if original or name in self._trainable else None
+        place = place or self._names.get(name)
+        if not place or (place not in self._required and self._nodes[place.node].value is None):
             raise ValueError(f"{name!r} is not in graph.params{suggest(str(name), self.params)}")
         if holds_tracer(value):
             raise TypeError(f"{name!r} is traced; save outside jit and grad")
         node, x = self._nodes[place.node], np.asarray(as_array(name, value))
-        if (x.shape, x.dtype) != node.type:
-            raise ValueError(f"{name!r} is {describe(x)}, but the model stores {node.type}")
+        if (x.shape, x.dtype) != (declared := original.type if original else node.type):
+            raise ValueError(f"{name!r} is {describe(x)}, but the model stores {declared}")
         if (is_new := ~np.isfinite(x)).any():
             if (old := self._not_finite.get(place.node, node.value)) is not None:
+                old = original.found_in(old) if original else old
                 is_new &= (x != old) & ~(np.isnan(x) & np.isnan(old))
             if found := first_element(repr(name), x, is_new):
                 raise ValueError(f"{found}, which it was not in the file; nothing was saved")
-        return node, x
+        return x
 
     def _given(self, arrays: Mapping[str, Any], role: str) -> dict[Tensor, Any]:
         _require_dict(arrays, role)
         given = {}
-        for name, value in arrays.items():
+        for name, value in as_stored(arrays, self._originals).items():
             try:
                 tensor = self._find(name)
             except ValueError as error:
@@ -208,8 +252,8 @@ class Graph:
     def _planned(
         self, wanted: list[Tensor], given: frozenset[Tensor]
     ) -> tuple[Schedule, dict[int, Step]]:
-        planner = Planner(self._nodes, given)
-        plan, steps = planner.plan(wanted), planner.steps.values()
+        planner = ShortcutPlanner(self._nodes, given)
+        plan, steps = planner.plan(wanted), (planner.steps | planner.plain.steps).values()
         if missing := missing_from((s.node for s in steps), (s.translation for s in steps)):
             raise UnsupportedOpError(
                 "\n  ".join([f"{self._source} needs what jaxops lacks:", *missing])
@@ -249,9 +293,7 @@ class _Function:
 
 def _plan(graph: Graph, wanted: Mapping[str, Tensor], given: frozenset[Tensor]) -> Schedule:
     plan, steps = graph._planned([*wanted.values()], given)
-    for name, tensor in graph._required.items():
-        if tensor.node in steps:
-            raise ValueError(f"params lacks {name!r}; start from graph.params")
+    graph._require_params(tensor for tensor in graph._required if tensor.node in steps)
     nodes = (step.node for step in steps.values())
     if unfed := [node for node in nodes if node.op == INPUT and not node.translate]:
         raise ValueError(f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}")

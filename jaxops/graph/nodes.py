@@ -78,6 +78,20 @@ class Subgraph:
     size: int
 
 
+class Shortcut(NamedTuple):
+    """A layer that a node and some before it spell out, and that one op may compute.
+
+    Attributes:
+        inside: Those earlier nodes. If one of them is fed, the shortcut is not taken.
+        translate: Gives a function of the `inputs`, which also gets the nodes as `spelled`.
+    """
+
+    inputs: tuple[Tensor, ...]
+    inside: frozenset[int]
+    results: int
+    translate: Callable[[], Translation]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Node:
     """An op or, without `translate`, a stored `value` or an input to be fed.
@@ -106,6 +120,7 @@ class Node:
     is_gate: bool = False
     is_made: bool = False
     subgraphs: Mapping[str, Subgraph] = dataclasses.field(default_factory=dict)
+    shortcut: Shortcut | None = None
 
     def __str__(self) -> str:
         return f"node {self.name!r} ({self.op})"

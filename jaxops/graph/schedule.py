@@ -77,3 +77,23 @@ class Planner:
                 sources=[places.get(origin(self._nodes, t, self._given)) for t in inner.results],
             )
         return self._inner[inner]
+
+
+class ShortcutPlanner(Planner):
+    """Puts each shortcut in its last node's place. `plain` plans the nodes that it stands for."""
+
+    def __init__(self, nodes: Sequence[Node], given: Container[Tensor]) -> None:
+        self.plain, self._spelled, changed = Planner(nodes, given), set[Subgraph](), list(nodes)
+        for i, node in enumerate(nodes):
+            if node.shortcut and not any(Tensor(k) in given for k in node.shortcut.inside):
+                inputs, inside, count, translate = node.shortcut
+                results = tuple(Tensor(i, position) for position in range(count))
+                spelled = Subgraph(inputs, results, (), inside | {i}, (), (), 1, len(inside) + 1)
+                self._spelled.add(spelled)
+                changed[i] = dataclasses.replace(
+                    node, inputs=inputs, translate=translate, subgraphs=dict(spelled=spelled)
+                )
+        super().__init__(changed, given)
+
+    def _plan_of(self, inner: Subgraph) -> Schedule:
+        return self.plain._plan_of(inner) if inner in self._spelled else super()._plan_of(inner)

@@ -8,12 +8,14 @@ import numpy as np
 
 from jaxops.graph import tables
 from jaxops.graph.nodes import Node
+from jaxops.graph.parameters import Parameter
 from jaxops.graph.uses import Flow, Use
 
 Trainable: TypeAlias = bool | str | Iterable[str] | Callable[[str], bool]
 
 STATISTIC = "a moving statistic"
 IN_THE_CODE = "a constant in the model's code"
+UNCHOSEN = "a weight that trainable did not choose"
 _MASK, _ANGLES = "a mask", "a table of angles, or of their sines and cosines"
 _PREPROCESSING = "a constant that prepares an input"
 _QUANTISED = "a weight that is rounded to integers, which passes no gradient"
@@ -29,11 +31,13 @@ class Notes(NamedTuple):
         parameters: Those that were trained.
         variables: Those that could change, as weights and moving statistics do.
         constants: Those that were not trained, with how that is known.
+        originals: The weights that some of them are copies of, by their author's names.
     """
 
     parameters: Collection[str] = ()
     variables: Collection[str] = ()
     constants: Mapping[str, str] = {}
+    originals: Mapping[str, Parameter] = {}
 
 
 class Choice(NamedTuple):
@@ -41,11 +45,13 @@ class Choice(NamedTuple):
 
     Attributes:
         optional: Those of the names whose stored value stands in if `params` lacks them.
+        originals: The weights, chosen or not, that are not simply one stored tensor.
     """
 
     names: Sequence[str]
     constants: Mapping[str, str]
     optional: Collection[str] = ()
+    originals: Mapping[str, Parameter] = {}
 
 
 def stored_floats(nodes: Iterable[Node]) -> dict[str, np.ndarray]:
@@ -75,6 +81,13 @@ def chosen(
         n.name: (n, flow.uses[i]) for i, n in enumerate(nodes) if not (n.translate or n.is_made)
     }
     reasons = _reasons(stored_floats(nodes), {name: stored[name][1] for name in stored}, notes)
+    originals = {
+        name: original
+        for name, original in notes.originals.items()
+        if not any(reasons[copy.name] for copy in original.copies)
+    }
+    renamed = {copy.name: name for name, each in originals.items() for copy in each.copies}
+    reasons = {renamed.get(name, name): reason for name, reason in reasons.items()}
     weights = [name for name, reason in reasons.items() if not reason]
     optional = []
     if trainable is False or (isinstance(trainable, tuple) and not trainable):
@@ -90,16 +103,13 @@ def chosen(
                     " was made from, or name in trainable the float tensors that you want"
                 )
         names = _some([name for name in weights if is_wanted(name)], weights)
-        optional = [n for n in names if is_optional(stored[n][0]) or Use.SETTING in stored[n][1]]
+        own = ((name, *stored[name]) for name in names if name not in originals)
+        optional = [name for name, node, uses in own if is_optional(node) or Use.SETTING in uses]
     else:
         names = _some([trainable] if isinstance(trainable, str) else list(trainable), weights)
-    taken = set(names)
-    left = {
-        name: reason or "a weight that trainable did not choose"
-        for name, reason in reasons.items()
-        if name not in taken
-    }
-    return Choice(names, left, optional)
+    taken = {renamed.get(name, name) for name in names}
+    left = {name: reason or UNCHOSEN for name, reason in reasons.items() if name not in taken}
+    return Choice(names, left, optional, originals)
 
 
 def _some(names: list[str], weights: list[str]) -> list[str]:

@@ -22,6 +22,7 @@ from jaxops.graph.nodes import (
 )
 from jaxops.onnx import layouts, schemas
 from jaxops.onnx.decoding import Tensors, declared_type, graphs_in, qualified
+from jaxops.onnx.spellings import Matcher
 from jaxops.onnx.translation import DEFINED, DTYPE_ATTRIBUTES, DTYPES, Operator, translate
 
 _LISTED_CONSTANTS = dict(value_float="f4", value_floats="f4", value_int="i8", value_ints="i8")
@@ -118,10 +119,16 @@ class Builder:
         order: Iterable[int] = earlier
         if any(j >= i for i, others in earlier.items() if not _graphs(protos[i]) for j in others):
             order = in_order([Node(_name(proto), proto.op_type) for proto in protos], earlier)
+        operators = {}
         for i in order:
-            self._add_node(protos[i], scope)
+            if operator := self._add_node(protos[i], scope):
+                operators[len(self.nodes) - 1] = operator
+        matcher = Matcher(self.nodes, operators)
+        for i in operators:
+            if shortcut := matcher.shortcut_to(i):
+                self.nodes[i] = dataclasses.replace(self.nodes[i], shortcut=shortcut)
 
-    def _add_node(self, proto: Any, scope: Scope) -> None:
+    def _add_node(self, proto: Any, scope: Scope) -> Operator | None:
         op, given = qualified(proto.domain, proto.op_type), _attributes(proto, scope)
         inputs = self._found(proto.input, scope, _describe(proto))
         while inputs and inputs[-1] is None:
@@ -140,7 +147,7 @@ class Builder:
                 self._add(
                     _stored(_name(proto, True), op, _constant(attributes)), proto.output, scope
                 )
-                return
+                return None
             domain = "" if proto.domain == "ai.onnx" else proto.domain
             opset = scope.opsets.get(domain, 1 if domain else 0)
             if not opset:
@@ -193,6 +200,7 @@ class Builder:
             subgraphs=subgraphs,
         )
         self._add(node, proto.output, scope, results)
+        return operator
 
     def _inner_graph(self, graph: Any, outer: Scope) -> Subgraph:
         names = collections.ChainMap[str, Any]({}, outer.names)

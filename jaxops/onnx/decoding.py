@@ -9,9 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core.errors import blaming
-from jaxops.graph.files import Budget, FilePath, hub_stores, optional, reading, unreadable
+from jaxops.graph.files import (
+    Budget,
+    FilePath,
+    hub_stores,
+    opening,
+    optional,
+    read_aligned,
+    unreadable,
+)
 from jaxops.graph.nodes import TensorType
 from jaxops.graph.replacing import real
+from jaxops.onnx import wire
 from jaxops.onnx.translation import DTYPES
 
 EXPECTED = "an ONNX model"
@@ -21,16 +30,18 @@ def onnx_module(name: str = "") -> Any:
     return optional(f"onnx.{name}".rstrip("."), "onnx")
 
 
-def parse(path: FilePath) -> Any:
+def parse(path: FilePath) -> tuple[Any, dict[str, np.ndarray]]:
+    """Return the model, and by name the bytes that were taken out of its initializers."""
     onnx, message = onnx_module(), optional("google.protobuf.message", "onnx")
-    with reading(path, EXPECTED) as data:
+    with opening(path, EXPECTED) as stream:
         try:
-            model = onnx.ModelProto.FromString(data)
-        except (message.DecodeError, RecursionError, UnicodeDecodeError):
+            skeleton, contents = wire.split(stream)
+            model = onnx.ModelProto.FromString(skeleton)
+        except (EOFError, message.DecodeError, RecursionError, UnicodeDecodeError):
             raise unreadable("binary, it does not parse", EXPECTED) from None
         if not model.graph.output:
             raise unreadable("binary, it has no outputs", EXPECTED)
-        return model
+        return model, {model.graph.initializer[i].name: data for i, data in contents.items()}
 
 
 def qualified(domain: str, name: str) -> str:
@@ -65,10 +76,13 @@ def clear_values(tensor: Any) -> None:
 
 
 class Tensors:
-    """Reads the tensors of the model at `path`. `files` gathers those with its external data."""
+    """Reads the tensors of the model at `path`. `files` gathers those with its external data.
 
-    def __init__(self, path: Path, budget: Budget) -> None:
-        self._budget, self.files = budget, set[Path]()
+    `contents` has the bytes or arrays of the initializers that lack them, and gives them up.
+    """
+
+    def __init__(self, path: Path, budget: Budget, contents: dict[str, np.ndarray]) -> None:
+        self._budget, self._contents, self.files = budget, contents, set[Path]()
         self._folders = real(path.parent), real(path).parent  # these differ if it is a link
         self._homes = [*self._folders, *hub_stores(self._folders[0])]
 
@@ -95,12 +109,16 @@ class Tensors:
             if dtype is not None:
                 self._budget.spend(shape, dtype)
             size = None if dtype is None else math.prod(shape) * dtype.itemsize
+            content: Any = self._contents.pop(tensor.name, None) if detach else None
+            if content is not None and (content.dtype, [*content.shape]) == (dtype, shape):
+                return content
             if tensor.data_location == tensor.EXTERNAL:
                 content = self._external({e.key: e.value for e in tensor.external_data}, size)
                 tensor.ClearField("data_location")
                 tensor.ClearField("external_data")
+            if content is not None:
                 if dtype is None or not detach:
-                    tensor.raw_data = content
+                    tensor.raw_data = content.tobytes()
             elif dtype is None or tensor.HasField("raw_data"):
                 content = tensor.raw_data
             else:
@@ -129,7 +147,7 @@ class Tensors:
             whole.flat[np.ravel_multi_index(tuple(places), shape)] = values
             return whole
 
-    def _external(self, place: dict[str, str], size: int | None) -> bytes:
+    def _external(self, place: dict[str, str], size: int | None) -> np.ndarray:
         location = Path(place.get("location", ""))
         beside = [real(folder / location) for folder in self._folders]
         file = next(filter(Path.exists, beside), beside[0])
@@ -147,4 +165,4 @@ class Tensors:
         self.files.add(file)
         with file.open("rb") as stream:
             stream.seek(start)
-            return stream.read(length)
+            return read_aligned(stream, length)

@@ -6,6 +6,7 @@ from typing import Any
 from jaxops.graph import uses
 from jaxops.graph.weights import IN_THE_CODE, STATISTIC, Notes
 from jaxops.onnx.decoding import graphs_in
+from jaxops.onnx.pytorch_notes import Export
 
 PARTS = uses.parts(
     {
@@ -17,7 +18,19 @@ PARTS = uses.parts(
         "discrete": "Equal Greater GreaterOrEqual Less LessOrEqual IsNaN IsInf ArgMax ArgMin"
         " NonZero Sign Floor Ceil Round Bernoulli Multinomial",
         "layer": "MatMul Gemm Einsum Conv ConvTranspose PRelu LayerNormalization RMSNormalization"
-        " InstanceNormalization GroupNormalization com.microsoft.FusedMatMul",
+        " InstanceNormalization GroupNormalization SimplifiedLayerNormalization"
+        " com.microsoft.FusedMatMul com.microsoft.FusedGemm",
+        "layer layer layer added": "com.microsoft.FusedConv",
+        "other layer": "com.microsoft.BiasGelu com.microsoft.FastGelu",
+        "added added layer": "com.microsoft.SkipLayerNormalization"
+        " com.microsoft.SkipSimplifiedLayerNormalization",
+        "discrete discrete table table table layer layer discrete": "com.microsoft"
+        ".EmbedLayerNormalization",
+        "layer layer layer discrete state added discrete": "com.microsoft.Attention",
+        "other other other layer discrete added state": "com.microsoft.MultiHeadAttention",
+        "other other other state state discrete discrete angles angles discrete added": "com"
+        ".microsoft.GroupQueryAttention",
+        "other discrete angles": "com.microsoft.RotaryEmbedding",
         "layer layer layer statistic": "BatchNormalization",
         "layer layer layer layer discrete state state layer": "RNN GRU LSTM",
         "layer layer layer state": "CausalConvWithState",
@@ -47,10 +60,6 @@ PARTS = uses.parts(
     }
 )
 
-_SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
-_KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
-_FOLDED = "pkg.onnxscript.optimizer.folded_from"
-_INPUT = re.compile(r"^(\S+): (PARAMETER|BUFFER|CONSTANT_TENSOR) target='(.*?)'", re.MULTILINE)
 _NOT_TRAINED = dict(BUFFER="a buffer of the PyTorch module", CONSTANT_TENSOR=IN_THE_CODE)
 
 # Names from a `state_dict` outlive the notes, and TorchScript's exporter leaves nothing else.
@@ -58,22 +67,16 @@ _STATISTIC_NAME = re.compile(r"\b(running_(mean|var)|moving_(mean|variance))\b")
 _WEIGHT_NAME = re.compile(r"(^|\.)(weight|bias|gamma|beta|alpha|logit_scale)$")
 
 
-def notes_of(model: Any) -> Notes:
+def notes_of(model: Any, export: Export) -> Notes:
     graph, is_pytorchs = model.graph, model.producer_name == "pytorch"
     names = [tensor.name for tensor in graph.initializer if isinstance(tensor.name, str)]
-    signature = _notes_on(graph).get(_SIGNATURE, "")
-    kinds = {name: kind for a, kind, b in _INPUT.findall(signature) for name in (a, b)}
-    noted = [*graph.value_info, *graph.input, *graph.output, *graph.initializer]
-    notes = {each.name: _notes_on(each) for each in noted if each.metadata_props}
-    kinds |= {name: own[_KIND] for name, own in notes.items() if _KIND in own}
-    parameters = {name for name, kind in kinds.items() if kind == "PARAMETER"}
-    constants = {name: _NOT_TRAINED[kind] for name, kind in kinds.items() if kind in _NOT_TRAINED}
-    for name, own in notes.items():
-        if _FOLDED in own and name not in kinds:
-            if "PARAMETER" in map(kinds.get, re.findall(r"'(.*?)'", own[_FOLDED])):
-                parameters.add(name)
-            elif signature:
-                constants[name] = "the exporter worked it out from no parameter"
+    parameters = set(export.parameters)
+    constants = {n: _NOT_TRAINED[kind] for n, kind in export.kinds.items() if kind in _NOT_TRAINED}
+    for name in export.folded:
+        if export.sources_of(name):
+            parameters.add(name)
+        elif export.targets:
+            constants[name] = "the exporter worked it out from no parameter"
     constants |= {n: STATISTIC for n in names if _STATISTIC_NAME.search(n) and n not in parameters}
     read = {name for g in graphs_in(graph) for node in g.node for name in node.input}
     read |= {value.name for g in graphs_in(graph) for value in g.output}
@@ -84,7 +87,3 @@ def notes_of(model: Any) -> Notes:
     return Notes(
         parameters, {n for n in names if is_pytorchs and _WEIGHT_NAME.search(n)}, constants
     )
-
-
-def _notes_on(owner: Any) -> dict[str, str]:
-    return {entry.key: str(entry.value) for entry in owner.metadata_props}

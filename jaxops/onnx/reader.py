@@ -1,24 +1,22 @@
 """Loading an ONNX model."""
 
-import functools
 import os
-from pathlib import Path
+import warnings
 
 from jaxops.core.errors import blaming
 from jaxops.graph import weights
-from jaxops.graph.files import MAX_BYTES, Budget, FilePath, as_path
-from jaxops.graph.model import Graph
-from jaxops.graph.uses import Flow
-from jaxops.onnx.builder import Builder
-from jaxops.onnx.decoding import Tensors, parse
-from jaxops.onnx.parameters import PARTS, notes_of
-from jaxops.onnx.writer import write
+from jaxops.graph.files import MAX_BYTES, FilePath, as_path
+from jaxops.onnx.decoding import parse
+from jaxops.onnx.model import OnnxGraph
 
 
 def load_onnx(
     path: FilePath, *, trainable: weights.Trainable = (), max_bytes: int = MAX_BYTES
-) -> Graph:
+) -> OnnxGraph:
     """Read an ONNX model, and any external data that lies in its folder.
+
+    Where the file records them, weights have the names and layouts of PyTorch's `state_dict`. A
+    warning tells of any that `trainable` asks for and the exporter has destroyed.
 
     Args:
         trainable: The stored tensors to move into `params`: `True` for the weights, a test of a
@@ -26,24 +24,10 @@ def load_onnx(
             other float is left out.
         max_bytes: The most that the file's tensors may take together, or any one result.
     """
-    tensors = Tensors(Path(as_path(path)), Budget(max_bytes))
-    model = parse(path)
-    with blaming(os.fspath(path)):
-        built, notes = Builder(model, tensors), notes_of(model)
-        outputs, skeleton = [value.name for value in model.graph.output], model.SerializeToString()
-        initializers = {tensor.name for tensor in model.graph.initializer}
-        nodes, names = built.nodes, built.names
-        del model, built  # which hold the message, before the weights are copied for JAX
-        flow = Flow(nodes, PARTS)
-        return Graph(
-            os.fspath(path),
-            nodes,
-            names,
-            trainable=weights.chosen(
-                trainable, nodes, flow, notes, lambda node: node.name not in initializers
-            ),
-            writer=functools.partial(write, skeleton),
-            max_bytes=max_bytes,
-            data_files=tensors.files,
-            outputs=outputs,
-        )
+    model, contents = parse(as_path(path))
+    with blaming(source := os.fspath(path)):
+        graph = OnnxGraph(source, model, contents, trainable, max_bytes)
+    if trainable is True or (callable(trainable) and trainable is not weights.if_any):
+        for loss in graph.lost_in_export:
+            warnings.warn(f"{source}: {loss}", stacklevel=2)
+    return graph

@@ -1,6 +1,7 @@
 """Writing an ONNX model back."""
 
 import contextlib
+import dataclasses
 import hashlib
 import mmap
 import os
@@ -17,8 +18,17 @@ from jaxops.onnx.decoding import Tensors, clear_values, graphs_in, onnx_module
 _LARGEST_MESSAGE = 2**31 - 2**20
 
 
-def write(skeleton: bytes, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """Put the arrays back into a model that lacks its initializers' values."""
+@dataclasses.dataclass(frozen=True)
+class Skeleton:
+    """A model less its initializers' values. Calling it writes the model with these."""
+
+    message: bytes
+
+    def __call__(self, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+        _write(self.message, path, arrays)
+
+
+def _write(skeleton: bytes, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     require_replaceable(path)
     model = onnx_module().ModelProto.FromString(skeleton)
     _fill_constants(model.graph, path, arrays)
@@ -45,7 +55,7 @@ def _fill_constants(graph: Any, path: Path, arrays: Mapping[str, np.ndarray]) ->
     helper, from_array = onnx_module("helper"), onnx_module("numpy_helper").from_array
 
     def is_unchanged(sparse: Any, value: np.ndarray) -> bool:
-        stored: Any = Tensors(path, Budget(2**63)).dense(sparse)
+        stored: Any = Tensors(path, Budget(2**63), {}).dense(sparse)
         return stored.tobytes() == value.tobytes()
 
     for node in graph.node:

@@ -146,7 +146,8 @@ def test_pytorchs_notes_overrule_the_use(opened):
     for name, sources in dict(v=["original", "val_3"], table=["w"]).items():
         notes = model.graph.value_info.add(name=name).metadata_props
         notes.add(key="pkg.onnxscript.optimizer.folded_from", value=str(sources))
-    assert set(opened(model).params) == {"two", "v", "spread"}
+    with pytest.warns(UserWarning, match="'original/v', which the exporter worked out"):
+        assert set(opened(model).params) == {"two", "original/v", "spread"}
 
 
 DECODER = load(RECORDED / "pytorch-2.16.0/decoder.npz")

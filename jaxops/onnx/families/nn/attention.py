@@ -57,3 +57,8 @@ def split_heads(x: Array, heads: int) -> Array:
 
 def merged_heads(x: Array) -> Array:
     return x.reshape(*x.shape[:2], x.shape[2] * x.shape[3])
+
+
+def after(past: Array | None, new: Array) -> Array:
+    """Return `[batch, length, heads, depth]`, with a cache that has its heads first in front."""
+    return new if past is None else jnp.concatenate([past.swapaxes(1, 2), new], 1)

@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.dispatcher import dispatched
 from jaxops.core.errors import describe
@@ -17,6 +17,7 @@ from jaxops.onnx.families.nn.windows import AutoPad, extents, halves, per_axis, 
 from jaxops.onnx.layouts import with_channels_last
 from jaxops.onnx.operands import Ints
 from jaxops.onnx.translation import translator
+from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import as_summed, in_dtype
 from jaxops.ops.nn.activations import silu
@@ -59,9 +60,24 @@ def convolve(
     window = window_of(kernel, kernel_shape)
     placing = placed(x.shape[2:], window, strides, dilations, pads, auto_pad)
     if 1 < group == x.shape[1] and kernel.shape[1] == 1:
-        by_channel = reshape(_window_first(kernel), (*window, group, -1))
+        by_channel = _in_order(reshape(_window_first(kernel), (*window, group, -1)))
         return with_bias(depthwise_conv(x, by_channel, **placing), bias)
     return with_bias(_convolved(x, kernel, group, placing), bias)
+
+
+@dispatched("depthwise_conv")
+def _in_order(kernel: Array) -> Array:
+    return kernel
+
+
+_written_out = Implementation(
+    "materialized",
+    "In an ONNX model, transposes a depthwise kernel once, and not for each pixel.",
+    needs_whole_arrays=False,
+    is_faster=lambda call: holds_tracer(call.kernel),
+    samples=[Sample(convolve, normal(8, 64, 16, 16), normal(64, 1, 3, 3), group=64)],
+)
+_in_order.implement(_written_out)(lambda kernel: with_materialized(lambda k: k, kernel))
 
 
 @dispatched("conv")
@@ -73,13 +89,20 @@ def _is_outweighed_by_a_traced_kernel(call: Call) -> bool:
     """Putting small images in the kernel's order costs less than transposing it on each step."""
     pixels = call.x.size // call.x.shape[1] // math.prod(call.placing["strides"])
     is_small = pixels <= _SIZES.pixels_for_each_output * len(call.kernel)
-    return is_small and holds_tracer(call.kernel) and math.prod(call.kernel.shape[2:]) > 1
+    has_taps = math.prod(call.kernel.shape[2:]) > 1
+    gains = is_small if has_taps else _takes_each_pixel(call.kernel, call.placing)
+    return gains and holds_tracer(call.kernel)
+
+
+def _takes_each_pixel(kernel: Array, placing: Arguments) -> bool:
+    is_padded = any(map(any, placing["padding"]))
+    return math.prod([*kernel.shape[2:], *placing["strides"]]) == 1 and not is_padded
 
 
 _SIZES = Thresholds("0.10.2", "0.12.2", pixels_for_each_output=2)
 _patches = Implementation(
     "matmul",
-    "In an ONNX model, multiplies a small image's patches by the kernel as it is stored.",
+    "In an ONNX model, multiplies pixels or a small image's patches by the kernel as stored.",
     supports=lambda call: (
         (call.groups == 1 and call.x.shape[1] == call.kernel.shape[1]) or "it takes one group"
     ),
@@ -88,6 +111,7 @@ _patches = Implementation(
     samples=[
         Sample(convolve, normal(2, 128, 4, 4), normal(128, 128, 3, 3), pads=(1,) * 4),
         Sample(convolve, normal(8, 16, 32, 32), normal(16, 16, 3, 3)),
+        Sample(convolve, normal(8, 320, 4, 4), normal(640, 320, 1, 1)),
     ],
 )
 
@@ -101,7 +125,11 @@ def _by_patches(x: Array, kernel: Array, groups: int, placing: Arguments) -> Arr
         y = matmul(rows, kernel.reshape(len(kernel), -1), transpose_b=True)
         return y.reshape(*patches.shape[: x.ndim - 1], -1)
 
-    return with_channels_last(product, x)
+    def pointwise(x: Array) -> Array:
+        y = matmul(lax.collapse(x, 0, -1), kernel.reshape(kernel.shape[:2]), transpose_b=True)
+        return y.reshape(*x.shape[:-1], -1)
+
+    return with_channels_last(pointwise if _takes_each_pixel(kernel, placing) else product, x)
 
 
 @translator.entry("CausalConvWithState")

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.errors import describe
-from jaxops.onnx.families.nn.attention import merged_heads, rotate, split_heads
+from jaxops.onnx.families.nn.attention import after, merged_heads, rotate, split_heads
 from jaxops.onnx.operands import Ints, values_of
 from jaxops.onnx.translation import translator
 from jaxops.ops.linalg.matmul import matmul
@@ -106,11 +106,7 @@ def _multi_head(
             key, value = add(key, bias[width : 2 * width]), add(value, bias[2 * width :])
     query, key, value = (split_heads(x, num_heads) for x in (query, key, value))
     new = key.shape[1]
-    if past_key is not None and past_value is not None:
-        key, value = (
-            jnp.concatenate([past.swapaxes(1, 2), x], 1)
-            for past, x in ((past_key, key), (past_value, value))
-        )
+    key, value = after(past_key, key), after(past_value, value)
     (batch, queries), keys = query.shape[:2], key.shape[1]
     if (shown := _shown(mask, batch, keys)) is not None:
         filled = jnp.where(shown, np.float32(0), np.float32(mask_filter_value))

@@ -33,7 +33,7 @@ def _standardize(x: Array, *, axes: Ints | None = None, epsilon: float = 0.0) ->
     return in_dtype(divide_or_zero(centred, deviations + epsilon), x.dtype)
 
 
-def _over_the_last_axes(
+def over_the_last_axes(
     norm: Callable[..., Array], x: Array, affine: list[Array], axis: int, epsilon: float
 ) -> Array:
     """`affine` is the scale and perhaps the bias, which may broadcast to `x` in any way."""
@@ -56,7 +56,7 @@ def normalized(
     stash_type: int = 1,
 ) -> list[Array]:
     affine = [scale] if bias is None else [scale, bias]
-    y = in_dtype(_over_the_last_axes(layer_norm, x, affine, axis, epsilon), x.dtype)
+    y = in_dtype(over_the_last_axes(layer_norm, x, affine, axis, epsilon), x.dtype)
     if results == 1:
         return [y]
     axes = tuple(range(axis % x.ndim, x.ndim))
@@ -68,7 +68,7 @@ def normalized(
 def normalized_by_rms(
     x: Array, scale: Array, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Array:
-    return in_dtype(_over_the_last_axes(rms_norm, x, [scale], axis, epsilon), scale.dtype)
+    return in_dtype(over_the_last_axes(rms_norm, x, [scale], axis, epsilon), scale.dtype)
 
 
 @translator.entry("BatchNormalization")

@@ -1,0 +1,140 @@
+"""Attention as exporters spell it out, and as ONNX defines its own op."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops.core.values import holds_tracer
+from jaxops.onnx.families.nn.attention import after, merged_heads, split_heads
+from jaxops.onnx.operands import are_numbers, is_the_last, number_in
+from jaxops.onnx.spellings import spelled_as
+from jaxops.ops.nn.attention import attention
+
+_HIDING = -1e30  # no score outweighs it
+
+_PRODUCT = "MatMul(query, key)"
+_SCALED = f"{_PRODUCT} | Mul({_PRODUCT}, scale) | Div({_PRODUCT}, divisor)"
+_FILLED = f"Where(shown, {_SCALED}, fill) | Where(hidden, fill, {_SCALED})"
+_SCORES = f"{_SCALED} | Add({_SCALED}, bias) | {_FILLED}"
+
+
+@spelled_as(
+    f"MatMul(Softmax({_SCORES}), value)",
+    f"MatMul(Where(IsNaN(_w), zero, _w := Softmax({_SCORES})), value)",
+)
+def _attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    scale: Any = None,
+    divisor: Any = None,
+    zero: Any = None,
+    *,
+    opset: int,
+    axis: int | None = None,
+    **masks: Any,
+) -> Array | None:
+    """The arrays are `[batch, heads, length, depth]`, but `key` is transposed."""
+    axis = (-1 if opset >= 13 else 1) if axis is None else axis
+    if not (query.ndim == key.ndim == value.ndim == 4 and is_the_last(axis, query)):
+        return None
+    query, key, value = query.swapaxes(1, 2), jnp.moveaxis(key, 3, 1), value.swapaxes(1, 2)
+    batch, queries, heads, depth = query.shape
+    keys = key.shape[1]
+    if key.shape != (batch, keys, heads, depth) or value.shape[:3] != key.shape[:3]:
+        return None
+    factor, divisor = (1 if x is None else number_in(x, query) for x in (scale, divisor))
+    hiding = _hiding((batch, heads, queries, keys), query, **masks)
+    is_whole = query.size != 0 and value.size != 0 and query.dtype == key.dtype == value.dtype
+    if not (is_whole and factor and divisor and are_numbers(query, (zero, 0))) or hiding is None:
+        return None
+    y = attention(query, key, value, scale=factor / divisor, **hiding).swapaxes(1, 2)
+    if zero is None and (blind := _sees_no_key(**hiding)) is not None:
+        return jnp.where(blind, jnp.nan, y)  # as the softmax gives
+    return y
+
+
+@spelled_as("Attention(query, key, value, *mask, *past_key, *past_value)")
+def _onnx_attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Any = None,
+    past_key: Any = None,
+    past_value: Any = None,
+    *,
+    results: int,
+    is_causal: int = 0,
+    kv_num_heads: int = 0,
+    q_num_heads: int = 0,
+    qk_matmul_output_mode: int = 0,
+    scale: float | None = None,
+    softcap: float = 0.0,
+) -> list[Array] | None:
+    if results > 3 or (past_key is None) != (past_value is None) or not query.size * value.size:
+        return None
+    heads = split_heads(query, q_num_heads)
+    key, value = split_heads(key, kv_num_heads), split_heads(value, kv_num_heads)
+    causal: Any = bool(is_causal) and (past_key is None or "end")
+    if causal == "end" and key.shape[1] != heads.shape[1]:
+        return None
+    key, value = after(past_key, key), after(past_value, value)
+    scores = len(heads), heads.shape[2], heads.shape[1], key.shape[1]
+    if mask is not None and (mask.shape[-1:] != scores[3:] or not _broadcasts(mask, scores)):
+        return None
+    if mask is not None and mask.dtype not in (np.bool_, query.dtype):
+        return None
+    hiding = {} if mask is None else {"mask" if mask.dtype == np.bool_ else "bias": mask}
+    options: Any = dict(scale=scale, is_causal=causal, softcap=softcap if softcap > 0 else None)
+    y = attention(heads, key, value, **options, **hiding)
+    y = merged_heads(y) if query.ndim == 3 else y.swapaxes(1, 2)
+    return [y, key.swapaxes(1, 2), value.swapaxes(1, 2)][:results]
+
+
+def _broadcasts(x: Array, scores: tuple[int, ...]) -> bool:
+    sizes = zip(x.shape[::-1], scores[::-1], strict=False)
+    return x.ndim <= 4 and all(n in (1, own) for n, own in sizes)
+
+
+def _hiding(
+    scores: tuple[int, ...],
+    query: Array,
+    bias: Any = None,
+    shown: Any = None,
+    hidden: Any = None,
+    fill: Any = None,
+) -> dict[str, Any] | None:
+    """Return the options of `attention` that do the same, if there are any."""
+    if (given := next((x for x in (bias, shown, hidden) if x is not None), None)) is None:
+        return {}
+    if given.dtype != (query.dtype if given is bias else np.bool_) or not _broadcasts(
+        given, scores
+    ):
+        return None
+    fallback: dict[str, Any] | None
+    if given is bias:
+        if holds_tracer(bias) or not np.all(
+            ((known := np.float32(bias)) == 0) | (known <= _HIDING)
+        ):
+            return dict(bias=bias)
+        shown, fallback = known == 0, dict(bias=bias)
+    else:
+        if not (number := number_in(fill, query) or 0) <= _HIDING:
+            return None
+        shown = ~hidden if shown is None else shown
+        fallback = dict(mask=shown) if number == -np.inf else None
+    if holds_tracer(shown):
+        return fallback
+    if np.all(shown):
+        return {}
+    is_causal = shown.shape[-2:] == scores[2:] and np.all(
+        shown == np.tri(*scores[2:], dtype=np.bool_)
+    )
+    return dict(is_causal=True) if is_causal else fallback
+
+
+def _sees_no_key(bias: Any = None, mask: Any = None, is_causal: bool = False) -> Array | None:
+    hidden = bias == -np.inf if bias is not None else None if mask is None else ~mask
+    return None if hidden is None else jnp.atleast_1d(hidden).all(-1, keepdims=True)
