@@ -20,6 +20,7 @@ class Mode(enum.Enum):
     STEP = "training step"
     GRADIENT = "gradient step"
     LOADED = "gradient of a file"
+    PRETRAINED = "gradient of an export"
     INFERENCE = "inference"
     LOADING = "loading"
     MEMORY = "compiled, and not run"

@@ -12,7 +12,7 @@ from benchmarks.families import FAMILIES, of_every_family
 from benchmarks.models import training
 from benchmarks.peers import work
 from benchmarks.rows import Mode, Row
-from benchmarks.saved import loading, running
+from benchmarks.saved import loading, pretrained, running
 from benchmarks.unchanged import gradients
 
 UNCHANGED, TUNED = "Unchanged models, with `accelerate`", "Tuned rules"
@@ -30,6 +30,7 @@ SECTIONS = {
     "Layers at a tenth of the size": layers.SMALLER,
     "Growth at ten times the size": core_ops.GROWN + layers.GROWN,
     "Saved models": running.ROWS,
+    "Pretrained models": pretrained.ROWS,
     "Loading a file": loading.ROWS,
     "Beside other libraries": work.ROWS,
     TUNED: of_every_family("TUNED"),
@@ -41,6 +42,7 @@ MEASURES = {
     Mode.GRADIENT: gradients.measure,
     Mode.LOADED: running.measure,
     Mode.INFERENCE: running.measure,
+    Mode.PRETRAINED: pretrained.measure,
     Mode.MEMORY: sequences.measure_memory,
     Mode.LOADING: loading.measure,
 }

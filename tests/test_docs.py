@@ -1,26 +1,50 @@
 import doctest
 import re
+import types
 from pathlib import Path
 
+import numpy as np
 import pytest
+from onnxruntime import InferenceSession
 
+from tests.helpers import compilations
 from tools import renew
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FINE_TUNING = ROOT / "docs/fine-tuning.md"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@each_page
-def test_examples_run_and_print_what_they_show(page, doctest_namespace, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    text = page.read_text()
-    names = {"__name__": "example"} | ({} if page.name == "README.md" else doctest_namespace)
+def run(page, names):
+    text, names = page.read_text(), {"__name__": "example"} | names
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(block, names)
     examples = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
     assert doctest.DocTestRunner(optionflags=FLAGS).run(examples).failed == 0
+    return names
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != FINE_TUNING], ids=lambda page: page.name)
+def test_examples_run_and_print_what_they_show(page, doctest_namespace, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    run(page, {} if page.name == "README.md" else doctest_namespace)
+
+
+@pytest.mark.pytorch
+@pytest.mark.filterwarnings("ignore", "error:.*onnx. (params|the file)")  # PyTorch has many
+def test_the_fine_tuning_page_runs_and_generates_as_pytorch_does(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch", reason="no pytorch extra")
+    monkeypatch.chdir(tmp_path)
+    page = types.SimpleNamespace(**run(FINE_TUNING, {}))
+    wanted = page.model.generate(torch.tensor([[30, 5, 61]]), max_length=20, do_sample=False)[0]
+    with compilations() as compiled:
+        assert page.generate(page.tuned, [30, 5, 61], len(wanted)) == wanted.tolist()
+    assert not compiled and len(wanted) > 6
+    (logits,) = InferenceSession("lora.onnx").run(None, {"input_ids": page.tokens})
+    ours = page.f(page.merged(page.pairs, page.tuned), {"input_ids": page.tokens})["logits"]
+    np.testing.assert_allclose(ours, logits, atol=1e-4)
 
 
 @each_page

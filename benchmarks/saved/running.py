@@ -18,11 +18,11 @@ from benchmarks.rows import Mode, Rival, Row
 from benchmarks.saved import exporting
 
 
-def _compiled(function: Any, *arguments: Any) -> Contender:
+def compiled(function: Any, *arguments: Any) -> Contender:
     arguments, start = jax.tree.map(jax.numpy.array, arguments), time.perf_counter()
-    compiled = jax.jit(function).lower(*arguments).compile()
-    seconds, memory = time.perf_counter() - start, compiled.memory_analysis()
-    return Contender(lambda: compiled(*arguments), None, memory.temp_size_in_bytes, seconds)
+    program = jax.jit(function).lower(*arguments).compile()
+    seconds, memory = time.perf_counter() - start, program.memory_analysis()
+    return Contender(lambda: program(*arguments), None, memory.temp_size_in_bytes, seconds)
 
 
 def _loaded(path: Path, feeds: Any, mode: Mode) -> Contender:
@@ -32,14 +32,14 @@ def _loaded(path: Path, feeds: Any, mode: Mode) -> Contender:
     def loss(params: Any, feeds: Any) -> Any:
         return f(params, feeds)[output]
 
-    return _compiled(jax.value_and_grad(loss) if mode is Mode.LOADED else loss, graph.params, feeds)
+    return compiled(jax.value_and_grad(loss) if mode is Mode.LOADED else loss, graph.params, feeds)
 
 
 def _written_in_jaxops(model: str, weights: Any, batch: Any, path: Path) -> Contender:
     def loss(own: Any, statistics: Any, batch: Any) -> Any:
         return in_jaxops.loss(model, own, statistics, jax.random.key(0), None, *batch)[0]
 
-    return _compiled(jax.value_and_grad(loss), weights, designs.trained_statistics(weights), batch)
+    return compiled(jax.value_and_grad(loss), weights, designs.trained_statistics(weights), batch)
 
 
 def _in_its_owner(model: str, weights: Any, batch: Any, path: Path) -> Contender:

@@ -1,6 +1,7 @@
 """Saying what an exporter destroyed that training needs, and which option would have kept it."""
 
 import collections
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
@@ -8,6 +9,9 @@ from jaxops.graph.weights import UNCHOSEN, Choice
 from jaxops.onnx.pytorch_notes import Export, module_of
 from jaxops.onnx.state_dict import NUMBERED, UNNAMED
 
+_NAMED_BY_AN_OP = re.compile(
+    rf"(add|cat|embedding|mul|slice|unsqueeze|view)_\d+|Attention_\d+_qkv_\w+|{UNNAMED}.*"
+)
 _UNOPTIMISED = "torch.onnx.export(..., optimize=False) keeps them"
 
 
@@ -41,7 +45,7 @@ def losses_in(
 
 
 def _is_nameless(name: str) -> bool:
-    return bool(NUMBERED.fullmatch(str(name))) or str(name).startswith(UNNAMED)
+    return any(each.fullmatch(str(name)) for each in (NUMBERED, _NAMED_BY_AN_OP))
 
 
 def _missing(graph: Any, export: Export, stored: Collection[str]) -> Iterator[str]:
