@@ -56,11 +56,10 @@ class Graph:
         outputs: Iterable[str] | None = None,
         losses: Iterable[str] = (),
         holds_to_shapes: bool = True,
-        declared: Mapping[str, TensorInfo] | None = None,
     ) -> None:
         """It takes `nodes` over, so as to let go of each weight once `params` has it."""
         self._source, self._nodes, self._names = source, nodes, dict(names)
-        self._declared, self._originals = declared or {}, trainable.originals
+        self._originals = trainable.originals
         self._max_bytes, self._holds_to_shapes = max_bytes, holds_to_shapes
         self._writer, self._data_files = writer, list(data_files)
         needed(nodes, map(Tensor, range(len(nodes))))  # refuses a cycle
@@ -98,7 +97,7 @@ class Graph:
 
         Any of them can be an output or be fed. A size that depends on the inputs' is `None`.
         """
-        return described(self._nodes, self._names, self._declared, self._max_bytes)
+        return described(self._nodes, self._names, self._declared(), self._max_bytes)
 
     @property
     def unsupported(self) -> list[str]:
@@ -158,6 +157,9 @@ class Graph:
             f"<Graph {self._source!r}: {sum(self.op_counts.values())} ops, {size:,} parameters,"
             f" inputs {brief(inputs)}, outputs {brief(self.outputs)}, losses {brief(self.losses)}>"
         )
+
+    def _declared(self) -> Mapping[str, TensorInfo]:
+        return {}
 
     def _find(self, name: str) -> Tensor:
         if name in self._names:

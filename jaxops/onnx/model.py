@@ -17,7 +17,7 @@ from jaxops.graph.parameters import Parameter
 from jaxops.graph.tensors import TensorInfo
 from jaxops.graph.uses import Flow
 from jaxops.onnx.builder import Builder
-from jaxops.onnx.decoding import Tensors, declared_type, onnx_module
+from jaxops.onnx.decoding import Tensors, declared_type
 from jaxops.onnx.export_losses import losses_in
 from jaxops.onnx.heads import dense_layer, replace_head
 from jaxops.onnx.parameters import PARTS, notes_of
@@ -64,7 +64,6 @@ class OnnxGraph(Graph):
             max_bytes=max_bytes,
             data_files=tensors.files,
             outputs=[value.name for value in model.graph.output],
-            declared=_declared(model.graph),
         )
 
     def with_head(
@@ -87,7 +86,7 @@ class OnnxGraph(Graph):
                     f"no tensor is called {tensor!r}{suggest(str(tensor), self._names)}"
                 )
             layer = dense_layer(name, tensor, info := self.tensors[tensor], size, key)
-            model = onnx_module().ModelProto.FromString(self._writer.message)
+            model = self._writer.parsed()
             kept = replace_head(model, tensor, info, layer)
             params = {
                 name: x
@@ -107,11 +106,11 @@ class OnnxGraph(Graph):
         graph._data_files = self._data_files
         return graph
 
-
-def _declared(graph: Any) -> dict[str, TensorInfo]:
-    types = {value.name: declared_type(value) for value in [*graph.value_info, *graph.output]}
-    return {
-        name: TensorInfo("", *types.get(name, TensorType(None, None)), module_of(node) or "")
-        for node in graph.node
-        for name in node.output
-    }
+    def _declared(self) -> dict[str, TensorInfo]:
+        graph = self._writer.parsed().graph
+        types = {value.name: declared_type(value) for value in [*graph.value_info, *graph.output]}
+        return {
+            name: TensorInfo("", *types.get(name, TensorType(None, None)), module_of(node) or "")
+            for node in graph.node
+            for name in node.output
+        }

@@ -24,20 +24,23 @@ class Skeleton:
 
     message: bytes
 
+    def parsed(self) -> Any:
+        return onnx_module().ModelProto.FromString(self.message)
+
     def __call__(self, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-        _write(self.message, path, arrays)
+        _write(self, path, arrays)
 
 
-def _write(skeleton: bytes, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+def _write(skeleton: Skeleton, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     require_replaceable(path)
-    model = onnx_module().ModelProto.FromString(skeleton)
+    model = skeleton.parsed()
     _fill_constants(model.graph, path, arrays)
     tensors = [t for graph in graphs_in(model.graph) for t in graph.initializer if t.name in arrays]
     contents = [np.ascontiguousarray(arrays[tensor.name]).ravel().view("u1") for tensor in tensors]
     for tensor in tensors:
         clear_values(tensor)
     earlier = [data for data in real(path).parent.glob("*.????????.data") if _reads(path, data)]
-    if len(skeleton) + sum(map(len, contents)) < _LARGEST_MESSAGE:
+    if len(skeleton.message) + sum(map(len, contents)) < _LARGEST_MESSAGE:
         for tensor, content in zip(tensors, contents, strict=True):
             tensor.raw_data = content.tobytes()
         replace_with(path, [model.SerializeToString()])
