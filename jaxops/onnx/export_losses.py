@@ -1,17 +1,13 @@
 """Saying what an exporter destroyed that training needs, and which option would have kept it."""
 
 import collections
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from jaxops.graph.weights import UNCHOSEN, Choice
 from jaxops.onnx.pytorch_notes import Export, module_of
-from jaxops.onnx.state_dict import NUMBERED, UNNAMED
+from jaxops.onnx.state_dict import is_nameless
 
-_NAMED_BY_AN_OP = re.compile(
-    rf"(add|cat|embedding|mul|slice|unsqueeze|view)_\d+|Attention_\d+_qkv_\w+|{UNNAMED}.*"
-)
 _UNOPTIMISED = "torch.onnx.export(..., optimize=False) keeps them"
 
 
@@ -24,7 +20,7 @@ def losses_in(
             f"params lacks {_listed(missing)}: the exporter folds batch norms into convolutions,"
             f" drops zeros and ones, and merges equal tensors; {_UNOPTIMISED}"
         )
-    named = [str(name) for name in choice.names if not _is_nameless(name)]
+    named = [str(name) for name in choice.names if not is_nameless(name)]
     if parts := [name for name in named if "/" in name and name in choice.originals]:
         yield (
             f"params has {_listed(parts)}, which the exporter worked out from the parameters named"
@@ -36,16 +32,12 @@ def losses_in(
             " as one; torch.onnx.export(..., dynamo=True, optimize=False) keeps them"
         )
     weights = [*choice.names, *(n for n, reason in choice.constants.items() if reason == UNCHOSEN)]
-    if nameless := [*filter(_is_nameless, weights)]:
+    if nameless := [*filter(is_nameless, weights)]:
         yield (
             f"the file records no names for the weights {_listed(nameless)}; torch.onnx.export"
             " keeps them with dynamo=True or do_constant_folding=False, and onnxruntime's"
             " optimiser removes them"
         )
-
-
-def _is_nameless(name: str) -> bool:
-    return any(each.fullmatch(str(name)) for each in (NUMBERED, _NAMED_BY_AN_OP))
 
 
 def _missing(graph: Any, export: Export, stored: Collection[str]) -> Iterator[str]:

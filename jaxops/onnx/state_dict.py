@@ -15,12 +15,20 @@ from jaxops.graph.parameters import Copy, Parameter, is_transpose
 from jaxops.onnx.pytorch_notes import Export, module_of
 
 # A tensor is named after the PyTorch op that gave it, or else numbered.
-NUMBERED = re.compile(r"val_\d+|onnx::\w+_\d+")
-UNNAMED = "unnamed/"
+_NUMBERED = re.compile(r"val_\d+|onnx::\w+_\d+")
+_UNNAMED = "unnamed/"
+_RESULT = re.compile(r"(add|cat|embedding|expand|mul|repeat|slice|unsqueeze|view)(_\d+)?")
+_FUSED = re.compile(r"Attention_\d+_qkv_(weight|bias)")
 _TRANSPOSE = re.compile(r"(t|numpy_t|m_t|transpose|permute)(_\d+)?")
 _EXPANSION = re.compile(r"(expand|expand_as|repeat)(_\d+)?")
 _PRODUCTS = "MatMul", "FusedMatMul", "Gemm", "FusedGemm"
 _BIAS_PLACES = dict(Add=(0, 1), BiasGelu=(0, 1), FastGelu=(1,), SkipLayerNormalization=(4,))
+
+
+def is_nameless(name: str) -> bool:
+    """Say whether a tool made the name up."""
+    name = str(name).removeprefix(_UNNAMED)
+    return any(pattern.fullmatch(name) for pattern in (_NUMBERED, _RESULT, _FUSED))
 
 
 def originals_in(
@@ -39,7 +47,7 @@ def originals_in(
             found.enter(weight, name, stored[name].shape[::-1], is_transposed=True)
         for name in _beside_the_data(graph, stored) if model.producer_name == "pytorch" else ():
             if (shape := _less_its_repeats(stored[name], False)) != stored[name].shape:
-                found.enter(f"{UNNAMED}{name}", name, shape)
+                found.enter(f"{_UNNAMED}{name}", name, shape)
     return found.parameters
 
 
@@ -69,12 +77,12 @@ class _Found:
 def _unfold(name: str, x: np.ndarray, export: Export, is_a_kernel: bool, found: _Found) -> None:
     """A transpose or an expansion is undone. Any other result is named after its parameters."""
     sources, steps = export.sources_of(name), export.folded[name]
-    is_transposed = _TRANSPOSE.fullmatch(name) or (is_a_kernel and NUMBERED.fullmatch(name))
+    is_transposed = _TRANSPOSE.fullmatch(name) or (is_a_kernel and _NUMBERED.fullmatch(name))
     is_a_matrix = len(steps) == 1 and x.ndim == 2
     if is_transposed and is_a_matrix and found.enter(sources[0], name, x.shape[::-1], True):
         return
     shape = _less_its_repeats(x, is_expanded := bool(_EXPANSION.fullmatch(name)))
-    is_whole = is_expanded and sum(not NUMBERED.fullmatch(step) for step in steps) == 1
+    is_whole = is_expanded and sum(not _NUMBERED.fullmatch(step) for step in steps) == 1
     if not (is_whole and found.enter(sources[0], name, shape)):
         found.enter(f"{'+'.join(sources)}/{name}", name, shape)
 
@@ -83,7 +91,7 @@ def _beside_the_data(graph: Any, stored: Mapping[str, np.ndarray]) -> list[str]:
     """Return the tensors with a batch's axes that are added to the data, or joined to it."""
     nodes = (n for n in graph.node if n.op_type in ("Add", "Concat", "SkipLayerNormalization"))
     read = dict.fromkeys(name for node in nodes for name in node.input if name in stored)
-    return [name for name in read if stored[name].ndim > 2]
+    return [name for name in read if stored[name].ndim > 2 and is_nameless(name)]
 
 
 def _as_it_is(name: str, x: np.ndarray) -> Parameter:
@@ -124,7 +132,7 @@ def _named_by_layers(graph: Any, kernels: Mapping[str, Any]) -> Iterator[tuple[s
             biases[name] += [node.input[k] for k in places]
     modules = collections.Counter(map(module_of, graph.node))
     for name, node in kernels.items():
-        if NUMBERED.fullmatch(name) and node.output:
+        if _NUMBERED.fullmatch(name) and node.output:
             own = [b for b in [*node.input[2:], *biases[node.output[0]]] if _is_a_bias(b)]
             if len(own) == 1:
                 yield name, own[0].removesuffix("bias") + "weight"
@@ -144,6 +152,8 @@ def _tied(stored: Mapping[str, np.ndarray]) -> Iterator[tuple[str, str]]:
             alike[max(x.shape), x.diagonal().tobytes()].append(name)
     for names in alike.values():
         for pair in itertools.combinations(names[:8], 2):
-            a, b = sorted(pair, key=lambda name: bool(NUMBERED.fullmatch(name)))
+            a, b = sorted(pair, key=lambda name: bool(_NUMBERED.fullmatch(name)))
+            if all(name.endswith("weight") for name in pair):  # the author had both
+                continue
             if is_transpose(stored[a], stored[b]) and not is_transpose(stored[a], stored[a]):
                 yield b, a

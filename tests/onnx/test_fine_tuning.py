@@ -87,6 +87,16 @@ def test_with_no_notes_the_values_and_the_bias_tell(opened):
     np.testing.assert_array_equal(params["unnamed/expand"], TOKEN)
 
 
+def test_tensors_that_the_author_named_stay_apart_though_their_values_repeat(opened):
+    text = onnx.printer.to_text(exported(has_notes=False, stored={}))
+    model = onnx.parser.parse_model(text.replace("expand", "start").replace("val_2", "out_weight"))
+    stored = STORED | dict(start=STORED["expand"], out_weight=TABLE.T)
+    for name in stored.keys() - {"expand", "val_2"}:
+        model.graph.initializer.append(onnx.numpy_helper.from_array(stored[name], name))
+    params = opened(model).params
+    assert (params["start"].shape, params["out_weight"].shape) == ((2, 1, 4), (4, 70))
+
+
 def test_params_of_an_earlier_release_have_the_files_names_and_may_have_drifted(opened, tmp_path):
     earlier = {name: x + normal(*x.shape, seed=7) / 9 for name, x in STORED.items()}
     graph, (wanted,) = opened(exported()), _session(exported(stored=earlier)).run(None, FEEDS)
