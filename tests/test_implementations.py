@@ -103,7 +103,7 @@ def test_where_it_is_chosen_it_gives_what_plain_gives(implementation):
 )
 def test_that_catches_a_planted_fault(function, implementation, monkeypatch):
     def spoiled(y):
-        return y * 1.01 if is_float(y) else jnp.where(y == 1, 0, y)
+        return y * 1.01 if is_float(y) else jnp.where(y & 1, jnp.zeros_like(y), y)
 
     declared, right = function.implementations[implementation]
     wrong = declared, lambda *args: jax.tree.map(spoiled, right(*args))
@@ -111,7 +111,9 @@ def test_that_catches_a_planted_fault(function, implementation, monkeypatch):
     users = [implementation] if function.ops else DECLARED  # or it is a part of some other one
     jax.clear_caches()
     try:
-        with pytest.raises(AssertionError, match=r"Mismatch|mismatch"):
+        # A spoilt check refuses good values.
+        caught = AssertionError, jax.errors.JaxRuntimeError
+        with pytest.raises(caught, match=r"Mismatch|mismatch|ValueError: linspace"):
             for each in users:
                 test_where_it_is_chosen_it_gives_what_plain_gives(each)
     finally:

@@ -125,7 +125,7 @@ _INDEXING = dict(
 @pytest.mark.parametrize("op", [thorough(op, unless=op == "Gather") for op in _INDEXING])
 def test_an_index_out_of_range_raises_or_marks_the_result(op, index, tmp_path):
     node = _INDEXING[op](index)
-    with pytest.raises(ValueError, match="must be from 0 to"):
+    with pytest.raises(ValueError, match=r"must be from 0 to|the axis has 3 elements"):
         node.function(tmp_path)({})
     assert np.isnan(node.under_jit(tmp_path)[0]).any()
 

@@ -68,6 +68,8 @@ SPELLINGS = [
     ("attention", attention(ADDED, GUARDED)),
     ("attention", attention(ADDED.replace("never", "lowest"), GUARDED)),
     ("attention", attention("s = Where(lower, p, lowest)")),
+    ("attention", attention("m = Not(upper) s = Where(m, p, never)")),
+    ("attention", attention("m = Where(lower, zero, never) s = Add(p, m)")),
     ("attention", attention("s = Where(upper, never, p)")),
     ("attention", attention("s = Where(padded, p, never)", GUARDED)),
     (None, attention("s = Where(padded, p, lowest)")),

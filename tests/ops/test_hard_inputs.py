@@ -72,11 +72,17 @@ def test_a_query_that_sees_no_key_gives_zeros():
 
 def test_a_hidden_key_touches_nothing():
     attend = partial(jo.attention, mask=np.arange(6) < 4)
-    given = layers.query, layers.key, layers.value
-    spoilt = (np.where(np.arange(6)[:, None, None] < 4, x, nan) for x in given[1:])
-    jax.tree.map(
-        assert_same, with_gradients(attend, given[0], *spoilt), with_gradients(attend, *given)
-    )
+    given = [normal(2, length, 2, 4, seed=i) for i, length in enumerate([5, 6, 6])]
+
+    def with_hidden(value):
+        spoilt = (np.where(np.arange(6)[:, None, None] < 4, x, value) for x in given[1:])
+        return with_gradients(attend, given[0], *spoilt)
+
+    clean = with_gradients(attend, *given)
+    jax.tree.map(assert_same, with_hidden(7.0), clean)
+    jax.tree.map(assert_same, with_hidden(nan), with_hidden(inf))
+    # Those two take another branch, which rounds differently.
+    jax.tree.map(partial(np.testing.assert_allclose, atol=5e-7), with_hidden(nan), clean)
 
 
 @pytest.mark.parametrize("length", [8, 256])

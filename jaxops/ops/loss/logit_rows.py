@@ -123,9 +123,11 @@ large_blocks = Implementation(
     beats_jax=_is_worth_a_loop,
     samples=[
         Sample(
-            "linear_cross_entropy", normal(count, 32), normal(32, 503), integers(count, below=503)
+            "linear_cross_entropy",
+            *(normal(count, 32), normal(32, 503), integers(count, below=503)),
+            reduction=reduction,
         )
-        for count in (32, 1201)
+        for count, reduction in [(32, "mean"), (1201, "mean"), (1201, "none")]
     ],
 )
 

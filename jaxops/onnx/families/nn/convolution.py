@@ -60,7 +60,8 @@ def convolve(
     window = window_of(kernel, kernel_shape)
     placing = placed(x.shape[2:], window, strides, dilations, pads, auto_pad)
     if 1 < group == x.shape[1] and kernel.shape[1] == 1:
-        by_channel = _in_order(reshape(_window_first(kernel), (*window, group, -1)))
+        by_channel = reshape(_window_first(kernel), (*window, group, -1))
+        by_channel = _in_order(by_channel) if holds_tracer(kernel) else by_channel
         return with_bias(depthwise_conv(x, by_channel, **placing), bias)
     return with_bias(_convolved(x, kernel, group, placing), bias)
 
@@ -74,7 +75,6 @@ _written_out = Implementation(
     "materialized",
     "In an ONNX model, transposes a depthwise kernel once, and not for each pixel.",
     needs_whole_arrays=False,
-    is_faster=lambda call: holds_tracer(call.kernel),
     samples=[Sample(convolve, normal(8, 64, 16, 16), normal(64, 1, 3, 3), group=64)],
 )
 _in_order.implement(_written_out)(lambda kernel: with_materialized(lambda k: k, kernel))

@@ -116,14 +116,15 @@ def _hiding(
     fallback: dict[str, Any] | None
     if given is bias:
         if holds_tracer(bias) or not np.all(
-            ((known := np.float32(bias)) == 0) | (known <= _HIDING)
+            ((known := np.asarray(bias, np.float32)) == 0) | (known <= _HIDING)
         ):
             return dict(bias=bias)
         shown, fallback = known == 0, dict(bias=bias)
     else:
         if not (number := number_in(fill, query) or 0) <= _HIDING:
             return None
-        shown = ~hidden if shown is None else shown
+        given = given if holds_tracer(given) else np.asarray(given)  # or `jit` would trace it
+        shown = ~given if shown is None else given
         fallback = dict(mask=shown) if number == -np.inf else None
     if holds_tracer(shown):
         return fallback
