@@ -107,33 +107,38 @@ def _hiding(
     fill: Any = None,
 ) -> dict[str, Any] | None:
     """Return the options of `attention` that do the same, if there are any."""
-    if (given := next((x for x in (bias, shown, hidden) if x is not None), None)) is None:
+    if bias is not None:
+        fits = bias.dtype == query.dtype and _broadcasts(bias, scores)
+        return _for_a_bias(bias, scores) if fits else None
+    if (flags := hidden if shown is None else shown) is None:
         return {}
-    if given.dtype != (query.dtype if given is bias else np.bool_) or not _broadcasts(
-        given, scores
-    ):
+    number = number_in(fill, query) or 0
+    if not (flags.dtype == np.bool_ and _broadcasts(flags, scores) and number <= _HIDING):
         return None
-    fallback: dict[str, Any] | None
-    if given is bias:
-        if holds_tracer(bias) or not np.all(
-            ((known := np.asarray(bias, np.float32)) == 0) | (known <= _HIDING)
-        ):
-            return dict(bias=bias)
-        shown, fallback = known == 0, dict(bias=bias)
-    else:
-        if not (number := number_in(fill, query) or 0) <= _HIDING:
-            return None
-        given = given if holds_tracer(given) else np.asarray(given)  # or `jit` would trace it
-        shown = ~given if shown is None else given
-        fallback = dict(mask=shown) if number == -np.inf else None
+    flags = flags if holds_tracer(flags) else np.asarray(flags)  # or `jit` would trace it
+    shown = ~flags if shown is None else flags
+    return _without_a_mask(shown, scores, dict(mask=shown) if number == -np.inf else None)
+
+
+def _for_a_bias(bias: Array, scores: tuple[int, ...]) -> dict[str, Any] | None:
+    if not holds_tracer(bias):
+        known = np.asarray(bias, np.float32)
+        if np.all((known == 0) | (known <= _HIDING)):
+            return _without_a_mask(known == 0, scores, dict(bias=bias))
+    return dict(bias=bias)
+
+
+def _without_a_mask(
+    shown: Any, scores: tuple[int, ...], otherwise: dict[str, Any] | None
+) -> dict[str, Any] | None:
+    """A known mask that hides nothing, or only the future, need not be passed."""
     if holds_tracer(shown):
-        return fallback
+        return otherwise
     if np.all(shown):
         return {}
-    is_causal = shown.shape[-2:] == scores[2:] and np.all(
-        shown == np.tri(*scores[2:], dtype=np.bool_)
-    )
-    return dict(is_causal=True) if is_causal else fallback
+    lower = np.tri(*scores[2:], dtype=np.bool_)
+    is_causal = shown.shape[-2:] == lower.shape and np.all(shown == lower)
+    return dict(is_causal=True) if is_causal else otherwise
 
 
 def _sees_no_key(bias: Any = None, mask: Any = None, is_causal: bool = False) -> Array | None:
