@@ -164,3 +164,20 @@ def test_importing_starts_no_backend_and_loads_no_extra():
         assert len(jax.devices("cpu")) == 3
     """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_first_function_that_is_jitted_is_traced_once():
+    program = """if True:
+        import jax, jaxops as jo
+        graph, traces = jo.load_samediff("notebooks/digits.fb"), []
+
+        @jax.jit
+        def f(x):
+            traces.append(x)
+            return graph.function("out")(graph.params, {"in": x})
+
+        for _ in range(2):
+            f(jax.numpy.ones((1, 64)))
+        assert len(traces) == 1
+    """
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=PACKAGE.parent)

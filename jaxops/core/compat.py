@@ -11,6 +11,10 @@ from typing import Any
 import jax
 import numpy as np
 from jax.core import Tracer, eval_context, eval_jaxpr, max_dim, min_dim
+
+# Not on first use: importing `jax.extend` adds flags, so all that `jit` has seen compiles again.
+from jax.extend.core import Primitive, find_top_trace
+from jax.extend.random import define_prng_impl, threefry_prng_impl
 from jax.interpreters import ad, batching, mlir
 from jax.interpreters.partial_eval import dce_jaxpr
 
@@ -28,9 +32,6 @@ __all__ = [
 ]
 
 JAX_FOLDER = os.path.join(os.path.dirname(jax.__file__), "")
-
-# This is `jax.extend.core.Primitive`, whose package takes longer to import than all of jaxops.
-Primitive = type(jax.lax.add_p)
 
 # On a CPU, `max` and `min` of a large array skip NaN, so a second pass looks for one.
 CPU_EXTREMES_SKIP_NAN = jax.__version_info__ < (0, 12, 1)
@@ -62,8 +63,6 @@ def is_tracing() -> bool:
 
 def current_trace() -> Any:
     """Return what receives operations now, which each transform replaces with its own."""
-    from jax.extend.core import find_top_trace
-
     return find_top_trace(())
 
 
@@ -96,8 +95,6 @@ def is_transpose(x: Any) -> bool:
 @functools.cache
 def threefry_with(random_bits: Any) -> Any:
     """Return JAX's default kind of key, with another function for its bits."""
-    from jax.extend.random import define_prng_impl, threefry_prng_impl
-
     own = {
         name: getattr(threefry_prng_impl, name)
         for name in ("key_shape", "seed", "split", "fold_in")
