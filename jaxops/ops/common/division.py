@@ -11,7 +11,7 @@ from jaxops.core.samples import Sample, normal
 from jaxops.ops.common import pairs
 
 
-@dispatched("divide fake_quantize floor_divide fmod mod truncate_divide")
+@dispatched("divide fake_quantize floor_divide fmod mod scatter_div truncate_divide")
 def rounded_quotient(x: Array, y: Array) -> Array:
     """Return `x / y`, rounded to the nearest float as a CPU rounds it."""
     return x / y

@@ -39,6 +39,12 @@ def quotient(x: Array, y: Array, divide: Callable[[Array, Array], Array] = jnp.d
     return divide(jnp.where(huge, x / 4, x), jnp.where(huge, y / 4, y))
 
 
+def quotient_gradients(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    """Return `g / y` and `-g * x / y**2`."""
+    inverse = 1 / jnp.where(is_huge(y), y / 4, y)
+    return quotient(g, y), times(g, jnp.where(is_huge(y), x / -16, -x), inverse, inverse)
+
+
 def is_huge(y: Array) -> Array:
     return abs(y) > 1 / jnp.finfo(y.dtype).tiny
 

@@ -9,10 +9,12 @@ from jaxops.core.types import ArrayLike
 from jaxops.ops.common import rows, scaled
 from jaxops.ops.common.bounds import OutOfRange
 from jaxops.ops.common.fusion import with_materialized
+from jaxops.ops.common.overflow import quotient_gradients
 from jaxops.ops.common.scaled import Scaled
 from jaxops.ops.index.gather import copies
 from jaxops.ops.index.scatter import every_row, per_row, scatter, spread, writes_fit
 from jaxops.ops.index.segment_products import products, unless_repeated
+from jaxops.ops.math.arithmetic import divide
 
 
 @op(family="index", indices="indices", linear="x", nd4j="scatter_mul", tensorflow="ScatterMul")
@@ -28,32 +30,33 @@ def scatter_mul(
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return scatter("multiply", x, indices, updates, out_of_range)
-    wide, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    return unless_repeated(
+    targets, factors = _as_factors(x, indices, updates, out_of_range)
+    x_rows = _read(x, targets)
+    new_rows = unless_repeated(
         targets,
         x.shape[0],
-        lambda: rows.combine("multiply", wide, targets, factors, "zero"),
-        lambda: scaled.times(wide, products(factors, targets, x.shape[0])[0]),
-    ).astype(x.dtype)
+        lambda: x_rows * factors,
+        lambda: scaled.times(x_rows, _products(x, targets, factors)[0]),
+    )
+    return _written(x, targets, new_rows)
 
 
 @scatter_mul.backward
 def _scatter_mul_backward(
     g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
 ) -> tuple[Array, Array]:
-    x, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    g = upcast(g)
-    g_rows, x_rows = (copies(each, targets, "zero") for each in (g, x))
-
-    def alone() -> tuple[Array, Array]:
-        return g * _in_place_of_ones(x, targets, factors), g_rows * x_rows
+    targets, factors = _as_factors(x, indices, updates, out_of_range)
+    g_rows, x_rows = _read(g, targets), _read(x, targets)
 
     def together() -> tuple[Array, Array]:
-        totals, others = products(factors, targets, x.shape[0])
+        totals, others = _products(x, targets, factors)
         slopes = scaled.multiply(scaled.split(x_rows), others)
-        return scaled.times(g, totals), scaled.times(g_rows, slopes)
+        return scaled.times(g_rows, totals), scaled.times(g_rows, slopes)
 
-    return unless_repeated(targets, x.shape[0], alone, together)
+    dx_rows, dupdates = unless_repeated(
+        targets, x.shape[0], lambda: (g_rows * factors, g_rows * x_rows), together
+    )
+    return _written(g, targets, dx_rows), dupdates
 
 
 @op(
@@ -74,26 +77,35 @@ def scatter_div(
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         raise TypeError(f"x must hold floats, got {x.dtype}")
-    wide, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    divisors = _products(wide, targets, factors)
-    return scaled.value(scaled.divide(with_materialized(scaled.split, wide), divisors)).astype(
-        x.dtype
-    )
+    targets, factors = _as_factors(x, indices, updates, out_of_range)
+    x_rows = _read(x, targets)
+
+    def together() -> Array:
+        divisors = _products(x, targets, factors)[0]
+        return scaled.value(scaled.divide(with_materialized(scaled.split, x_rows), divisors))
+
+    new_rows = unless_repeated(targets, x.shape[0], lambda: divide(x_rows, factors), together)
+    return _written(x, targets, new_rows)
 
 
 @scatter_div.backward
 def _scatter_div_backward(
     g: Array, x: Array, indices: Array, updates: Array, out_of_range: str
 ) -> tuple[Array, Array]:
-    x, targets, factors = _as_factors(x, indices, updates, out_of_range)
-    g, divisors = upcast(g), _products(x, targets, factors)
-    out = scaled.divide(with_materialized(scaled.split, x), divisors)
-    out_rows = Scaled(*(rows.take(each, targets, "zero") for each in out))
-    own = with_materialized(scaled.split, jnp.where(per_row(targets < 0, x), 1, factors))
-    return (
-        scaled.times(g, Scaled(1 / divisors.fraction, -divisors.exponent)),
-        scaled.times(-copies(g, targets, "zero"), scaled.divide(out_rows, own)),
+    targets, factors = _as_factors(x, indices, updates, out_of_range)
+    g_rows, x_rows = _read(g, targets), _read(x, targets)
+
+    def together() -> tuple[Array, Array]:
+        totals, others = _products(x, targets, factors)
+        top, own = (with_materialized(scaled.split, each) for each in (x_rows, factors))
+        slopes = scaled.divide(scaled.divide(top, scaled.multiply(own, others)), own)
+        inverse = Scaled(1 / totals.fraction, -totals.exponent)
+        return scaled.times(g_rows, inverse), scaled.times(-g_rows, slopes)
+
+    dx_rows, dupdates = unless_repeated(
+        targets, x.shape[0], lambda: quotient_gradients(g_rows, x_rows, factors), together
     )
+    return _written(g, targets, dx_rows), dupdates
 
 
 for _scatter in scatter_mul, scatter_div:
@@ -101,23 +113,29 @@ for _scatter in scatter_mul, scatter_div:
     _scatter.examples(every_row)
 
 
-def _as_factors(
-    x: Array, indices: Array, updates: Array, out_of_range: str
-) -> tuple[Array, Array, Array]:
-    """Return `x`, the row that each update lands on, and the updates, in at least float32."""
+def _as_factors(x: Array, indices: Array, updates: Array, out_of_range: str) -> tuple[Array, Array]:
+    """Return the row that each update lands on, and the updates. One that is dropped becomes 1."""
     computable(x.dtype)
     targets = rows.landing(indices, x.shape[0], out_of_range)
-    return upcast(x), targets, upcast(spread(x, indices, updates))
+    return targets, jnp.where(per_row(targets < 0, x), 1, upcast(spread(x, indices, updates)))
 
 
-def _in_place_of_ones(x: Array, targets: Array, factors: Array) -> Array:
-    return rows.combine("set", jnp.ones_like(x), targets, factors, "zero")
+def _read(x: Array, targets: Array) -> Array:
+    return copies(upcast(x), targets, "zero")
 
 
-def _products(x: Array, targets: Array, factors: Array) -> Scaled:
-    return unless_repeated(
-        targets,
-        x.shape[0],
-        lambda: with_materialized(scaled.split, _in_place_of_ones(x, targets, factors)),
-        lambda: products(factors, targets, x.shape[0])[0],
-    )
+def _written(x: Array, targets: Array, new_rows: Array) -> Array:
+    winners = rows.last_writes(targets, x.shape[0], "zero")
+    return rows.combine("set", x, winners, new_rows, "zero")
+
+
+def _products(x: Array, targets: Array, factors: Array) -> tuple[Scaled, Scaled]:
+    """Return each row's product in the place of its last update, and that of each update's others.
+
+    So nothing is as large as `x`, which may have far more rows than are written.
+    """
+    places = jnp.arange(targets.size, dtype=targets.dtype).reshape(targets.shape)
+    last = rows.combine("max", jnp.zeros(x.shape[0], places.dtype), targets, places, "zero")
+    segments = jnp.where(targets < 0, -1, rows.take(last, targets, "zero"))
+    totals, others = products(factors, segments, targets.size)
+    return Scaled(*(each.reshape(factors.shape) for each in totals)), others

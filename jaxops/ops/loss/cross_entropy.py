@@ -18,7 +18,7 @@ from jaxops.ops.common.fusion import with_materialized
 from jaxops.ops.common.overflow import reduced_with_headroom, times
 from jaxops.ops.loss.labels import check_the_smoothing, classes_exist, counted, smoothed
 from jaxops.ops.loss.weighting import Reduction, match_the_shapes, scale_of
-from jaxops.ops.nn.softmax_rules import kept_for_the_rule, log_softmax_gradient
+from jaxops.ops.nn.softmax_rules import kept_for_the_rule, log_softmax_gradient, logarithms_of
 from jaxops.ops.nn.softmaxes import log_softmax
 from jaxops.ops.nn.stable_softmax import log_probabilities, shifted
 
@@ -42,25 +42,35 @@ def softmax_cross_entropy(
     >>> jo.softmax_cross_entropy([0.0, 0.0, -np.inf], [1, 0, 0])
     Array(0.6931472, dtype=float32)
     """
+    return _dense_forward(logits, labels, axis, label_smoothing)[0]
+
+
+@softmax_cross_entropy.forward_pass
+def _dense_forward(
+    logits: Array, labels: Array, axis: Axis, label_smoothing: float
+) -> tuple[Array, Array]:
     if logits.shape != labels.shape:
         raise ValueError(f"logits is {describe(logits)}, but labels is {describe(labels)}")
-    axes = (one_axis(axis, logits.ndim),)
-    logits, labels = _promoted(logits, labels)
-    labels = smoothed(labels, label_smoothing, labels.shape[axes[0]])
-    return (labels * _surprise(log_probabilities(logits, axes), labels)).sum(axes)
+    (logits, labels), axis = _promoted(logits, labels), one_axis(axis, logits.ndim)
+    labels, log_p = smoothed(labels, label_smoothing, labels.shape[axis]), _log_p(logits, axis)
+    return (labels * _surprise(log_p, labels)).sum(axis), kept_for_the_rule(logits, log_p)
 
 
 @softmax_cross_entropy.backward
 def _softmax_cross_entropy_backward(
-    g: Array, logits: Array, labels: Array, axis: int, label_smoothing: float
+    g: Array, residuals: Array, labels: Array, axis: int, label_smoothing: float
 ) -> tuple[Array, Array]:
-    (logits, labels), axes = _promoted(logits, labels), (axis % logits.ndim,)
-    g, is_half = jnp.expand_dims(g, axis), is_narrow(logits.dtype)  # the op would round its result
-    log_p = log_probabilities(logits, axes) if is_half else log_softmax(logits, axis)
-    labels = smoothed(labels, label_smoothing, labels.shape[axis])
+    (kept, labels), axis = _promoted(residuals, labels), axis % labels.ndim
+    g, labels = jnp.expand_dims(g, axis), smoothed(labels, label_smoothing, labels.shape[axis])
+    log_p = logarithms_of(kept, lambda logits: _log_p(logits, axis))
     dlabels = g * ((1 - label_smoothing) * _surprise(log_p, labels))
-    kept = kept_for_the_rule(logits, log_p)
-    return g * -log_softmax_gradient(kept, labels, axes), dlabels
+    return g * -log_softmax_gradient(kept, labels, (axis,)), dlabels
+
+
+def _log_p(logits: Array, axis: int) -> Array:
+    if is_narrow(logits.dtype):  # the op would round its result
+        return log_probabilities(logits, (axis,))
+    return log_softmax(logits, axis)
 
 
 def _promoted(logits: Array, labels: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from jaxops.core.types import ArrayLike
 from jaxops.ops.common import extremes
 from jaxops.ops.common.division import rounded_quotient
 from jaxops.ops.common.floats import as_floats
-from jaxops.ops.common.overflow import is_huge, quotient, times
+from jaxops.ops.common.overflow import quotient, quotient_gradients, times
 from jaxops.ops.common.promotion import both_fit, promotable_in_sum
 from jaxops.ops.math import powers
 
@@ -88,9 +88,7 @@ def divide(x: ArrayLike, y: ArrayLike) -> Array:
 
 @divide.backward
 def _divide_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
-    x, y = as_floats(x, y)
-    inverse = 1 / jnp.where(is_huge(y), y / 4, y)
-    return quotient(g, y), times(g, jnp.where(is_huge(y), x / -16, -x), inverse, inverse)
+    return quotient_gradients(g, *as_floats(x, y))
 
 
 @op(family="math", upcast=True, nd4j="squaredsubtract", tensorflow="SquaredDifference")

@@ -18,6 +18,12 @@ def kept_for_the_rule(logits: Array, result: Array) -> Array:
     return lax.optimization_barrier(logits)
 
 
+@dispatched("softmax_cross_entropy")
+def logarithms_of(kept: Array, find: Callable[[Array], Array]) -> Array:
+    """Return the log-probabilities, which `find` makes of logits."""
+    return find(kept)
+
+
 @dispatched("softmax")
 def softmax_gradient(kept: Array, g: Array, axes: tuple[int, ...]) -> Array:
     return _from_probabilities(probabilities(kept, axes), g, axes)
@@ -25,7 +31,10 @@ def softmax_gradient(kept: Array, g: Array, axes: tuple[int, ...]) -> Array:
 
 @dispatched("log_softmax softmax_cross_entropy")
 def log_softmax_gradient(kept: Array, g: Array, axes: tuple[int, ...]) -> Array:
-    p = probabilities(kept, axes)
+    return _log_rule(probabilities(kept, axes), g, axes)
+
+
+def _log_rule(p: Array, g: Array, axes: tuple[int, ...]) -> Array:
     dx = g - p * g.sum(axes, keepdims=True)
     return dx - p * dx.sum(axes, keepdims=True)  # as in `through_probabilities`
 
@@ -44,9 +53,13 @@ from_result = Implementation(
     needs_whole_arrays=False,
     supports=lambda call: not is_narrow(call.dtype) or "a rounded result has too few digits",
     beats_jax=never,
-    samples=[Sample(name, normal(512, 256, std=4)) for name in ("softmax", "log_softmax")],
+    samples=[
+        *(Sample(name, normal(512, 256, std=4)) for name in ("softmax", "log_softmax")),
+        Sample("softmax_cross_entropy", normal(512, 256, std=4), normal(512, 256, mean=5)),
+    ],
 )
 kept_for_the_rule.implement(from_result)(lambda logits, result: result)
+logarithms_of.implement(from_result)(lambda kept, find: kept)
 
 
 @softmax_gradient.implement(from_result)
@@ -56,15 +69,4 @@ def _from_probabilities(p: Array, g: Array, axes: tuple[int, ...]) -> Array:
 
 @log_softmax_gradient.implement(from_result)
 def _from_their_logarithms(log_p: Array, g: Array, axes: tuple[int, ...]) -> Array:
-    plain = g - jnp.exp(log_p) * g.sum(axes, keepdims=True)
-    if jnp.iscomplexobj(log_p):
-        return plain
-
-    def weight(log_p: Array) -> Array:
-        """Nearly 0 for a class that stands out, and then 1 for the rest. A mask is slower."""
-        return lax.stop_gradient(jnp.minimum(4 * log_p * log_p, 1))
-
-    top = log_p.max(axes, keepdims=True, initial=-jnp.inf)
-    rest = jnp.exp(top) * (g * weight(log_p)).sum(axes, keepdims=True)
-    own = jnp.exp(top) * weight(top) - jnp.expm1(top)
-    return jnp.where(log_p > -0.25, g * own - rest, plain)
+    return _log_rule(jnp.exp(log_p), g, axes)
