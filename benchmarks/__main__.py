@@ -16,8 +16,7 @@ def main(argv: list[str] | None = None) -> None:
         help="run the rows that match this regex, such as crossover",
     )
     parser.add_argument("--rounds", type=int, default=15, help="turns for each contender")
-    parser.add_argument("--chart", type=Path, help="draw the tuned rules here; needs matplotlib")
-    parser.add_argument("--models-chart", type=Path, help="and the unchanged models here")
+    parser.add_argument("--chart", type=Path, help="draw the unchanged models; needs matplotlib")
     parser.add_argument(
         "--gpu",
         choices=["counts", "times"],
@@ -41,10 +40,10 @@ def main(argv: list[str] | None = None) -> None:
     if not (titles or has_crossover) or options.rounds < 1:
         parser.error(f"nothing to run: {len(titles)} sections match, for {options.rounds} rounds")
 
-    pictures = {sections.TUNED: options.chart, sections.UNCHANGED: options.models_chart}
     print(report.heading(options.rounds), flush=True)
     for title in titles:  # apart, so that none meets another's heap or another library's threads
-        arguments = title, options.pattern, options.rounds, pictures.get(title)
+        picture = options.chart if title == sections.UNCHANGED else None
+        arguments = title, options.pattern, options.rounds, picture
         print(in_a_process(sections.run, *arguments), flush=True)
     if has_crossover:
         print(in_a_process(crossover.run, options.pattern, options.rounds))

@@ -1,4 +1,4 @@
-"""Charts of a section."""
+"""The chart of the unchanged models."""
 
 import re
 from pathlib import Path
@@ -9,51 +9,29 @@ import numpy as np
 from benchmarks.report import Result, machine
 
 
-def draw_times(results: list[Result], path: Path) -> None:
-    """Draw each unchanged model's time with `accelerate`, without it, and in PyTorch."""
+def draw(results: list[Result], path: Path) -> None:
+    """Draw how many times as fast as plain JAX each model is with `accelerate`, and in PyTorch."""
     from matplotlib.figure import Figure
 
-    figure = Figure((8, 0.9 + 0.5 * len(results)), layout="constrained")
+    figure = Figure((8, 1.1 + 0.3 * len(results)), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(results))
-    bars = [(1, "JAX", "0.7"), (0, "JAX with accelerate", "C0"), (2, "PyTorch", "C1")]
-    for offset, (i, label, colour) in enumerate(bars[: len(results[0][1])], -1):
-        times = [1e3 * np.median(contenders[i].times) for _, contenders in results]
-        drawn = axes.barh(places + 0.28 * offset, times, 0.28, label=label, color=colour)
-        axes.bar_label(drawn, fmt="{:,.0f}", padding=2, fontsize=8)
-    axes.set_yticks(places, [re.sub(",.*, ", "\n", row.work) for row, _ in results], fontsize=9)
-    axes.set_xlabel(f"milliseconds for a gradient step: JAX {jax.__version__}, {machine()}")
-    axes.margins(x=0.08, y=0.02)
+    bars = [(0, "JAX with jo.accelerate", "C0"), (2, "PyTorch", "C1")]
+    for offset, (i, label, colour) in zip(
+        [-0.2, 0.2], bars[: len(results[0][1]) - 1], strict=False
+    ):
+        ratios = np.array([each[i].speedup_over(each[1]) for _, each in results])
+        drawn = axes.barh(places + offset, ratios - 1, 0.4, left=1, label=label, color=colour)
+        axes.bar_label(drawn, [f"{r:.{1 if r >= 2 else 2}f}" for r in ratios], padding=2, size=7)
+    axes.set_yticks(places, [re.sub(r" \(.*\)", "", r.work).replace("`", "") for r, _ in results])
+    axes.set_xscale("log")
+    axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
+    axes.set_xlabel("Times as fast as the same model in plain JAX")
+    axes.set_title(f"A gradient step on {machine()}, with JAX {jax.__version__}", size=10)
+    axes.axvline(1, color="0.3", linewidth=0.8)
+    axes.minorticks_off()
+    axes.margins(y=0.01)
+    axes.tick_params(labelsize=9)
     axes.spines[["top", "right"]].set_visible(False)
     axes.invert_yaxis()
-    axes.legend(loc="upper right", frameon=False)
+    axes.legend(loc="lower right", frameon=False)
     figure.savefig(path, dpi=100)
-
-
-def draw_ratios(results: list[Result], path: Path) -> None:
-    """Draw each row that has a target beside its first rival."""
-    from matplotlib.figure import Figure
-
-    results = [(row, contenders) for row, contenders in results if row.rivals[0].target]
-    ratios = [ours.speedup_over(theirs) for _, (ours, theirs, *_) in results]
-    labels = [f"{row.work}\nagainst {row.rivals[0].label}".replace("`", "") for row, _ in results]
-    targets = [row.rivals[0].target for row, _ in results]
-    colours = [
-        "C0" if ratio >= target else "C1" for ratio, target in zip(ratios, targets, strict=True)
-    ]
-    figure = Figure((9, 1 + 0.45 * len(results)), layout="constrained")
-    axes = figure.subplots()
-    axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.plot(targets, labels, "k|", markersize=20, label="target (orange: missed)")
-    for label, ratio, target in zip(labels, ratios, targets, strict=True):
-        axes.text(max(ratio, target) * 1.04, label, f"{ratio:.1f}x", va="center")
-    axes.set(
-        title=f"Forward + backward, JAX {jax.__version__}",
-        xscale="log",
-        xlim=(0.9, 1.4 * max(ratios)),
-        xlabel="times as fast as plain JAX",
-    )
-    axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
-    axes.tick_params(labelsize=8)
-    axes.invert_yaxis()
-    axes.legend(loc="lower right")
-    figure.savefig(path, dpi=90)

@@ -16,15 +16,13 @@ def _walk(table: Array, turns: Array) -> Array:
     return lax.scan(lambda state, turn: (jo.gather(table, state ^ turn), None), 0, turns)[0]
 
 
-def _beside_unchecked(work: str, inputs: Any, f: Callable[..., Any], target: Any = None) -> Row:
-    return Row(
-        work, Mode.FORWARD, inputs, f, [Rival("`jo.unchecked()`", jo.unchecked()(f), target)]
-    )
+def _beside_unchecked(work: str, inputs: Any, f: Callable[..., Any]) -> Row:
+    return Row(work, Mode.FORWARD, inputs, f, [Rival("`jo.unchecked()`", jo.unchecked()(f))])
 
 
 ROWS = [
     _beside_unchecked(
-        f"`invert_permutation`, {size(N)}", lambda: [permutations(N)], jo.invert_permutation, 0.91
+        f"`invert_permutation`, {size(N)}", lambda: [permutations(N)], jo.invert_permutation
     ),
     _beside_unchecked(
         f"`gather` of {size(N)} integers", lambda: [integers(9, 4096), integers(4096, N)], jo.gather

@@ -33,7 +33,7 @@ def _ends() -> list[np.float32]:
 def _tiny(name: str, ours: Callable[..., Any], label: str, theirs: Callable[..., Any]) -> Row:
     """Time an eager call on 16 values, beside its own counterpart and beside `jnp.flip`."""
     rivals = {label: Rival(label, theirs)}
-    rivals["`jnp.flip`"] = Rival("`jnp.flip`", jnp.flip, 0.5, same_result=theirs is jnp.flip)
+    rivals["`jnp.flip`"] = Rival("`jnp.flip`", jnp.flip, same_result=theirs is jnp.flip)
     return Row(f"`{name}`, 16", Mode.EAGER, lambda: [permutations(16)], ours, [*rivals.values()])
 
 
@@ -47,8 +47,8 @@ ROWS = [
             lambda: [permutations(N)],
             jo.invert_permutation,
             [
-                Rival("`jnp.argsort`", jnp.argsort, 30),
-                Rival("NumPy's scatter, unchecked", _scatter_in_numpy, 1.5, Mode.NUMPY),
+                Rival("`jnp.argsort`", jnp.argsort),
+                Rival("NumPy's scatter, unchecked", _scatter_in_numpy, mode=Mode.NUMPY),
                 Rival("`.at[].set`, unchecked", _scatter),
             ],
         )
@@ -67,7 +67,7 @@ ROWS = [
         _ends,
         partial(jo.linspace, num=N),
         [
-            Rival(_linspace.label, _linspace.function, 3.5),
+            _linspace,
             Rival("`np.linspace`", partial(np.linspace, num=N), mode=Mode.NUMPY),
         ],
     ),
@@ -79,7 +79,7 @@ ROWS = [
             lambda shape=shape: [normal(*shape)],
             jo.reverse.inplace,
             [
-                Rival("`jnp.flip`", jnp.flip, 4, Mode.FORWARD),
+                Rival("`jnp.flip`", jnp.flip, mode=Mode.FORWARD),
                 Rival("`jnp.flip`, donated", jax.jit(jnp.flip, donate_argnums=0)),
                 Rival("`np.flip`, copied", lambda x: np.flip(x).copy(), mode=Mode.NUMPY),
             ],
@@ -92,7 +92,7 @@ ROWS = [
             mode,
             lambda: [normal(64, 128, 128)],
             partial(ours, axis=2),
-            [Rival(f"`jnp.{theirs.__name__}`", partial(theirs, axis=2), 0.8)],
+            [Rival(f"`jnp.{theirs.__name__}`", partial(theirs, axis=2))],
         )
         for ours, theirs in [(jo.reverse, jnp.flip), (jo.rollaxis, jnp.rollaxis)]
         for mode in (Mode.FORWARD, Mode.BOTH)

@@ -8,13 +8,13 @@ import jax
 
 import jaxops as jo
 from benchmarks import measuring, report
-from benchmarks.rows import LEVEL, Mode
+from benchmarks.rows import Mode
 from jaxops.core.compat import default_platform
 from jaxops.core.implementation import Implementation
 from jaxops.core.precision import is_inexact
 from tools.implementations import as_call, declared, share_chosen
 
-TITLE = "Crossover"
+TITLE, LEVEL = "Crossover", 0.8
 _COLUMNS = "Name", "Sample", "Forced", "Chosen", "Usual", "Plain", "Compile", "Threshold"
 _LEGEND = f"""Forced and Usual are times faster than plain, with any gradient: for the
 implementation, and for the usual choice. Compile is their seconds. A threshold holds if the usual

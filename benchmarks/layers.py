@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 import jaxops as jo
-from benchmarks.rows import LEVEL, Mode, Rival, Row, near_one, normal, size
+from benchmarks.rows import Mode, Rival, Row, near_one, normal, size
 
 
 def _layer(
@@ -24,20 +24,15 @@ def _layer(
 ) -> list[Row]:
     """Return a row, and then the same with a tenth and with ten times the axis `grown`."""
 
-    def row(n: int, target: float | None) -> Row:
+    def row(n: int) -> Row:
         own = (*shape[:grown], max(n, 1), *shape[grown + 1 :])
-        theirs = Rival(rival.label, rival.function, target, same_result=rival.same_result)
-        return Row(
-            f"{work}, {size(*own)}", mode, lambda: [normal(*own), *weights()], ours, [theirs]
-        )
+        return Row(f"{work}, {size(*own)}", mode, lambda: [normal(*own), *weights()], ours, [rival])
 
     n = shape[grown]
-    return [row(n, rival.target), row(n // 10, LEVEL), row(n * 10, LEVEL)]
+    return [row(n), row(n // 10), row(n * 10)]
 
 
-def _conv(
-    k: int, shape: tuple[int, ...], out: int, target: float, stride: int = 1, groups: int = 1
-) -> list[Row]:
+def _conv(k: int, shape: tuple[int, ...], out: int, stride: int = 1, groups: int = 1) -> list[Row]:
     def theirs(x: Array, kernel: Array) -> Array:
         layout, padding = ("NHWC", "HWIO", "NHWC"), [(k // 2, k // 2)] * 2
         return lax.conv_general_dilated(
@@ -50,7 +45,7 @@ def _conv(
         shape,
         lambda: [normal(k, k, shape[-1] // groups, out)],
         partial(jo.conv, strides=stride, padding=k // 2, groups=groups),
-        Rival("`conv_general_dilated`", theirs, target),
+        Rival("`conv_general_dilated`", theirs),
     )
 
 
@@ -62,25 +57,25 @@ def _in_groups(x: Array) -> Array:
     return _standardized(x.reshape(*x.shape[:3], 8, -1), (1, 2, 4)).reshape(x.shape)
 
 
-def _norm(name: str, shape: tuple[int, ...], ours: Any, plain: Any, target: float) -> list[Row]:
+def _norm(name: str, shape: tuple[int, ...], ours: Any, plain: Any) -> list[Row]:
     count = 1 if name == "rms_norm" else 2
     return _layer(
         f"`{name}`",
         shape,
         lambda: [near_one(shape[-1]), normal(shape[-1])][:count],
         ours,
-        Rival("the formula", lambda x, scale, bias=0: plain(x) * scale + bias, target),
+        Rival("the formula", lambda x, scale, bias=0: plain(x) * scale + bias),
     )
 
 
-def _attention(shape: tuple[int, ...], is_causal: bool, target: float) -> Row:
+def _attention(shape: tuple[int, ...], is_causal: bool) -> Row:
     theirs = partial(jax.nn.dot_product_attention, is_causal=is_causal)
     return Row(
         f"`attention`{', causal' * is_causal}, {size(*shape)}",
         Mode.BOTH,
         lambda: [normal(*shape, seed=seed) for seed in range(3)],
         partial(jo.attention, is_causal=is_causal),
-        [Rival("`nn.dot_product_attention`", theirs, target)],
+        [Rival("`nn.dot_product_attention`", theirs)],
     )
 
 
@@ -112,7 +107,7 @@ def _recurrent(op: Any, gates: int, theirs: Any) -> list[Row]:
         (32, 100, 128),
         lambda: [normal(*rows, gates * 256, seed=1) / 16 for rows in ([128], [256], [])],
         lambda *arrays: op(*arrays)[0],
-        Rival("`lax.scan`", theirs, 1.2),
+        Rival("`lax.scan`", theirs),
     )
 
 
@@ -121,37 +116,35 @@ def dropout_by_bernoulli(x: Array, key: Array) -> Array:
 
 
 _SIZES = [
-    _conv(3, (8, 24, 24, 144), 144, 30, groups=144),
-    _conv(3, (8, 48, 48, 96), 96, 30, stride=2, groups=96),
-    _conv(1, (8, 24, 24, 24), 144, 2.5),
-    _conv(3, (8, 3, 3, 512), 512, 1.5),
-    _conv(3, (8, 6, 6, 256), 256, 1.5),
-    _conv(3, (8, 32, 32, 64), 64, 40, groups=8),
+    _conv(3, (8, 24, 24, 144), 144, groups=144),
+    _conv(3, (8, 48, 48, 96), 96, stride=2, groups=96),
+    _conv(1, (8, 24, 24, 24), 144),
+    _conv(3, (8, 3, 3, 512), 512),
+    _conv(3, (8, 6, 6, 256), 256),
+    _conv(3, (8, 32, 32, 64), 64, groups=8),
     _norm(
         "batch_norm",
         (16, 32, 32, 64),
         lambda *arrays: jo.batch_norm(*arrays)[0],
         partial(_standardized, axes=(0, 1, 2)),
-        1.3,
     ),
-    _norm("layer_norm", (2048, 512), jo.layer_norm, partial(_standardized, axes=-1), LEVEL),
+    _norm("layer_norm", (2048, 512), jo.layer_norm, partial(_standardized, axes=-1)),
     _norm(
         "rms_norm",
         (2048, 512),
         jo.rms_norm,
         lambda x: x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5),
-        LEVEL,
     ),
-    _norm("group_norm", (16, 32, 32, 64), lambda x, *w: jo.group_norm(x, 8, *w), _in_groups, LEVEL),
+    _norm("group_norm", (16, 32, 32, 64), lambda x, *w: jo.group_norm(x, 8, *w), _in_groups),
     [
-        _attention((4, 512, 4, 64), True, 2),
-        _attention((4, 160, 4, 64), True, LEVEL),
-        _attention((4, 1600, 4, 64), True, LEVEL),
+        _attention((4, 512, 4, 64), True),
+        _attention((4, 160, 4, 64), True),
+        _attention((4, 1600, 4, 64), True),
     ],
     [
-        _attention((4, 512, 4, 64), False, LEVEL),
-        _attention((32, 50, 4, 64), False, LEVEL),
-        _attention((1, 3200, 4, 64), False, LEVEL),
+        _attention((4, 512, 4, 64), False),
+        _attention((32, 50, 4, 64), False),
+        _attention((1, 3200, 4, 64), False),
     ],
     _recurrent(jo.lstm, 4, scanned_lstm),
     _recurrent(jo.gru, 3, scanned_gru),
@@ -160,14 +153,14 @@ _SIZES = [
         (1_000_000,),
         lambda: [jax.device_get(jax.random.PRNGKey(0))],
         lambda x, key: jo.dropout(key, x, 0.1),
-        Rival("`random.bernoulli`", dropout_by_bernoulli, 5, same_result=False),
+        Rival("`random.bernoulli`", dropout_by_bernoulli, same_result=False),
     ),
     _layer(
         "`argsort`",
         (1_000_000,),
         list,
         jo.argsort,
-        Rival("`jnp.argsort`", jnp.argsort, 6),
+        Rival("`jnp.argsort`", jnp.argsort),
         Mode.FORWARD,
     ),
 ]

@@ -13,8 +13,9 @@ import numpy as np
 
 from benchmarks.measuring import Contender
 from benchmarks.peers import work as peers
-from benchmarks.rows import LEVEL, Mode, Row
+from benchmarks.rows import Mode, Row
 from benchmarks.sequences import LENGTHS
+from benchmarks.trade_offs import SLOWER, bought_by
 
 Result = tuple[Row, Sequence[Contender]]
 
@@ -23,7 +24,6 @@ _COLUMNS = (
     "Mode",
     "Against",
     "Ratio",
-    "Target",
     "Time",
     "Residuals",
     "Temporaries",
@@ -37,7 +37,8 @@ def heading(rounds: int) -> str:
         "",
         f"Made by `python -m benchmarks` on {machine()}, with Python {platform.python_version()}"
         f" and NumPy {np.__version__}, in {rounds} rounds.",
-        "A ratio is their time over ours, so above 1 jaxops is faster. Pairs are ours / theirs.",
+        "A ratio is the other side's time divided by jaxops', so above 1 jaxops is faster.",
+        "In a pair of figures, jaxops' comes first. [Benchmarks](../benchmarks.md) has the method.",
     ]
     if versions := peers.versions():
         lines.append(f"The other libraries are {versions}.")
@@ -58,7 +59,9 @@ def section(title: str, results: list[Result]) -> str:
 
 
 def titled(title: str, table: list[Any]) -> str:
+    # The last column is not padded, since it may hold a sentence.
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    widths[-1] = 3
     table.insert(1, tuple("-" * width for width in widths))
     lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in table]
     return "\n".join(["", f"## {title}", "", *lines])
@@ -102,31 +105,30 @@ def _growth(large: float | None, small: float | None) -> str:
 
 
 def _table(results: list[Result]) -> list[tuple[str, ...]]:
-    return [_COLUMNS, *(cells for result in results for cells in _cells(*result))]
+    """Add a column of reasons, if an op is slower than its first rival and one is known."""
+    table, reasons = [_COLUMNS], ["What the time buys"]
+    for row, (ours, first, *others) in results:
+        table += _cells(row, [ours, first, *others])
+        reasons += [bought_by(row.work) if ours.speedup_over(first) < SLOWER else ""]
+        reasons += [""] * len(others)
+    if not any(reasons[1:]):
+        return table
+    return [(*cells, reason) for cells, reason in zip(table, reasons, strict=True)]
 
 
 def _peer_table(results: list[Result]) -> list[tuple[str, ...]]:
     """Give each peer a column of ratios."""
-    table = [
-        (
-            "Work",
-            "Mode",
-            "jaxops",
-            *(rival.label for rival in results[0][0].rivals),
-            "Against the fastest",
-        )
-    ]
+    table = [("Work", "Mode", "jaxops", *(rival.label for rival in results[0][0].rivals))]
     ratios = np.array(
         [[ours.speedup_over(p) if p else np.nan for p in peers] for _, (ours, *peers) in results]
     )
     for (row, (ours, *_)), each in zip(results, ratios, strict=True):
-        verdict = "MISSED" if (each < LEVEL).any() else "level or ahead"
-        table.append((row.work, row.mode.value, time_of(ours.times), *map(_ratio, each), verdict))
+        table.append((row.work, row.mode.value, time_of(ours.times), *map(_ratio, each)))
     means = [
         statistics.geometric_mean(known) if (known := [*c[~np.isnan(c)]]) else np.nan
         for c in ratios.T
     ]
-    return [*table, ("Geometric mean", "", "", *map(_ratio, means), "")]
+    return [*table, ("Geometric mean", "", "", *map(_ratio, means))]
 
 
 def _ratio(ratio: float) -> str:
@@ -136,16 +138,12 @@ def _ratio(ratio: float) -> str:
 def _cells(row: Row, contenders: Sequence[Contender]) -> list[tuple[str, ...]]:
     ours, table = contenders[0], []
     for rival, theirs in zip(row.rivals, contenders[1:], strict=True):
-        ratio, verdict = ours.speedup_over(theirs), ""
-        if rival.target:
-            verdict = f"{rival.target:g}, {'met' if ratio >= rival.target else 'MISSED'}"
         table.append(
             (
                 row.work,
                 row.mode.value,
                 rival.label,
-                f"{ratio:.2f}",
-                verdict,
+                _ratio(ours.speedup_over(theirs)),
                 f"{time_of(ours.times)} / {time_of(theirs.times)}",
                 memory(ours.residual_bytes, theirs.residual_bytes),
                 memory(ours.temporary_bytes, theirs.temporary_bytes),

@@ -34,7 +34,6 @@ class Rival:
 
     label: str
     function: Callable[..., Any]
-    target: float | None = None
     mode: Mode | None = None
     same_result: bool = True  # false for a yardstick that does other work
 
@@ -49,7 +48,6 @@ class Row:
     usual: "Row | None" = None  # the same work at a tenth of this size, to measure growth from
 
 
-LEVEL = 0.8
 SIDES = 32, 1024  # of the small and the large matrix
 SLOW_SIDES = 32, 256  # for ops that iterate or factorise
 
@@ -61,11 +59,10 @@ def beside_jax(
     theirs: Callable[..., Any],
     inputs: Callable[[int], Sequence[Any]] = lambda n: [normal(n, n)],
     mode: Mode = Mode.BOTH,
-    target: float | None = LEVEL,
     sides: Sequence[int] = SIDES,
 ) -> list[Row]:
     """Return a small and a large row. `inputs` takes the side of the main array."""
-    rivals = [Rival(f"`{label}`", theirs, target)]
+    rivals = [Rival(f"`{label}`", theirs)]
     return [Row(f"{name}, {size(n, n)}", mode, partial(inputs, n), ours, rivals) for n in sides]
 
 

@@ -15,10 +15,9 @@ from benchmarks.rows import Mode, Row
 from benchmarks.saved import loading, pretrained, running
 from benchmarks.unchanged import gradients
 
-UNCHANGED, TUNED = "Unchanged models, with `accelerate`", "Tuned rules"
+UNCHANGED = "Unchanged models, with `accelerate`"
 SECTIONS = {
     UNCHANGED: gradients.ROWS,
-    "Unchanged sequence models": gradients.SEQUENCES,
     "Unchanged models of other kinds": gradients.VARIED,
     "Unchanged models, with `accelerate` elsewhere": gradients.ELSEWHERE,
     "Whole models": training.ROWS,
@@ -33,7 +32,7 @@ SECTIONS = {
     "Pretrained models": pretrained.ROWS,
     "Loading a file": loading.ROWS,
     "Beside other libraries": work.ROWS,
-    TUNED: of_every_family("TUNED"),
+    "Tuned rules": of_every_family("TUNED"),
     "Large windows and other fallbacks": of_every_family("FALLBACKS"),
     **{f"Family `{name}`": family.ROWS for name, family in FAMILIES.items()},
 }
@@ -46,7 +45,6 @@ MEASURES = {
     Mode.MEMORY: sequences.measure_memory,
     Mode.LOADING: loading.measure,
 }
-CHARTS = {UNCHANGED: chart.draw_times, TUNED: chart.draw_ratios}
 
 
 def matching(title: str, pattern: str) -> list[Row]:
@@ -62,7 +60,7 @@ def run(title: str, pattern: str, rounds: int, picture: Path | None) -> str:
         print(f"{title} [{number}/{len(rows)}] {row.work}, {row.mode.value}", file=sys.stderr)
         results.append((row, MEASURES.get(row.mode, measuring.measure)(row, rounds)))
     if picture:
-        CHARTS[title](results, picture)
+        chart.draw(results, picture)
     table, ticks = report.section(title, results), _ticks() - before
     if not ticks.any():
         return table

@@ -47,13 +47,13 @@ def _of_mamba() -> list[np.ndarray]:
     return [normal(2, 512, 256), delta, a, normal(2, 512, 16, seed=2), normal(2, 512, 16, seed=3)]
 
 
-def _experts(work: str, sizes: np.ndarray, target: float | None) -> Row:
+def _experts(work: str, sizes: np.ndarray) -> Row:
     return _row(
         f"`grouped_matmul`, 3,072 rows, 192 to 384, {work}",
         "grouped_matmul",
         lambda: [normal(3072, 192), normal(len(sizes), 192, 384), sizes.astype(np.int32)],
         jo.grouped_matmul,
-        Rival("`lax.ragged_dot`", lax.ragged_dot, target),
+        Rival("`lax.ragged_dot`", lax.ragged_dot),
     )
 
 
@@ -63,7 +63,7 @@ def by_optax(x: Array, kernel: Array, labels: Array) -> Array:
     return optax.softmax_cross_entropy_with_integer_labels(x @ kernel, labels).mean()
 
 
-def _head(features: int, classes: int, target: float | None) -> Row:
+def _head(features: int, classes: int) -> Row:
     return _row(
         f"`linear_cross_entropy`, 1,024 rows, {features} wide, {classes:,} classes",
         "linear_cross_entropy",
@@ -73,19 +73,19 @@ def _head(features: int, classes: int, target: float | None) -> Row:
             integers(classes, 1024),
         ],
         jo.linear_cross_entropy,
-        Rival("Optax", by_optax, target),
+        Rival("Optax", by_optax),
     )
 
 
 def _attention(
-    work: str, key: str, shape: tuple[int, ...], more: Any, ours: Any, theirs: Any, target: float
+    work: str, key: str, shape: tuple[int, ...], more: Any, ours: Any, theirs: Any
 ) -> Row:
     return _row(
         f"`attention`, {work}, {size(*shape)}",
         key,
         lambda: [*(normal(*shape, seed=seed) for seed in range(3)), *more()],
         ours,
-        Rival("the formula" if key == "dropped" else "`nn.dot_product_attention`", theirs, target),
+        Rival("the formula" if key == "dropped" else "`nn.dot_product_attention`", theirs),
     )
 
 
@@ -111,9 +111,7 @@ def rotated(x: Array) -> Array:
 
 
 _random, _in_jax = np.random.default_rng(0), jax.nn.dot_product_attention
-_HEADS = (
-    [_head(128, 50_257, 1.1), _head(768, 8192, None)] if importlib.util.find_spec("optax") else []
-)
+_HEADS = [_head(128, 50_257), _head(768, 8192)] if importlib.util.find_spec("optax") else []
 
 ROWS = [
     _row(
@@ -121,23 +119,23 @@ ROWS = [
         "stacked_conv",
         lambda: [normal(8, 32, 32, 64), normal(4, 3, 3, 64, 64) / 24],
         partial(_stacked, partial(jo.conv, padding="SAME")),
-        Rival("`conv_general_dilated`", partial(_stacked, _same), 30),
+        Rival("`conv_general_dilated`", partial(_stacked, _same)),
     ),
-    _experts("16 uneven groups", _random.multinomial(3072, _random.dirichlet([2] * 16)), 5),
-    _experts("1 of 16 groups", np.eye(16)[5] * 3072, None),
+    _experts("16 uneven groups", _random.multinomial(3072, _random.dirichlet([2] * 16))),
+    _experts("1 of 16 groups", np.eye(16)[5] * 3072),
     _row(
         "`selective_scan`, 2 x 512 x 256, 16 states",
         "selective_scan",
         _of_mamba,
         lambda *arrays: jo.selective_scan(*arrays)[0],
-        Rival("`associative_scan`", mamba, 3.3),
+        Rival("`associative_scan`", mamba),
     ),
     _row(
         "`linear_recurrence`, 8 x 1,000 x 512",
         "linear_recurrence",
         lambda: [normal(8, 1000, 512, seed=1) / 2, normal(8, 1000, 512)],
         partial(jo.linear_recurrence, axis=1),
-        Rival("`associative_scan`", associative, 2.3),
+        Rival("`associative_scan`", associative),
     ),
     *_HEADS,
     _attention(
@@ -147,7 +145,6 @@ ROWS = [
         lambda: [normal(1, 4, 1024, 1024)],
         lambda q, k, v, bias: jo.attention(q, k, v, bias=bias),
         _in_jax,
-        1.1,
     ),
     _attention(
         "padding and dropout",
@@ -158,7 +155,6 @@ ROWS = [
             q, k, v, mask=mask, dropout_mask=kept, dropout_rate=DROPOUT_RATE
         ),
         _with_dropout,
-        1.1,
     ),
     _attention(
         f"a window of {WINDOW}",
@@ -167,7 +163,6 @@ ROWS = [
         list,
         partial(jo.attention, window=(WINDOW - 1, 0)),
         partial(_in_jax, local_window_size=(WINDOW - 1, 0)),
-        5,
     ),
     _attention(
         f"segments of {WINDOW}",
@@ -176,7 +171,6 @@ ROWS = [
         lambda: [np.arange(4096, dtype=np.int32)[None] // WINDOW],
         lambda q, k, v, ids: jo.attention(q, k, v, segment_ids=ids),
         _in_segments,
-        5,
     ),
     _attention(
         "causal",
@@ -185,7 +179,6 @@ ROWS = [
         list,
         partial(jo.attention, is_causal=True),
         partial(_in_jax, is_causal=True),
-        2,
     ),
     _row(
         "`lstm`, 32 x 128 x 256, to 256",
@@ -195,7 +188,7 @@ ROWS = [
             *(normal(*n, 1024, seed=1) / 16 for n in ([256], [256], [])),
         ],
         lambda *arrays: jo.lstm(*arrays)[0],
-        Rival("`lax.scan`", layers.scanned_lstm, 1.2),
+        Rival("`lax.scan`", layers.scanned_lstm),
     ),
     _row(
         "`rotary_embedding`, 8 x 512 x 8 x 64",

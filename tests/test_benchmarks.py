@@ -14,7 +14,7 @@ from benchmarks.rows import Mode, Rival, Row, normal
 
 
 def row(mode, rival):
-    return Row("flipping", mode, lambda: [normal(4)], jo.reverse, [Rival("theirs", rival, 0.8)])
+    return Row("flipping", mode, lambda: [normal(4)], jo.reverse, [Rival("theirs", rival)])
 
 
 @pytest.mark.thorough
@@ -32,9 +32,12 @@ def test_results_are_compared_first(mode):
         measure(row(mode, jnp.negative), rounds=1)
 
 
-def test_a_loss_is_shown():
+def test_a_loss_is_shown_with_its_reason():
     slow, fast = Contender(None, times=[2e-3]), Contender(None, times=[1e-3])
-    assert "0.50  | 0.8, MISSED" in section("", [(row(Mode.EAGER, jnp.flip), [slow, fast])])
+    known = dataclasses.replace(row(Mode.EAGER, jnp.flip), work="`log_softmax`, 4")
+    lost, won = (section("", [(known, pair)]) for pair in ([slow, fast], [fast, slow]))
+    assert "0.50" in lost and "digits" in lost
+    assert "2.00" in won and "digits" not in won
 
 
 def test_growth_is_from_the_usual_size():

@@ -10,7 +10,6 @@ from jax.scipy import ndimage
 
 import jaxops as jo
 from benchmarks.rows import (
-    LEVEL,
     Mode,
     Rival,
     Row,
@@ -67,11 +66,7 @@ ROWS = [
             Mode.BOTH,
             lambda old=old: [normal(*old)],
             partial(jo.image.resize, size=new, method=method),
-            [
-                Rival(
-                    "`jax.image.resize`", partial(jax.image.resize, shape=new, method=method), LEVEL
-                )
-            ],
+            [Rival("`jax.image.resize`", partial(jax.image.resize, shape=new, method=method))],
         )
         for method in ("nearest", "linear", "cubic", "lanczos3")
         for old, new in [((8, 32, 32, 32), (8, 64, 64, 32)), ((8, 256, 256, 3), (8, 96, 96, 3))]
@@ -94,6 +89,6 @@ ROWS = [
         Mode.BOTH,
         lambda: [normal(1, 64, 64, 32), np.random.default_rng(0).random((64, 4), np.float32)],
         lambda x, boxes: jo.image.crop_and_resize(x, boxes, np.zeros(64, np.int32), 14),
-        [Rival("`map_coordinates`", _crop_and_resize, LEVEL)],
+        [Rival("`map_coordinates`", _crop_and_resize)],
     ),
 ]

@@ -11,7 +11,6 @@ from jax import Array
 
 import jaxops as jo
 from benchmarks.rows import (
-    LEVEL,
     Mode,
     Rival,
     Row,
@@ -36,9 +35,9 @@ TUNED = [
             Mode.BOTH,
             lambda batch=batch: [normal(batch, 1000), integers(1001, batch)],
             jo.reverse_sequence,
-            [Rival("`take_along_axis`", _reverse_prefixes, target)],
+            [Rival("`take_along_axis`", _reverse_prefixes)],
         )
-        for batch, target in [(1000, 2.5), (10_000, None)]
+        for batch in (1000, 10_000)
     ),
     *(
         Row(
@@ -46,9 +45,9 @@ TUNED = [
             Mode.BOTH,
             lambda rows=rows: [normal(rows, 256, dtype=jnp.bfloat16), permutations(rows)],
             jo.apply_permutation,
-            [Rival("`x[p]`", lambda x, p: x[p], target)],
+            [Rival("`x[p]`", lambda x, p: x[p])],
         )
-        for rows, target in [(4096, 2.5), (40_960, None)]
+        for rows in (4096, 40_960)
     ),
 ]
 
@@ -135,7 +134,7 @@ def _segments(length: int, *shape: int) -> Row:
         Mode.FORWARD,
         lambda: [normal(*shape), integers(n, shape[0])],
         partial(jo.segment_sum, num_segments=n),
-        [Rival("`ops.segment_sum`", theirs, LEVEL if is_short else None, same_result=is_short)],
+        [Rival("`ops.segment_sum`", theirs, same_result=is_short)],
     )
 
 

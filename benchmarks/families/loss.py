@@ -9,7 +9,6 @@ from jax import Array
 
 import jaxops as jo
 from benchmarks.rows import (
-    LEVEL,
     Mode,
     Rival,
     Row,
@@ -47,7 +46,7 @@ _CTC = Row(
         20 - integers(9, 32),
     ],
     jo.ctc_loss,
-    [Rival("`optax.ctc_loss`", _ctc_in_optax, LEVEL)],
+    [Rival("`optax.ctc_loss`", _ctc_in_optax)],
 )
 
 _TERMS = dict(

@@ -11,7 +11,6 @@ from jax import Array, lax
 
 import jaxops as jo
 from benchmarks.rows import (
-    LEVEL,
     Mode,
     Rival,
     Row,
@@ -58,24 +57,24 @@ def _distinct(*shape: int) -> np.ndarray:
     return (np.random.default_rng(0).permutation(count) / count).astype(np.float32).reshape(shape)
 
 
-def _pool(op: Any, k: int, stride: int, target: float | None, *more: Rival) -> Row:
+def _pool(op: Any, k: int, stride: int, *more: Rival) -> Row:
     theirs = partial(_max_pool if op is jo.max_pool else _avg_pool, k=k, stride=stride)
     return Row(
         f"`{op.name}` {k}x{k}, stride {stride}, {size(16, 56, 56, 64)}",
         Mode.BOTH,
         lambda: [_distinct(16, 56, 56, 64)],
         partial(op, window=k, strides=stride),
-        [Rival("`reduce_window`", theirs, target), *more],
+        [Rival("`reduce_window`", theirs), *more],
     )
 
 
-def _depthwise_row(k: int, shape: tuple[int, ...], target: float | None, *more: Rival) -> Row:
+def _depthwise_row(k: int, shape: tuple[int, ...], *more: Rival) -> Row:
     return Row(
         f"`depthwise_conv` {k}x{k}, {size(*shape)}",
         Mode.BOTH,
         lambda: [normal(*shape), normal(k, k, shape[-1], 1)],
         partial(jo.depthwise_conv, padding="SAME"),
-        [Rival("grouped `conv_general_dilated`", _depthwise, target), *more],
+        [Rival("grouped `conv_general_dilated`", _depthwise), *more],
     )
 
 
@@ -110,10 +109,10 @@ def _lenet_inputs() -> list[Any]:
 
 
 TUNED = [
-    _pool(jo.max_pool, 2, 2, 15, Rival("reshape and `max`", _max_by_reshape)),
-    _pool(jo.max_pool, 3, 2, 8),
-    _pool(jo.avg_pool, 3, 2, 5),
-    _depthwise_row(3, (16, 32, 32, 32), 8, Rival("nine slices", _depthwise_by_slices)),
+    _pool(jo.max_pool, 2, 2, Rival("reshape and `max`", _max_by_reshape)),
+    _pool(jo.max_pool, 3, 2),
+    _pool(jo.avg_pool, 3, 2),
+    _depthwise_row(3, (16, 32, 32, 32), Rival("nine slices", _depthwise_by_slices)),
     Row(
         "LeNet training step, batch 64",
         Mode.FORWARD,
@@ -123,7 +122,6 @@ TUNED = [
             Rival(
                 "`reduce_window`",
                 _training_step(partial(_lenet_in_jax, partial(_max_pool, k=2))),
-                2,
             ),
             Rival("reshape and `max`", _training_step(partial(_lenet_in_jax, _max_by_reshape))),
         ],
@@ -132,14 +130,14 @@ TUNED = [
 
 
 FALLBACKS = [
-    _pool(jo.max_pool, 7, 2, LEVEL),
-    _pool(jo.max_pool, 14, 7, LEVEL),
-    _pool(jo.max_pool, 56, 56, LEVEL),
-    _pool(jo.avg_pool, 14, 7, LEVEL),
-    _pool(jo.avg_pool, 56, 56, LEVEL),
-    _depthwise_row(7, (4, 32, 32, 32), LEVEL),
-    _depthwise_row(11, (4, 32, 32, 32), LEVEL),
-    _depthwise_row(3, (4, 8, 8, 1024), LEVEL),
+    _pool(jo.max_pool, 7, 2),
+    _pool(jo.max_pool, 14, 7),
+    _pool(jo.max_pool, 56, 56),
+    _pool(jo.avg_pool, 14, 7),
+    _pool(jo.avg_pool, 56, 56),
+    _depthwise_row(7, (4, 32, 32, 32)),
+    _depthwise_row(11, (4, 32, 32, 32)),
+    _depthwise_row(3, (4, 8, 8, 1024)),
 ]
 
 
@@ -189,7 +187,7 @@ ROWS = [
             Mode.BOTH,
             lambda shapes=shapes: [normal(*shape) for shape in shapes],
             jo.accelerate(plain),
-            [Rival("the same, unchanged", plain, LEVEL)],
+            [Rival("the same, unchanged", plain)],
         )
         for name, plain, *shapes in [
             ("a 4x4 transposed convolution", _upsampled, (16, 16, 16, 64), (4, 4, 64, 32)),
@@ -252,7 +250,7 @@ ROWS = [
             Mode.BOTH,
             lambda shape=shape: [normal(*shape)],
             ours,
-            [Rival(label, theirs, LEVEL)],
+            [Rival(label, theirs)],
         )
         for channels in (3, 64)
         for name, shape, ours, label, theirs in [

@@ -10,7 +10,6 @@ from jax import lax
 
 import jaxops as jo
 from benchmarks.rows import (
-    LEVEL,
     Mode,
     Rival,
     Row,
@@ -24,13 +23,13 @@ from benchmarks.rows import (
 )
 
 
-def _along(name: str, axis: int, target: float, note: str = "", data: Any = near_one) -> Row:
+def _along(name: str, axis: int, note: str = "", data: Any = near_one) -> Row:
     return Row(
         f"`{name}`, axis {axis} of {size(1024, 1024)}{note}",
         Mode.BOTH,
         lambda: [data(1024, 1024)],
         partial(getattr(jo, name), axis=axis),
-        [Rival(f"`jnp.{name}`", partial(getattr(jnp, name), axis=axis), target)],
+        [Rival(f"`jnp.{name}`", partial(getattr(jnp, name), axis=axis))],
     )
 
 
@@ -42,30 +41,30 @@ def _distinct(n: int) -> list[np.ndarray]:
     return [np.float32(permutations(n, n))]
 
 
-def _top(k: int, rows: int, n: int, target: float) -> Row:
+def _top(k: int, rows: int, n: int) -> Row:
     return Row(
         f"`top_k`, {k} of {n:,}, {rows:,} rows",
         Mode.BOTH,
         lambda: [normal(rows, n)],
         partial(jo.top_k, k=k),
-        [Rival("`lax.top_k`", partial(lax.top_k, k=k), target)],
+        [Rival("`lax.top_k`", partial(lax.top_k, k=k))],
     )
 
 
 TUNED = [
-    _along("prod", 1, 10),
-    _along("prod", 1, 10, ", with zeros", _with_zeros),
-    _along("cumsum", 0, 5),
-    _top(2, 16_384, 64, 3),
+    _along("prod", 1),
+    _along("prod", 1, ", with zeros", _with_zeros),
+    _along("cumsum", 0),
+    _top(2, 16_384, 64),
 ]
 
 
 FALLBACKS = [
-    _along("prod", 0, LEVEL),
-    _along("cumsum", 1, LEVEL),
-    _along("cumprod", 0, LEVEL),
-    _top(3, 256, 4096, LEVEL),
-    _top(256, 256, 4096, LEVEL),
+    _along("prod", 0),
+    _along("cumsum", 1),
+    _along("cumprod", 0),
+    _top(3, 256, 4096),
+    _top(256, 256, 4096),
 ]
 
 

@@ -21,9 +21,9 @@ TUNED = [
             Mode.BOTH,
             lambda batch=batch: [normal(batch, 56, 56, 64)],
             partial(jo.pad, widths=_FRAME, mode="reflect"),
-            [Rival("`jnp.pad`", partial(jnp.pad, pad_width=_FRAME, mode="reflect"), target)],
+            [Rival("`jnp.pad`", partial(jnp.pad, pad_width=_FRAME, mode="reflect"))],
         )
-        for batch, target in [(16, 4), (160, None)]
+        for batch in (16, 160)
     ),
     *(
         Row(
@@ -31,9 +31,9 @@ TUNED = [
             Mode.BOTH,
             lambda rows=rows: [normal(rows, 512)],
             partial(jo.repeat, repeats=4, axis=-1),
-            [Rival("`jnp.repeat`", partial(jnp.repeat, repeats=4, axis=-1), target)],
+            [Rival("`jnp.repeat`", partial(jnp.repeat, repeats=4, axis=-1))],
         )
-        for rows, target in [(512, 3), (5120, None)]
+        for rows in (512, 5120)
     ),
 ]
 

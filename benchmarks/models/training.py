@@ -94,19 +94,19 @@ def measure(row: Row, rounds: int) -> list[Contender]:
     return contenders
 
 
-def _row(work: str, inputs: Any, **targets: float) -> Row:
+def _row(work: str, inputs: Any) -> Row:
     rivals = [
-        Rival(library, partial(_stepper, library, inputs.__name__), target)
-        for library, target in targets.items()
+        Rival(library, partial(_stepper, library, inputs.__name__))
+        for library in ("Flax", "PyTorch")
         if importlib.util.find_spec(LIBRARIES[library].removeprefix("in_"))
     ]
     return Row(work, Mode.STEP, inputs, partial(_stepper, "jaxops", inputs.__name__), rivals)
 
 
 _ALL = [
-    _row("MobileNetV2, 8 x 96 x 96", designs.mobilenet, Flax=6, PyTorch=1.3),
-    _row("ResNet-18, 8 x 96 x 96", designs.resnet, Flax=1.3, PyTorch=1),
-    _row("GPT, 4 blocks of width 256, 4 x 512", designs.gpt, Flax=1.3, PyTorch=1.3),
-    _row("Bidirectional LSTM with CTC, 32 x 100", designs.bilstm, Flax=1.3, PyTorch=1),
+    _row("MobileNetV2, 8 x 96 x 96", designs.mobilenet),
+    _row("ResNet-18, 8 x 96 x 96", designs.resnet),
+    _row("GPT, 4 blocks of width 256, 4 x 512", designs.gpt),
+    _row("Bidirectional LSTM with CTC, 32 x 100", designs.bilstm),
 ]
 ROWS = [row for row in _ALL if row.rivals]

@@ -43,7 +43,7 @@ def _prepare(peer: str, work: str, *arrays: Any) -> Any:
 
 
 def rival(peer: str, work: str, same_result: bool = True) -> Rival:
-    return Rival(peer, partial(_prepare, peer, work), None, Mode.PEER, same_result)
+    return Rival(peer, partial(_prepare, peer, work), Mode.PEER, same_result)
 
 
 def _beside_peers(work: str, row: Row) -> Row:

@@ -104,7 +104,7 @@ ROWS = [
         Mode.PRETRAINED,
         functools.partial(*inputs),
         functools.partial(tuple, (kind, name)),
-        [Rival("PyTorch", _pytorchs_step, 1.0)],
+        [Rival("PyTorch", _pytorchs_step)],
     )
     for work, (kind, name, *inputs) in _MODELS.items()
     if importlib.util.find_spec("transformers")

@@ -85,7 +85,7 @@ def _rows(work: str, inputs: Any, opset: int | None = None) -> list[Row]:
         export = ".pb", exporting.from_keras
         work, owner, needs = f"{work}, frozen from Keras", "TensorFlow", "tensorflow"
     rivals = {
-        Mode.LOADED: Rival("written in jaxops", _written_in_jaxops, 0.9),
+        Mode.LOADED: Rival("written in jaxops", _written_in_jaxops),
         Mode.INFERENCE: Rival(owner, _in_its_owner),
     }
     rows = [Row(work, mode, inputs, lambda: export, [rival]) for mode, rival in rivals.items()]

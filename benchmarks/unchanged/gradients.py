@@ -15,7 +15,7 @@ from benchmarks.models import designs
 from benchmarks.rows import Mode, Rival, Row
 from benchmarks.unchanged import models
 
-PLAIN, NO_SLOWER = "the same, without", 0.95
+PLAIN = "the same, without"
 Transform: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -88,108 +88,69 @@ def _compare(ours: Any, theirs: Any, message: str) -> None:
 
 
 def _row(
-    work: str,
-    library: str,
-    model: Any,
-    target: float,
-    against_torch: float | None = None,
-    step: Any = _inside_grad,
+    work: str, library: str, model: Any, step: Any = _inside_grad, has_twin: bool = False
 ) -> list[Row]:
-    """There is a twin in PyTorch if there is a target against it."""
+    """Return no row if the library is missing. A twin is the same model in PyTorch."""
     has = importlib.util.find_spec
-    rivals = [Rival(PLAIN, partial(step, lambda f: f), target)]
-    rivals += [Rival("PyTorch", _in_torch, against_torch)] * bool(against_torch and has("torch"))
-    return [Row(work, Mode.GRADIENT, model, partial(step, jo.accelerate), rivals)] * bool(
-        has(library)
-    )
+    rivals = [Rival(PLAIN, partial(step, lambda f: f))]
+    rivals += [Rival("PyTorch", _in_torch)] * bool(has_twin and has("torch"))
+    row = Row(work, Mode.GRADIENT, model, partial(step, jo.accelerate), rivals)
+    return [row] if has(library) else []
 
 
-def _rows(library: str, *rows: tuple[str, Any, float, float]) -> list[Row]:
-    """Each has a title, what the library's function builds, and targets against JAX and PyTorch."""
-    build = getattr(models, f"in_{library.lower()}")
-    return [
-        row
-        for title, design, *targets in rows
-        for row in _row(
-            f"{title}, in {library}",
-            library.lower(),
-            partial(build, *filter(None, [design])),
-            *targets,
-        )
-    ]
+_sequence = partial(partial, models.of_a_task, "sequences")
+_varied = partial(partial, models.of_a_task, "varied")
+_flax, _keras = partial(partial, models.in_flax), partial(partial, models.in_keras)
 
-
+_CONVOLUTIONAL = [
+    ("Convolutions in a `scan` (`scanned_convnet`)", "Flax", _sequence("scanned_convnet")),
+    ("MobileNetV2 (8 x 96 x 96)", "Flax", _flax(designs.mobilenet)),
+    ("EfficientNetB0 (8 x 96 x 96)", "Keras", _keras("EfficientNetB0")),
+    ("Xception (8 x 96 x 96)", "Keras", _keras("Xception")),
+    ("A small CNN (2 convolutions and 2 pools, 16 x 64 x 64)", "Equinox", models.in_equinox),
+    ("ConvNeXtTiny (8 x 96 x 96)", "Keras", _keras("ConvNeXtTiny")),
+    ("ResNet-18 (8 x 96 x 96)", "Flax", _flax(designs.resnet)),
+]
+_SEQUENTIAL = [
+    ("Mamba (`mamba`)", "Flax", _sequence("mamba")),
+    ("A mixture of experts (`moe`)", "Flax", _sequence("moe")),
+    ("GPT on 2,048 tokens (`long_gpt`)", "Flax", _sequence("long_gpt")),
+    ("LSTM (`lstm`)", "Flax", _sequence("lstm")),
+    ("Llama (`llama`)", "Flax", _sequence("llama")),
+    ("GPT on 512 tokens (4 blocks of width 256, a batch of 4)", "Flax", _flax(designs.gpt)),
+    ("BERT (`bert`)", "Flax", _sequence("bert")),
+]
+_MLP = "MLP (3 layers of width 1,024, 256 rows)", "Flax", _flax(designs.mlp)
 ROWS = [
-    *_rows(
-        "Flax",
-        ("MobileNetV2, 8 x 96 x 96", designs.mobilenet, 6, 1),
-        ("ResNet-18, 8 x 96 x 96", designs.resnet, 1.3, 1),
-        ("GPT, 4 blocks of width 256, 4 x 512", designs.gpt, NO_SLOWER, 1),
-        ("MLP, 3 layers of width 1,024, 256 rows", designs.mlp, NO_SLOWER, 1),
-    ),
-    *_rows("Equinox", ("A small CNN, 2 convolutions and 2 pools, 16 x 64 x 64", None, 4, 1)),
-    *_rows(
-        "Keras",
-        ("EfficientNetB0, 8 x 96 x 96", "EfficientNetB0", 7, 1),
-        ("Xception, 8 x 96 x 96", "Xception", 5.5, 1),
-        ("ConvNeXtTiny, 8 x 96 x 96", "ConvNeXtTiny", 3.5, 1),
-    ),
+    row
+    for title, library, model in [*_CONVOLUTIONAL, *_SEQUENTIAL, _MLP]
+    for row in _row(f"{title}, in {library}", library.lower(), model, has_twin=True)
 ]
 
-_sequence, _varied = (
-    partial(partial, models.of_a_task, "sequences"),
-    partial(partial, models.of_a_task, "varied"),
-)
-_TARGETS = dict(scanned_convnet=30, moe=2.2, long_gpt=2, mamba=1.7, lstm=1.2, llama=1.1, bert=1.1)
 _KINDS = """vit unet wavenet vae graph_net bfloat16_decoder mixer gru linear_rnn stylizer long_bert
     small_cnn"""
-_MOBILENET = partial(models.in_flax, designs.mobilenet)
+VARIED = [row for name in _KINDS.split() for row in _row(f"`{name}`", "flax", _varied(name))]
 
-SEQUENCES = [
-    row
-    for name, target in _TARGETS.items()
-    for row in _row(f"`{name}`", "flax", _sequence(name), target, 1)
-]
-VARIED = [
-    row for name in _KINDS.split() for row in _row(f"`{name}`", "flax", _varied(name), NO_SLOWER)
-]
+_SEQUENCES = "scanned_convnet", "moe", "long_gpt", "mamba", "lstm", "llama", "bert"
+_MODELS = {
+    "MobileNetV2": _flax(designs.mobilenet),
+    **{f"`{name}`": _sequence(name) for name in _SEQUENCES},
+    **{f"`{name}`": _varied(name) for name in ("unet", "vae", "stylizer")},
+}
 ELSEWHERE = [
-    row
-    for work, model, target, step in [
-        ("MobileNetV2, around the whole step", _MOBILENET, 5, _around_the_step),
-        (
-            "`scanned_convnet`, around the whole step",
-            _sequence("scanned_convnet"),
-            20,
-            _around_the_step,
-        ),
-        ("`moe`, around the whole step", _sequence("moe"), NO_SLOWER, _around_the_step),
-        (
-            "`small_cnn`, a gradient for each example",
-            _varied("small_cnn"),
-            NO_SLOWER,
-            _for_each_example,
-        ),
-        ("MobileNetV2, with no gradient", _MOBILENET, NO_SLOWER, _with_no_gradient),
-        *(
-            (f"`{name}`, with no gradient", _sequence(name), NO_SLOWER, _with_no_gradient)
-            for name in _TARGETS
-        ),
-        *(
-            (f"`{name}`, with no gradient", _varied(name), NO_SLOWER, _with_no_gradient)
-            for name in ("unet", "vae", "stylizer")
-        ),
-    ]
-    for row in _row(work, "flax", model, target, step=step)
-]
-ELSEWHERE += [
-    row
-    for place, step in [("inside `grad`", _inside_grad), ("four steps of `fit`", _by_fit)]
-    for row in _row(
-        f"Keras's MobileNetV2, {place}",
-        "keras",
-        partial(models.in_keras, "MobileNetV2"),
-        5,
-        step=step,
-    )
+    *(
+        row
+        for name in ("MobileNetV2", "`scanned_convnet`", "`moe`")
+        for row in _row(f"{name}, around the whole step", "flax", _MODELS[name], _around_the_step)
+    ),
+    *_row(
+        "`small_cnn`, a gradient for each example", "flax", _varied("small_cnn"), _for_each_example
+    ),
+    *(
+        row
+        for name, model in _MODELS.items()
+        for row in _row(f"{name}, with no gradient", "flax", model, _with_no_gradient)
+    ),
+    *_row("Keras's MobileNetV2, inside `grad`", "keras", _keras("MobileNetV2")),
+    *_row("Keras's MobileNetV2, four steps of `fit`", "keras", _keras("MobileNetV2"), _by_fit),
 ]
