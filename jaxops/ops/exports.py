@@ -84,6 +84,7 @@ from jaxops.ops.nn.activations import (
 from jaxops.ops.nn.attention import attention
 import jaxops.ops.nn.attention_blocked
 import jaxops.ops.nn.attention_branching
+from jaxops.ops.nn.batch_norm import batch_norm, group_norm
 from jaxops.ops.nn.biases import bias_add
 import jaxops.ops.nn.conv_depthwise
 import jaxops.ops.nn.conv_grouped
@@ -93,10 +94,13 @@ import jaxops.ops.nn.conv_patches
 import jaxops.ops.nn.conv_vectorized
 from jaxops.ops.nn.convolution import conv, conv_transpose, depthwise_conv
 from jaxops.ops.nn.dropout import dropout
+from jaxops.ops.nn.gru import gru
 import jaxops.ops.nn.inplace_scan
+from jaxops.ops.nn.layer_norm import layer_norm, rms_norm
 from jaxops.ops.nn.linear_recurrence import linear_recurrence
 from jaxops.ops.nn.local_response import local_response_norm
-from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
+from jaxops.ops.nn.lstm import lstm
+from jaxops.ops.nn.normalize import normalize
 from jaxops.ops.nn.patches import col2im, im2col
 from jaxops.ops.nn.pooling import avg_pool, max_pool
 import jaxops.ops.nn.pooling_unrolled
@@ -104,7 +108,6 @@ from jaxops.ops.nn.quantization import fake_quantize
 from jaxops.ops.nn.rectifiers import (
     elu, hard_sigmoid, hard_swish, hard_tanh, leaky_relu, prelu, relu, relu6, selu,
 )
-from jaxops.ops.nn.recurrent import gru, lstm
 from jaxops.ops.nn.rotary import rotary_embedding
 from jaxops.ops.nn.selective_scan import selective_scan
 import jaxops.ops.nn.softmax_rules

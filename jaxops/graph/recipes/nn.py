@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxops.core.values import holds_tracer
 from jaxops.ops.common import extremes
-from jaxops.ops.nn.normalization import batch_norm
+from jaxops.ops.nn.batch_norm import batch_norm
 from jaxops.ops.nn.patches import im2col
 from jaxops.ops.nn.pooling import max_pool
 from jaxops.ops.reduce import reductions

@@ -11,11 +11,6 @@ from jaxops.core.precision import is_narrow
 from jaxops.core.types import Precision
 
 
-def as_numbers(x: Array) -> Array:
-    """Return booleans as integers, whose sums count them."""
-    return x.astype(int) if x.dtype == bool else x
-
-
 def as_totals(x: Array) -> Array:
     """Return booleans and narrow integers in the dtype that `jnp.sum` gives them."""
     if x.dtype.kind not in "biu":

@@ -46,19 +46,37 @@ def linspace(
 ) -> Array:
     """Return `num` evenly spaced points from `start`, either up to `stop` or `step` apart.
 
-    The ends are exact, the points monotonic, and nothing overflows between finite ends. Floats are
-    computed in float64 and rounded once. Integers are exact, and truncated toward zero as in ND4J
-    (NumPy floors). Integers that `dtype` cannot hold are refused. `endpoint=False` leaves `stop`
-    out. Array ends broadcast, and the points lie along a new first axis. An end that is not
-    finite gives NaN throughout.
+    The ends are exact, the points are monotonic, and nothing overflows between finite ends. Floats
+    are computed in float64 and rounded once; a TPU uses pairs of float32 for that. Integers are
+    exact, and are truncated toward zero, where NumPy floors them. An end that is not finite gives
+    NaN throughout.
 
-    Plain numbers are constants. Ends or a step that are being differentiated get their true
-    gradient, where ND4J gives zeros. On a TPU, pairs of float32 stand in for float64.
+    Args:
+        start: The first point: a number, or an array that broadcasts with `stop` or `step`.
+        stop: The last point. Give either this or `step`.
+        num: The number of points, which is static.
+        step: The distance from each point to the next.
+        endpoint: Whether `stop` is the last point. If not, it lies one step past the last.
+        dtype: The dtype of the result; by default, a float type that holds the ends.
 
-    >>> jo.linspace(-6, 0, 7)
-    Array([-6., -5., -4., -3., -2., -1.,  0.], dtype=float32)
-    >>> jo.linspace(9, step=-2, num=4, dtype=int)
-    Array([9, 7, 5, 3], dtype=int32)
+    Returns:
+        `[num, *ends]`, where `ends` is the shape that the two given arrays broadcast to.
+
+    Gradient:
+        With `t` running from 0 to 1, `start` gets `sum(g * (1 - t))` and `stop` gets `sum(g * t)`.
+        With a step, `start` gets `sum(g)` and `step` gets `sum(g * arange(num))`.
+
+    Raises:
+        ValueError: If `num` is negative or above `2**31 - 1`, or an integer `dtype` cannot hold a
+            point. Traced values are checked too.
+        TypeError: If both or neither of `stop` and `step` are given, or `dtype` is real and an end
+            is complex.
+
+    Examples:
+        >>> jo.linspace(-6, 0, 7)
+        Array([-6., -5., -4., -3., -2., -1.,  0.], dtype=float32)
+        >>> jo.linspace(9, step=-2, num=4, dtype=int)
+        Array([9, 7, 5, 3], dtype=int32)
     """
     other: ArrayLike = step if stop is None else stop
     return spacing.points(start, other, _steps(stop, num, endpoint), num, np.dtype(dtype))
@@ -148,13 +166,29 @@ def arange(
 ) -> Array:
     """Return the numbers from `start` (or 0), `step` apart, that come before `stop`.
 
-    Floats are computed in float64 and rounded once, and none reaches `stop`. A last point that
-    rounds to it from less than half a step away is left out; one from farther is rounded back.
-    Refused are a step that points away from `stop`, as in ND4J, and an integer dtype that cannot
-    hold the numbers.
+    Floats are computed in float64 and rounded once, and none of them equals `stop`. A last point
+    that would round to `stop` from less than half a step away is left out, and one from farther
+    away is rounded the other way.
 
-    >>> jo.arange(0, 2, 0.5)
-    Array([0. , 0.5, 1. , 1.5], dtype=float32)
+    Args:
+        start: The first number. If it is the only argument, it is the `stop` of a range from 0.
+        stop: The number at which the range ends, which is left out.
+        step: The distance from each number to the next. Like the ends, it is static.
+        dtype: The dtype of the result; by default, integers if all the arguments are.
+
+    Returns:
+        A vector.
+
+    Gradient:
+        None. The result is a constant.
+
+    Raises:
+        ValueError: If `step` is 0 or points away from `stop`, or `dtype` cannot hold the numbers.
+        TypeError: If an argument is traced, or is not a finite number.
+
+    Examples:
+        >>> jo.arange(0, 2, 0.5)
+        Array([0. , 0.5, 1. , 1.5], dtype=float32)
     """
     dtype = np.dtype(dtype)
     num = _range_length(start, stop, step, dtype)

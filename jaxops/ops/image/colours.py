@@ -36,48 +36,118 @@ YUV = np.array(
 def rgb_to_grayscale(x: ArrayLike) -> Array:
     """Return the brightness of each pixel, as one channel.
 
-    >>> jo.image.rgb_to_grayscale([0, 1, 0])
-    Array([0.587], dtype=float32)
+    Args:
+        x: `[..., 3]`, the red, green and blue of each pixel.
+
+    Returns:
+        `[..., 1]`, as floats.
+
+    Gradient:
+        The conversion is a matrix product, so the cotangent is multiplied by the transposed matrix.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.image.rgb_to_grayscale([0, 1, 0])
+        Array([0.587], dtype=float32)
     """
     return _mixed(GREY, x)
 
 
 @op(**_colour, linear="x", nd4j="rgb_to_yiq")
 def rgb_to_yiq(x: ArrayLike) -> Array:
-    """Convert to NTSC's luma and two chroma channels.
+    """Convert RGB pixels to YIQ, which is NTSC's luma and two chroma channels.
 
-    >>> jo.image.rgb_to_yiq([0, 1, 0])[0]
-    Array(0.587, dtype=float32)
+    Args:
+        x: `[..., 3]`, the red, green and blue of each pixel.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The conversion is a matrix product, so the cotangent is multiplied by the transposed matrix.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.image.rgb_to_yiq([0, 1, 0])[0]
+        Array(0.587, dtype=float32)
     """
     return _mixed(YIQ, x)
 
 
 @op(**_colour, linear="x", nd4j="yiq_to_rgb")
 def yiq_to_rgb(x: ArrayLike) -> Array:
-    """Undo `rgb_to_yiq`.
+    """Convert YIQ pixels to RGB, which undoes `rgb_to_yiq`.
 
-    >>> jo.image.yiq_to_rgb([1, 0, 0])
-    Array([1., 1., 1.], dtype=float32)
+    Args:
+        x: `[..., 3]`, the Y, I and Q of each pixel.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The conversion is a matrix product, so the cotangent is multiplied by the transposed matrix.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.image.yiq_to_rgb([1, 0, 0])
+        Array([1., 1., 1.], dtype=float32)
     """
     return _mixed(np.linalg.inv(YIQ), x)
 
 
 @op(**_colour, linear="x", nd4j="rgb_to_yuv")
 def rgb_to_yuv(x: ArrayLike) -> Array:
-    """Convert to PAL's luma and two chroma channels.
+    """Convert RGB pixels to YUV, which is PAL's luma and two chroma channels.
 
-    >>> jo.image.rgb_to_yuv([0, 1, 0])[0]
-    Array(0.587, dtype=float32)
+    Args:
+        x: `[..., 3]`, the red, green and blue of each pixel.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The conversion is a matrix product, so the cotangent is multiplied by the transposed matrix.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.image.rgb_to_yuv([0, 1, 0])[0]
+        Array(0.587, dtype=float32)
     """
     return _mixed(YUV, x)
 
 
 @op(**_colour, linear="x", nd4j="yuv_to_rgb")
 def yuv_to_rgb(x: ArrayLike) -> Array:
-    """Undo `rgb_to_yuv`.
+    """Convert YUV pixels to RGB, which undoes `rgb_to_yuv`.
 
-    >>> jo.image.yuv_to_rgb([1, 0, 0])
-    Array([1., 1., 1.], dtype=float32)
+    Args:
+        x: `[..., 3]`, the Y, U and V of each pixel.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The conversion is a matrix product, so the cotangent is multiplied by the transposed matrix.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.image.yuv_to_rgb([1, 0, 0])
+        Array([1., 1., 1.], dtype=float32)
     """
     return _mixed(np.linalg.inv(YUV), x)
 
@@ -114,10 +184,24 @@ def _mixed(matrix: np.ndarray, x: Array) -> Array:
 
 @op(**_colour, nd4j="rgb_to_hsv", tensorflow="RGBToHSV")
 def rgb_to_hsv(x: ArrayLike) -> Array:
-    """Convert to hue, saturation and value. A grey has a hue of 0, which has a gradient of 0.
+    """Convert RGB pixels to hue, saturation and value.
 
-    >>> jo.image.rgb_to_hsv([0, 1, 1])
-    Array([0.5, 1. , 1. ], dtype=float32)
+    Args:
+        x: `[..., 3]`, the red, green and blue of each pixel.
+
+    Returns:
+        Floats in the shape of `x`. The hue is in turns, from 0 to 1, and that of a grey is 0.
+
+    Gradient:
+        The derivative of each channel. The hue of a grey has a gradient of 0.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.image.rgb_to_hsv([0, 1, 1])
+        Array([0.5, 1. , 1. ], dtype=float32)
     """
     red, green, blue = jnp.unstack(real_float("x", x), axis=-1)
     high, low = _ends(red, green, blue)
@@ -161,10 +245,24 @@ def _over(x: Any, y: Array) -> Array:
 
 @op(**_colour, nd4j="hsv_to_rgb", tensorflow="HSVToRGB")
 def hsv_to_rgb(x: ArrayLike) -> Array:
-    """Undo `rgb_to_hsv`. The hue wraps round.
+    """Convert hue, saturation and value to RGB, which undoes `rgb_to_hsv`.
 
-    >>> jo.image.hsv_to_rgb([1.5, 1, 1])
-    Array([0., 1., 1.], dtype=float32)
+    Args:
+        x: `[..., 3]`. The hue is in turns, and wraps round.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The derivative for each of the three channels.
+
+    Raises:
+        ValueError: If the last axis does not have length 3.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.image.hsv_to_rgb([1.5, 1, 1])
+        Array([0., 1., 1.], dtype=float32)
     """
     hue, saturation, value = jnp.unstack(real_float("x", x), axis=-1)
     return jnp.stack([value * (1 - saturation * lack) for lack, _ in _lacks(hue)], -1)

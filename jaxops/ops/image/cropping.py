@@ -45,15 +45,32 @@ def crop_and_resize(
     method: Literal["linear", "nearest"] = "linear",
     fill_value: float = 0.0,
 ) -> Array:
-    """Sample `size` pixels in each box, from the image that its index names, as TensorFlow does.
+    """Cut boxes out of images, and resample each to one size, as TensorFlow does.
 
-    `images` is `[batch, height, width, channels]`. A box is `(y1, x1, y2, x2)`, in which 0 and 1
-    are the centres of the first and the last pixel. A sample outside the image is `fill_value`.
-    The images and the boxes both have a gradient.
+    Args:
+        images: `[batch, height, width, channels]`.
+        boxes: `[count, 4]`, each `(y1, x1, y2, x2)`. 0 and 1 are the centres of the first and the
+            last pixel.
+        box_indices: `[count]`, the image that each box is cut from.
+        size: The height and the width of each result, or one number for both.
+        method: `"linear"` or `"nearest"`.
+        fill_value: The value of a sample that falls outside its image.
 
-    >>> image = jnp.arange(4.0).reshape(1, 2, 2, 1)
-    >>> jo.image.crop_and_resize(image, [[0, 0, 0, 2]], [0], (1, 5), fill_value=-1).ravel()
-    Array([ 0. ,  0.5,  1. , -1. , -1. ], dtype=float32)
+    Returns:
+        `[count, *size, channels]`, as floats.
+
+    Gradient:
+        Both `images` and `boxes` have one.
+
+    Raises:
+        ValueError: If the shapes do not match, an index is out of range, or a box is not finite.
+            Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `box_indices` does not hold integers.
+
+    Examples:
+        >>> image = jnp.arange(4.0).reshape(1, 2, 2, 1)
+        >>> jo.image.crop_and_resize(image, [[0, 0, 0, 2]], [0], (1, 5), fill_value=-1).ravel()
+        Array([ 0. ,  0.5,  1. , -1. , -1. ], dtype=float32)
     """
     return _cropped(images, boxes, box_indices, size, method, fill_value)[0]
 

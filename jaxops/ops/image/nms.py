@@ -36,15 +36,33 @@ def non_max_suppression(
     iou_threshold: ArrayLike = 0.5,
     score_threshold: ArrayLike = -np.inf,
 ) -> Array:
-    """Return the positions of up to `size` boxes, best first, and then -1. So it runs under `jit`.
+    """Choose the best-scoring boxes that do not overlap too much.
 
-    A box is two opposite corners, `(y1, x1, y2, x2)`. It is dropped unless its score is above
-    `score_threshold`, or if its intersection over union with a chosen box is above
-    `iou_threshold`. Among equal scores the first comes first. NaN is refused.
+    Among equal scores, the earlier box is chosen first.
 
-    >>> boxes = [[0, 0, 2, 2], [0, 0, 2, 3], [5, 5, 6, 6]]
-    >>> jo.image.non_max_suppression(boxes, [0.5, 0.9, 0.1], 3)
-    Array([ 1,  2, -1], dtype=int32)
+    Args:
+        boxes: `[count, 4]`, each two opposite corners `(y1, x1, y2, x2)`.
+        scores: `[count]`.
+        size: The most boxes to choose, which is static.
+        iou_threshold: A box is dropped if its intersection over union with a chosen box is above
+            this.
+        score_threshold: A box is dropped unless its score is above this.
+
+    Returns:
+        `[size]`, the indices of the chosen boxes, best first, and then -1 in any spare place.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If the shapes do not match, a value is NaN, a corner reaches 1e18, or
+            `iou_threshold` is not from 0 to 1. Traced values are checked too.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> boxes = [[0, 0, 2, 2], [0, 0, 2, 3], [5, 5, 6, 6]]
+        >>> jo.image.non_max_suppression(boxes, [0.5, 0.9, 0.1], 3)
+        Array([ 1,  2, -1], dtype=int32)
     """
     boxes = upcast(real_float("boxes", boxes))
 

@@ -46,22 +46,37 @@ def resize(
     antialias: bool = True,
     align: Alignment = "centers",
 ) -> Array:
-    """Resample `x` to `size`, by default with pixels centred at halves.
+    """Resample images to another size.
 
-    `size` gives the axes just before the last, which holds the channels; or, as in
-    `jax.image.resize`, every axis. One number is for all the spatial axes of a batch of images.
-    `antialias` widens the filter to shrink an axis, as JAX does and PyTorch by default does not.
+    A NaN reaches only the pixels that are made from it.
 
-    `align` may instead match the centres of the `"corners"` pixels, or only of the first ones, the
-    `"origins"`. `method` may be a function of an axis's old and new lengths, which returns the old
-    positions that each new pixel reads and their weights, as two NumPy matrices.
+    Args:
+        x: `[..., *spatial, channels]`.
+        size: The new lengths of the axes just before the channels or, as in `jax.image.resize`, of
+            every axis. One number serves all the spatial axes of a batch of images.
+        method: `"nearest"`, `"linear"`, `"cubic"`, `"area"`, `"lanczos3"`, `"lanczos5"`,
+            `"gaussian"` or `"mitchell"`. It may also be a function of an axis's old and new lengths
+            that returns two NumPy matrices: the old positions that each new pixel reads, and their
+            weights.
+        antialias: Whether to widen the filter when an axis shrinks, as JAX does. By default PyTorch
+            does not.
+        align: `"centers"` puts the pixels' centres at halves. `"corners"` matches the centres of
+            the first and the last pixels, and `"origins"` only those of the first.
 
-    A method that reads one pixel keeps the dtype, and the others give floats.
-    A NaN reaches only its neighbours.
-    For `jax.export`, the axes that are resized cannot be symbolic.
+    Returns:
+        The resized array. A method that reads one pixel keeps the dtype, and the others give
+        floats.
 
-    >>> jo.image.resize([1, 2, 3, np.nan], [8])
-    Array([1.  , 1.25, 1.75, 2.25, 2.75,  nan,  nan,  nan], dtype=float32)
+    Gradient:
+        Each new pixel's cotangent goes back to the pixels that it read, by the same weights.
+
+    Raises:
+        ValueError: If `size` does not suit `x` or could be read in two ways, an option is unknown,
+            or a resized axis is empty or symbolic.
+
+    Examples:
+        >>> jo.image.resize([1, 2, 3, np.nan], [8])
+        Array([1.  , 1.25, 1.75, 2.25, 2.75,  nan,  nan,  nan], dtype=float32)
     """
     taps: Any = method
     shape, axes = cast(Any, size)

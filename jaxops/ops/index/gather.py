@@ -36,12 +36,28 @@ def gather(
 ) -> Array:
     """Pick the slices of `x` at `indices` along `axis`.
 
-    The first `batch_dims` axes of `x` and `indices` are paired, and `axis` must come after them.
-    An index out of range, as every negative one is, is an `"error"`, or reads `"zero"`, or is
-    made to `"clip"`. The gradients of repeated indices add up, in float32 for half types.
+    Args:
+        x: An array with at least one axis.
+        indices: Integers of any shape.
+        axis: The axis of `x` to index. It must come after the batch axes.
+        batch_dims: How many leading axes of `x` and `indices` are paired, as if by `vmap`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` reads zeros, and `"clip"` reads the nearest slice.
 
-    >>> jo.gather([1.0, 2.0, 3.0], [2, 3], out_of_range="zero")
-    Array([3., 0.], dtype=float32)
+    Returns:
+        `[*x.shape[:axis], *indices.shape[batch_dims:], *x.shape[axis + 1:]]`.
+
+    Gradient:
+        Each cotangent goes back to the element that was read. Those of repeated indices add up.
+
+    Raises:
+        ValueError: If an index is out of range, or `axis` or `batch_dims` does not suit the shapes.
+            Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `indices` does not hold integers.
+
+    Examples:
+        >>> jo.gather([1.0, 2.0, 3.0], [2, 3], out_of_range="zero")
+        Array([3., 0.], dtype=float32)
     """
     return rows.take(x, indices, out_of_range, int(axis), int(batch_dims))
 
@@ -90,10 +106,26 @@ def _indices_exist(x: Array, indices: Array, axis: int, out_of_range: str) -> Re
 def gather_nd(x: ArrayLike, indices: ArrayLike, *, out_of_range: OutOfRange = "error") -> Array:
     """Pick the slices of `x` named by the index tuples along the last axis of `indices`.
 
-    `out_of_range` and the gradient are as in `gather`.
+    Args:
+        x: An array with at least `k` axes.
+        indices: `[..., k]` integers. Each tuple indexes the first `k` axes of `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` reads zeros, and `"clip"` reads the nearest slice.
 
-    >>> jo.gather_nd([[1, 2], [3, 4]], [[0, 1], [1, 0]])
-    Array([2, 3], dtype=int32)
+    Returns:
+        `[*indices.shape[:-1], *x.shape[k:]]`.
+
+    Gradient:
+        Each cotangent goes back to the element that was read. Those of repeated indices add up.
+
+    Raises:
+        ValueError: If an index is out of range, or the tuples are longer than the rank of `x`.
+            Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `indices` does not hold integers.
+
+    Examples:
+        >>> jo.gather_nd([[1, 2], [3, 4]], [[0, 1], [1, 0]])
+        Array([2, 3], dtype=int32)
     """
     return rows.take(*rows.as_table(x, indices, out_of_range), out_of_range)
 
@@ -121,10 +153,26 @@ def _first_element(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.n
     tensorflow=("Select", "SelectV2"),
 )
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
-    """Take `x` where `condition` holds and `y` elsewhere, broadcasting all three.
+    """Take `x` where `condition` holds, and `y` elsewhere.
 
-    >>> jo.where([True, False], 1, [5, 6])
-    Array([1, 6], dtype=int32)
+    Args:
+        condition: Booleans.
+        x: The values for the true places.
+        y: The values for the false places. All three arrays broadcast.
+
+    Returns:
+        An array of the broadcast shape, in the dtype that `x` and `y` promote to.
+
+    Gradient:
+        The cotangent goes to the array that was taken, and the other gets 0.
+
+    Raises:
+        ValueError: If the shapes do not broadcast, or an integer does not fit the promoted dtype.
+            Traced values are checked too.
+
+    Examples:
+        >>> jo.where([True, False], 1, [5, 6])
+        Array([1, 6], dtype=int32)
     """
     return jnp.where(condition, x, y)
 
@@ -157,13 +205,33 @@ def one_hot(
     dtype: DTypeLike = np.float32,
     out_of_range: OutOfRange = "error",
 ) -> Array:
-    """Return `on` at each index and `off` elsewhere, along a new `axis` of length `depth`.
+    """Return `on` at each index and `off` elsewhere, along a new axis.
 
-    With `out_of_range="zero"`, an index out of range gives `off` throughout, as in ND4J.
+    Args:
+        indices: Integers of any shape.
+        depth: The length of the new axis, which is static.
+        axis: The position of the new axis in the result.
+        on: A scalar, for the place of each index.
+        off: A scalar, for the other places.
+        dtype: The dtype of the result.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` gives `off` throughout, and `"clip"` takes the nearest class.
 
-    >>> jo.one_hot([2, 0], 3)
-    Array([[0., 0., 1.],
-           [1., 0., 0.]], dtype=float32)
+    Returns:
+        The shape of `indices`, with `depth` inserted at `axis`.
+
+    Gradient:
+        `on` and `off` each get the sum of the cotangent over their places.
+
+    Raises:
+        ValueError: If an index is out of range, or `on` or `off` is not a scalar that `dtype`
+            holds. Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `indices` does not hold integers.
+
+    Examples:
+        >>> jo.one_hot([2, 0], 3)
+        Array([[0., 0., 1.],
+               [1., 0., 0.]], dtype=float32)
     """
     if on.ndim or off.ndim:
         raise ValueError(f"on and off must be scalars, got {describe(on)} and {describe(off)}")

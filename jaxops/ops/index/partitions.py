@@ -31,13 +31,28 @@ from jaxops.ops.index.group_ranks import ranks_in_group
 def dynamic_partition(
     x: ArrayLike, partitions: ArrayLike, num_partitions: Axis, *, size: Ints | None = None
 ) -> list[Array]:
-    """Deal the rows of `x` out to `num_partitions` arrays, in their order.
+    """Deal the rows of `x` out to several arrays, keeping their order.
 
-    `partitions` has the leading shape of `x`. Under `jit`, give `size`: the number of rows in
-    each result, or in all. Spare rows are zeros, and a partition that overflows is refused.
+    Args:
+        x: `[*leading, ...]`.
+        partitions: `[*leading]`, the number of the array that each row goes to.
+        num_partitions: The number of arrays.
+        size: The number of rows in each result, or one number for all. It is needed under `jit`.
 
-    >>> jo.dynamic_partition([5, 6, 7], [1, 0, 1], 2)
-    [Array([6], dtype=int32), Array([5, 7], dtype=int32)]
+    Returns:
+        A list of `num_partitions` arrays, each `[rows, ...]`. Spare rows are zeros.
+
+    Gradient:
+        Each row gets the cotangent of the place that it went to.
+
+    Raises:
+        ValueError: If the shapes do not match, a number is out of range, or an array has too little
+            room. Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `partitions` does not hold integers, or is traced while `size` is missing.
+
+    Examples:
+        >>> jo.dynamic_partition([5, 6, 7], [1, 0, 1], 2)
+        [Array([6], dtype=int32), Array([5, 7], dtype=int32)]
     """
     sizes: Any = size
     slots, order = _slots(partitions, sizes), jnp.arange(partitions.size, dtype=np.int32)
@@ -115,11 +130,26 @@ def dynamic_stitch(
 ) -> Array:
     """Merge arrays, so that `out[indices[k][i]] = data[k][i]`.
 
-    Among repeated indices the last wins, and it alone gets a gradient. Rows that no index names
-    are zeros. Under `jit`, give `size`, the number of rows; by default it fits the largest index.
+    Args:
+        indices: A list of integer arrays. If an index repeats, the last one wins.
+        data: A list of as many arrays. `data[k]` is `[*indices[k].shape, ...]`.
+        size: The number of rows; by default, enough for the largest index. It is needed under
+            `jit`.
 
-    >>> jo.dynamic_stitch([[1], [0, 2]], [[6], [5, 7]])
-    Array([5, 6, 7], dtype=int32)
+    Returns:
+        `[size, ...]`. A row that no index names is zeros.
+
+    Gradient:
+        Each row's cotangent goes to the data that won it.
+
+    Raises:
+        ValueError: If the shapes do not match, or an index is out of range. Under `jit`, a bad
+            traced value makes a float result NaN instead.
+        TypeError: If the indices are not integers, or are traced while `size` is missing.
+
+    Examples:
+        >>> jo.dynamic_stitch([[1], [0, 2]], [[6], [5, 7]])
+        Array([5, 6, 7], dtype=int32)
     """
     row = data[0].shape[indices[0].ndim :]
     table = jnp.concatenate([x.reshape(i.size, *row) for i, x in zip(indices, data, strict=True)])

@@ -30,17 +30,29 @@ from jaxops.ops.common import rows
 def invert_permutation(p: ArrayLike, axis: Axis | None = None) -> Array:
     """Return the permutation that undoes `p`, so that `out[p[i]] = i`, in linear time.
 
-    `p` holds integers or whole-number floats, and has shape `[n]`, `[1, n]` or `[n, 1]`. With
-    `axis`, it may have any shape and holds a permutation along that axis for each position on the
-    others. The result keeps its shape and dtype. Repeated, out-of-range and fractional values are
-    refused, as is a dtype too narrow to hold `n - 1` exactly.
+    Args:
+        p: A permutation of 0 to `n - 1`, as integers or whole-number floats. Its shape is `[n]`,
+            `[1, n]` or `[n, 1]`, unless you give `axis`.
+        axis: With this, `p` may have any shape, and holds a permutation along this axis for each
+            position on the others.
 
-    An integer `p` has no gradient. A float `p` gets ND4J's rule, which is not a derivative: the
-    incoming gradient is inverted as a permutation. All zeros give zeros, and any other gradient
-    that is not a permutation gives NaN. Forward mode gives zeros.
+    Returns:
+        The inverse, in the shape and dtype of `p`.
 
-    >>> jo.invert_permutation([3, 4, 0, 2, 1])
-    Array([2, 4, 3, 0, 1], dtype=int32)
+    Gradient:
+        An integer `p` has none. A float `p` has ND4J's rule, which is not a derivative: the
+        cotangent is itself inverted as a permutation. A cotangent of zeros gives zeros, and any
+        other that is not a permutation gives NaN. Forward mode gives zeros.
+
+    Raises:
+        ValueError: If a value is repeated, out of range or fractional, the shape is none of those,
+            or the dtype cannot hold `n - 1` exactly. Under `jit`, a bad traced value makes a float
+            result NaN instead.
+        TypeError: If `p` holds booleans or complex numbers.
+
+    Examples:
+        >>> jo.invert_permutation([3, 4, 0, 2, 1])
+        Array([2, 4, 3, 0, 1], dtype=int32)
     """
     return _inverse(p, one_axis(axis, p.ndim)).astype(p.dtype)
 
@@ -92,14 +104,30 @@ def _identity_permutations(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarr
 def apply_permutation(
     x: ArrayLike, perm: ArrayLike, axis: Axis = 0, *, inverse: bool = False
 ) -> Array:
-    """Return `x[perm]` along `axis`, or with `inverse` undo that. `perm` is validated.
+    """Reorder `x` along an axis by a permutation, which is validated.
 
-    A vector applies to the whole of `x`. A batch of permutations lines up with the leading axes of
-    `x`, as `[batch, n]` does with `[batch, n, features]` for `axis=1`. The gradient is a gather by
-    the inverse, where autodiff would scatter and add.
+    Args:
+        x: An array with `n` elements along `axis`.
+        perm: `[n]` integers, or a batch of permutations that lines up with the leading axes of `x`,
+            as `[batch, n]` does with `[batch, n, features]` for `axis=1`.
+        axis: The axis to reorder.
+        inverse: Whether to undo the permutation instead.
 
-    >>> jo.apply_permutation([10, 20, 30], [2, 0, 1])
-    Array([30, 10, 20], dtype=int32)
+    Returns:
+        `x[perm]` along `axis`, in the shape of `x`.
+
+    Gradient:
+        The cotangent is reordered the other way. That is a gather, where autodiff would scatter and
+        add.
+
+    Raises:
+        ValueError: If `perm` is not a permutation, or its shape does not line up with `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `perm` does not hold integers.
+
+    Examples:
+        >>> jo.apply_permutation([10, 20, 30], [2, 0, 1])
+        Array([30, 10, 20], dtype=int32)
     """
     return _permute(x, perm, int(axis), inverse)
 
@@ -148,8 +176,23 @@ def _permute(x: Array, perm: Array, axis: int, inverse: bool) -> Array:
 def is_permutation(p: ArrayLike, axis: Axis = -1) -> Array:
     """Say whether `p` holds each of 0 to `n - 1` once, for each vector along `axis`.
 
-    >>> jo.is_permutation([[1, 0], [1, 1]])
-    Array([ True, False], dtype=bool)
+    Args:
+        p: Integers or floats, with `n` elements along `axis`.
+        axis: The axis along which the vectors lie.
+
+    Returns:
+        Booleans in the shape of `p`, less that axis.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `p` holds booleans or complex numbers.
+
+    Examples:
+        >>> jo.is_permutation([[1, 0], [1, 1]])
+        Array([ True, False], dtype=bool)
     """
     if p.dtype.kind in "bc":
         raise TypeError(f"p must hold integers or floats, got {p.dtype}")

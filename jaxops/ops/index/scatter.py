@@ -33,12 +33,31 @@ def scatter_add(
 ) -> Array:
     """Add `updates[i]` to the row `x[indices[i]]`.
 
-    Repeated indices accumulate, in float32 for half types. `updates` broadcasts to the shape of
-    `x[indices]`. An index out of range, as every negative one is, is an `"error"`, or adds
-    `"zero"`, or is made to `"clip"`.
+    The updates of a repeated index add up, in float32 for half types.
 
-    >>> jo.scatter_add([0, 0, 0], [1, 1], [5, 6])
-    Array([ 0, 11,  0], dtype=int32)
+    Args:
+        x: `[rows, ...]`, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        `x` gets the cotangent, and each update gets that of its row.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_add([0, 0, 0], [1, 1], [5, 6])
+        Array([ 0, 11,  0], dtype=int32)
     """
     return scatter("add", x, indices, updates, out_of_range)
 
@@ -60,10 +79,31 @@ def _scatter_add_backward(g: Array, indices: Array, out_of_range: str) -> tuple[
 def scatter_sub(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Subtract `updates[i]` from the row `x[indices[i]]`, as `scatter_add` adds.
+    """Subtract `updates[i]` from the row `x[indices[i]]`.
 
-    >>> jo.get_op("scatter_sub")([0, 0, 0], [1, 1], [5, 6])
-    Array([  0, -11,   0], dtype=int32)
+    Args:
+        x: `[rows, ...]`, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        `x` gets the cotangent, and each update gets minus that of its row.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.get_op("scatter_sub")([0, 0, 0], [1, 1], [5, 6])
+        Array([  0, -11,   0], dtype=int32)
     """
     return scatter("subtract", x, indices, updates, out_of_range)
 
@@ -78,12 +118,31 @@ def _scatter_sub_backward(g: Array, indices: Array, out_of_range: str) -> tuple[
 def scatter_max(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Raise the row `x[indices[i]]` to at least `updates[i]`, as `scatter_add` adds.
+    """Raise the row `x[indices[i]]` to at least `updates[i]`. A NaN on either side wins.
 
-    NaN wins, and values that tie share the gradient equally.
+    Args:
+        x: `[rows, ...]`, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
 
-    >>> jo.scatter_max([3, 3, 3], [1, 1, 2], [5, 6, 0])
-    Array([3, 6, 3], dtype=int32)
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        The cotangent goes to the largest value. Values that tie share it equally.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_max([3, 3, 3], [1, 1, 2], [5, 6, 0])
+        Array([3, 6, 3], dtype=int32)
     """
     return scatter("max", x, indices, updates, out_of_range)
 
@@ -92,12 +151,31 @@ def scatter_max(
 def scatter_min(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Lower the row `x[indices[i]]` to at most `updates[i]`, as `scatter_add` adds.
+    """Lower the row `x[indices[i]]` to at most `updates[i]`. A NaN on either side wins.
 
-    NaN wins, and values that tie share the gradient equally.
+    Args:
+        x: `[rows, ...]`, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
 
-    >>> jo.scatter_min([3, 3, 3], [1, 1, 2], [5, 6, 0])
-    Array([3, 3, 0], dtype=int32)
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        The cotangent goes to the smallest value. Values that tie share it equally.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_min([3, 3, 3], [1, 1, 2], [5, 6, 0])
+        Array([3, 3, 0], dtype=int32)
     """
     return scatter("min", x, indices, updates, out_of_range)
 
@@ -136,12 +214,33 @@ def _share_among_winners(
 def scatter_update(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Replace the row `x[indices[i]]` with `updates[i]`, as `scatter_add` adds.
+    """Replace the row `x[indices[i]]` with `updates[i]`.
 
-    Among repeated indices the last wins, on every device, and it alone gets a gradient.
+    If an index repeats, its last update wins, on every device.
 
-    >>> jo.scatter_update([0, 0, 0], [1, 1], [5, 6])
-    Array([0, 6, 0], dtype=int32)
+    Args:
+        x: `[rows, ...]`, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        A row's cotangent goes to the update that won it, or to `x` if it was not written.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_update([0, 0, 0], [1, 1], [5, 6])
+        Array([0, 6, 0], dtype=int32)
     """
     return scatter("set", x, indices, updates, out_of_range)
 

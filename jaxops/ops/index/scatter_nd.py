@@ -30,11 +30,31 @@ from jaxops.ops.index.scatter import scatter, split_at_writes
 def scatter_nd(
     indices: ArrayLike, updates: ArrayLike, shape: Ints, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Add the updates into zeros of the given shape: the transpose of `gather_nd`.
+    """Add updates into an array of zeros, at index tuples. It is the transpose of `gather_nd`.
 
-    >>> jo.scatter_nd([[0, 1], [1, 0]], [5, 6], (2, 2))
-    Array([[0, 5],
-           [6, 0]], dtype=int32)
+    Args:
+        indices: `[..., k]` integers. Each tuple names a slice by its first `k` axes.
+        updates: An array that broadcasts to the shape of those slices, as `gather_nd` would give
+            them.
+        shape: The shape of the result.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        An array of that shape, in the dtype of `updates`. The updates of a repeated tuple add up.
+
+    Gradient:
+        Each update gets the cotangent of its slice.
+
+    Raises:
+        ValueError: If an index is out of range, or the shapes do not match. Under `jit`, a bad
+            traced value makes a float result NaN instead.
+        TypeError: If `indices` does not hold integers.
+
+    Examples:
+        >>> jo.scatter_nd([[0, 1], [1, 0]], [5, 6], (2, 2))
+        Array([[0, 5],
+               [6, 0]], dtype=int32)
     """
     zeros = jnp.zeros(countable(*integers("shape", shape)), updates.dtype)
     return _scatter_at_tuples(
@@ -68,11 +88,32 @@ def _onto_the_origin(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np
 def scatter_nd_add(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Like `scatter_add`, at index tuples.
+    """Add updates to the slices of `x` that index tuples name. Repeats add up.
 
-    >>> jo.scatter_nd_add([[1, 1], [1, 1]], [[0, 1]], [5])
-    Array([[1, 6],
-           [1, 1]], dtype=int32)
+    Args:
+        x: The array to write into, with at least `k` axes. It is not changed.
+        indices: `[..., k]` integers. Each tuple names a slice by its first `k` axes.
+        updates: An array that broadcasts to the shape of those slices, as `gather_nd` would give
+            them.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        `x` gets the cotangent, and each update gets that of its slice.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_nd_add([[1, 1], [1, 1]], [[0, 1]], [5])
+        Array([[1, 6],
+               [1, 1]], dtype=int32)
     """
     return _scatter_at_tuples("add", x, indices, updates, out_of_range)
 
@@ -94,11 +135,32 @@ def _scatter_nd_add_backward(g: Array, indices: Array, out_of_range: str) -> tup
 def scatter_nd_sub(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Like `scatter_sub`, at index tuples.
+    """Subtract updates from the slices of `x` that index tuples name.
 
-    >>> jo.get_op("scatter_nd_sub")([[1, 1], [1, 1]], [[0, 1]], [5])
-    Array([[ 1, -4],
-           [ 1,  1]], dtype=int32)
+    Args:
+        x: The array to write into, with at least `k` axes. It is not changed.
+        indices: `[..., k]` integers. Each tuple names a slice by its first `k` axes.
+        updates: An array that broadcasts to the shape of those slices, as `gather_nd` would give
+            them.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        `x` gets the cotangent, and each update gets minus that of its slice.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.get_op("scatter_nd_sub")([[1, 1], [1, 1]], [[0, 1]], [5])
+        Array([[ 1, -4],
+               [ 1,  1]], dtype=int32)
     """
     return _scatter_at_tuples("subtract", x, indices, updates, out_of_range)
 
@@ -119,11 +181,32 @@ def _scatter_nd_sub_backward(g: Array, indices: Array, out_of_range: str) -> tup
 def scatter_nd_update(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Like `scatter_update`, at index tuples.
+    """Replace the slices of `x` that index tuples name. Among repeats, the last wins.
 
-    >>> jo.scatter_nd_update([[1, 1], [1, 1]], [[0, 1]], [5])
-    Array([[1, 5],
-           [1, 1]], dtype=int32)
+    Args:
+        x: The array to write into, with at least `k` axes. It is not changed.
+        indices: `[..., k]` integers. Each tuple names a slice by its first `k` axes.
+        updates: An array that broadcasts to the shape of those slices, as `gather_nd` would give
+            them.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        A slice's cotangent goes to the update that won it, or to `x` if it was not written.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_nd_update([[1, 1], [1, 1]], [[0, 1]], [5])
+        Array([[1, 5],
+               [1, 1]], dtype=int32)
     """
     return _scatter_at_tuples("set", x, indices, updates, out_of_range)
 

@@ -21,12 +21,34 @@ from jaxops.ops.math.arithmetic import divide
 def scatter_mul(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Multiply the row `x[indices[i]]` by `updates[i]`, as `scatter_add` adds.
+    """Multiply the row `x[indices[i]]` by `updates[i]`.
 
-    The gradient divides by nothing, so it is right at zeros and for repeated indices.
+    The updates of a repeated index all count, and their partial products never overflow.
 
-    >>> jo.scatter_mul([1, 1, 1], [1, 1], [5, 6])
-    Array([ 1, 30,  1], dtype=int32)
+    Args:
+        x: `[rows, ...]`, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        Each factor gets the cotangent times the product of the others. Nothing is divided, so this
+        is right at zeros.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or floats would be written into integers.
+
+    Examples:
+        >>> jo.scatter_mul([1, 1, 1], [1, 1], [5, 6])
+        Array([ 1, 30,  1], dtype=int32)
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         return scatter("multiply", x, indices, updates, out_of_range)
@@ -70,10 +92,31 @@ def _scatter_mul_backward(
 def scatter_div(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Divide the row `x[indices[i]]` by `updates[i]`, as `scatter_add` adds. `x` holds floats.
+    """Divide the row `x[indices[i]]` by `updates[i]`.
 
-    >>> jo.get_op("scatter_div")([1.0, 8.0], [1, 1], [2, 2])
-    Array([1., 2.], dtype=float32)
+    Args:
+        x: `[rows, ...]` floats, the array to write into. It is not changed.
+        indices: Integers of any shape, each a row of `x`.
+        updates: An array that broadcasts to the shape of `x[indices]`. It is cast to the dtype of
+            `x`.
+        out_of_range: What an index that is negative or too large does. `"error"` refuses it,
+            `"zero"` drops its update, and `"clip"` writes to the nearest row.
+
+    Returns:
+        A new array in the shape and dtype of `x`.
+
+    Gradient:
+        That of the quotient, for `x` and for every update of a repeated index.
+
+    Raises:
+        ValueError: If an index is out of range, the shapes do not match, or the dtype of `x` cannot
+            hold an integer update. Under `jit`, a bad traced value makes a float result NaN
+            instead.
+        TypeError: If `indices` does not hold integers, or `x` does not hold floats.
+
+    Examples:
+        >>> jo.get_op("scatter_div")([1.0, 8.0], [1, 1], [2, 2])
+        Array([1., 2.], dtype=float32)
     """
     if not jnp.issubdtype(x.dtype, jnp.inexact):
         raise TypeError(f"x must hold floats, got {x.dtype}")

@@ -36,13 +36,31 @@ from jaxops.ops.nn.softmax_rules import through_probabilities
 def segment_sum(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Sum the rows of `x` that share an id. The ids need not be sorted.
+    """Sum the rows of `x` that share an id.
 
-    `ids` has the leading shape of `x`. Half types accumulate in float32, integers of under 32 bits
-    are widened, and `out_of_range` is as in `scatter_add`.
+    The rounding error does not grow with a segment's length. Half types are added in float32.
 
-    >>> jo.segment_sum([1, 2, 3], [2, 0, 2], 3)
-    Array([2, 0, 4], dtype=int32)
+    Args:
+        x: `[*leading, ...]`.
+        ids: `[*leading]`, the segment of each row, as integers in any order.
+        num_segments: The number of segments, which is static.
+        out_of_range: What an id that is negative or too large does. `"error"` refuses it, `"zero"`
+            drops its row, and `"clip"` takes the nearest segment.
+
+    Returns:
+        `[num_segments, ...]`. An empty segment gives 0. Integers have at least 32 bits.
+
+    Gradient:
+        Each row gets the cotangent of its segment.
+
+    Raises:
+        ValueError: If an id is out of range, or `ids` does not have the leading shape of `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `ids` does not hold integers.
+
+    Examples:
+        >>> jo.segment_sum([1, 2, 3], [2, 0, 2], 3)
+        Array([2, 0, 4], dtype=int32)
     """
     x = as_totals(x)
     return _sums(x, ids, num_segments, out_of_range).astype(x.dtype)
@@ -65,10 +83,29 @@ def _segment_sum_backward(g: Array, ids: Array, out_of_range: str) -> Array:
 def segment_mean(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Average the rows of `x` that share an id, as `segment_sum` adds. An empty segment gives 0.
+    """Average the rows of `x` that share an id.
 
-    >>> jo.segment_mean([1, 2, 4], [2, 0, 2], 3)
-    Array([2. , 0. , 2.5], dtype=float32)
+    Args:
+        x: `[*leading, ...]`.
+        ids: `[*leading]`, the segment of each row, as integers in any order.
+        num_segments: The number of segments, which is static.
+        out_of_range: What an id that is negative or too large does. `"error"` refuses it, `"zero"`
+            drops its row, and `"clip"` takes the nearest segment.
+
+    Returns:
+        `[num_segments, ...]`, as floats. An empty segment gives 0.
+
+    Gradient:
+        Each row gets the cotangent of its segment, divided by the segment's length.
+
+    Raises:
+        ValueError: If an id is out of range, or `ids` does not have the leading shape of `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `ids` does not hold integers.
+
+    Examples:
+        >>> jo.segment_mean([1, 2, 4], [2, 0, 2], 3)
+        Array([2. , 0. , 2.5], dtype=float32)
     """
 
     def means(x: Array) -> Array:
@@ -93,12 +130,29 @@ def _segment_mean_backward(g: Array, ids: Array, out_of_range: str) -> Array:
 def segment_max(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Take the largest of the rows that share an id, as `segment_sum` adds.
+    """Take the largest of the rows that share an id, element by element. A NaN wins.
 
-    An empty segment gives the dtype's lowest value. NaN wins, and ties share the gradient equally.
+    Args:
+        x: `[*leading, ...]`.
+        ids: `[*leading]`, the segment of each row, as integers in any order.
+        num_segments: The number of segments, which is static.
+        out_of_range: What an id that is negative or too large does. `"error"` refuses it, `"zero"`
+            drops its row, and `"clip"` takes the nearest segment.
 
-    >>> jo.segment_max([1.0, 2.0, 3.0], [2, 0, 2], 3)
-    Array([  2., -inf,   3.], dtype=float32)
+    Returns:
+        `[num_segments, ...]`. An empty segment gives the dtype's lowest value, such as `-inf`.
+
+    Gradient:
+        The cotangent goes to the largest value. Values that tie share it equally.
+
+    Raises:
+        ValueError: If an id is out of range, or `ids` does not have the leading shape of `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `ids` does not hold integers, or `x` is complex.
+
+    Examples:
+        >>> jo.segment_max([1.0, 2.0, 3.0], [2, 0, 2], 3)
+        Array([  2., -inf,   3.], dtype=float32)
     """
     return _extremes("max", x, ids, num_segments, out_of_range)
 
@@ -114,10 +168,29 @@ def segment_max(
 def segment_min(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Take the smallest of the rows that share an id, as `segment_max` takes the largest.
+    """Take the smallest of the rows that share an id, element by element. A NaN wins.
 
-    >>> jo.segment_min([1.0, 2.0, 3.0], [2, 0, 2], 3)
-    Array([ 2., inf,  1.], dtype=float32)
+    Args:
+        x: `[*leading, ...]`.
+        ids: `[*leading]`, the segment of each row, as integers in any order.
+        num_segments: The number of segments, which is static.
+        out_of_range: What an id that is negative or too large does. `"error"` refuses it, `"zero"`
+            drops its row, and `"clip"` takes the nearest segment.
+
+    Returns:
+        `[num_segments, ...]`. An empty segment gives the dtype's highest value, such as `inf`.
+
+    Gradient:
+        The cotangent goes to the smallest value. Values that tie share it equally.
+
+    Raises:
+        ValueError: If an id is out of range, or `ids` does not have the leading shape of `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `ids` does not hold integers, or `x` is complex.
+
+    Examples:
+        >>> jo.segment_min([1.0, 2.0, 3.0], [2, 0, 2], 3)
+        Array([ 2., inf,  1.], dtype=float32)
     """
     return _extremes("min", x, ids, num_segments, out_of_range)
 
@@ -155,12 +228,29 @@ def _share_among_winners(g: Array, ids: Array, residuals: Array, out_of_range: s
 def segment_prod(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Multiply the rows of `x` that share an id, as `segment_sum` adds. An empty segment gives 1.
+    """Multiply the rows of `x` that share an id. No partial product overflows.
 
-    No partial product leaves the range, and the gradient is right at zeros.
+    Args:
+        x: `[*leading, ...]`.
+        ids: `[*leading]`, the segment of each row, as integers in any order.
+        num_segments: The number of segments, which is static.
+        out_of_range: What an id that is negative or too large does. `"error"` refuses it, `"zero"`
+            drops its row, and `"clip"` takes the nearest segment.
 
-    >>> jo.segment_prod([0, 5, 3], [0, 0, 1], 3)
-    Array([0, 3, 1], dtype=int32)
+    Returns:
+        `[num_segments, ...]`. An empty segment gives 1. Integers have at least 32 bits.
+
+    Gradient:
+        Each row gets the cotangent times the product of the others, which is right at zeros.
+
+    Raises:
+        ValueError: If an id is out of range, or `ids` does not have the leading shape of `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `ids` does not hold integers.
+
+    Examples:
+        >>> jo.segment_prod([0, 5, 3], [0, 0, 1], 3)
+        Array([0, 3, 1], dtype=int32)
     """
     x = as_totals(x)
     targets = rows.landing(ids, num_segments, out_of_range)
@@ -194,12 +284,29 @@ def _segment_prod_backward(
 def segment_softmax(
     x: ArrayLike, ids: ArrayLike, num_segments: Axis, *, out_of_range: OutOfRange = "error"
 ) -> Array:
-    """Take the `softmax` across the rows that share an id. The result has the shape of `x`.
+    """Take the softmax across the rows of `x` that share an id.
 
-    The arguments are as in `segment_sum`. A row that `out_of_range="zero"` drops gives 0.
+    Args:
+        x: `[*leading, ...]`.
+        ids: `[*leading]`, the segment of each row, as integers in any order.
+        num_segments: The number of segments, which is static.
+        out_of_range: What an id that is negative or too large does. `"error"` refuses it, `"zero"`
+            drops its row, and `"clip"` takes the nearest segment.
 
-    >>> jo.segment_softmax([1000, 5, 1000], [0, 1, 0], 2)
-    Array([0.5, 1. , 0.5], dtype=float32)
+    Returns:
+        Floats in the shape of `x`. A row that `out_of_range="zero"` drops gives 0.
+
+    Gradient:
+        That of `softmax`, within each segment.
+
+    Raises:
+        ValueError: If an id is out of range, or `ids` does not have the leading shape of `x`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `ids` does not hold integers, or `x` is complex.
+
+    Examples:
+        >>> jo.segment_softmax([1000, 5, 1000], [0, 1, 0], 2)
+        Array([0.5, 1. , 0.5], dtype=float32)
     """
     targets = rows.landing(ids, num_segments, out_of_range)
 

@@ -30,10 +30,26 @@ def reverse_sequence(
 ) -> Array:
     """Reverse the first `lengths[b]` steps of each sequence, leaving the padding where it is.
 
-    A length below 0 or beyond the axis is refused. The op is its own backward rule.
+    Args:
+        x: A batch of padded sequences, with at least two axes.
+        lengths: `[batch]` integers, each from 0 to the length of `seq_axis`.
+        seq_axis: The axis of the steps.
+        batch_axis: The axis of the sequences.
 
-    >>> jo.reverse_sequence([[1, 2, 3, 8, 9]], [3])
-    Array([[3, 2, 1, 8, 9]], dtype=int32)
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The cotangent is reversed in the same way.
+
+    Raises:
+        ValueError: If a length is out of range, or the axes do not suit the shapes. Under `jit`,
+            that sequence's floats are NaN instead.
+        TypeError: If `lengths` does not hold integers.
+
+    Examples:
+        >>> jo.reverse_sequence([[1, 2, 3, 8, 9]], [3])
+        Array([[3, 2, 1, 8, 9]], dtype=int32)
     """
     return _reverse_prefixes(x, lengths, seq_axis, batch_axis)
 
@@ -86,14 +102,28 @@ def _along(vector: Array, axis: int, rank: int) -> Array:
 def sequence_mask(
     lengths: ArrayLike, width: Axis | None = None, *, dtype: DTypeLike = bool
 ) -> Array:
-    """Mark the first `lengths[...]` of `width` places, along a new last axis.
+    """Return a mask that is true for the first `lengths[...]` places of a new last axis.
 
-    `width` is the longest length by default, and must be given under `jit`. A length below 0 or
-    beyond it is refused.
+    Args:
+        lengths: Integers of any shape, each from 0 to `width`.
+        width: The length of the new axis; by default the longest length. It is needed under `jit`.
+        dtype: The dtype of the result.
 
-    >>> jo.sequence_mask([1, 2], 3)
-    Array([[ True, False, False],
-           [ True,  True, False]], dtype=bool)
+    Returns:
+        `[*lengths.shape, width]`.
+
+    Gradient:
+        None. The lengths are integers.
+
+    Raises:
+        ValueError: If a length is out of range. Under `jit`, a bad traced value makes a float
+            result NaN instead.
+        TypeError: If `lengths` does not hold integers, or is traced while `width` is missing.
+
+    Examples:
+        >>> jo.sequence_mask([1, 2], 3)
+        Array([[ True, False, False],
+               [ True,  True, False]], dtype=bool)
     """
     places = lax.broadcasted_iota(
         np.int32, countable(*lengths.shape, count("width", width)), lengths.ndim

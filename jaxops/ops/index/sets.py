@@ -34,20 +34,52 @@ from jaxops.ops.reduce.stable_argsort import stable_order
 def argwhere(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> Array:
     """Return a row of indices for each element that is not zero, in row-major order.
 
-    Under `jit`, give `size`. Spare rows hold `fill_value`, and too many elements are refused.
+    Args:
+        x: An array of any shape.
+        size: The length of the result; by default, as many as are found. It is needed under `jit`.
+        fill_value: The index in the spare places.
 
-    >>> jo.argwhere([[0, 7], [np.nan, 0]], size=3, fill_value=-1).tolist()
-    [[0, 1], [1, 0], [-1, -1]]
+    Returns:
+        `[size, x.ndim]` integers.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If more than `size` elements are found, where `jnp` would drop the rest. Traced
+            values are checked too.
+        TypeError: If `x` is traced while `size` is missing.
+
+    Examples:
+        >>> jo.argwhere([[0, 7], [np.nan, 0]], size=3, fill_value=-1).tolist()
+        [[0, 1], [1, 0], [-1, -1]]
     """
     return jnp.stack(_indices(x, size, fill_value), 1) if x.ndim else jnp.zeros((size, 0), int)
 
 
 @op(family="index", differentiable=(), overflows=False, exact="x", nd4j="where_np")
 def nonzero(x: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> tuple[Array, ...]:
-    """Return the columns of `argwhere`: a vector of indices for each axis.
+    """Return the indices of the elements that are not zero, as a vector for each axis.
 
-    >>> jo.nonzero([0, 7, 8])
-    (Array([1, 2], dtype=int32),)
+    Args:
+        x: An array with at least one axis.
+        size: The length of the result; by default, as many as are found. It is needed under `jit`.
+        fill_value: The index in the spare places.
+
+    Returns:
+        A tuple of `x.ndim` integer vectors, each `[size]`.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If `x` is a scalar, or more than `size` elements are found. Traced values are
+            checked too.
+        TypeError: If `x` is traced while `size` is missing.
+
+    Examples:
+        >>> jo.nonzero([0, 7, 8])
+        (Array([1, 2], dtype=int32),)
     """
     if not x.ndim:
         raise ValueError("a scalar has no indices; reshape it to a vector")
@@ -73,12 +105,28 @@ def _indices(x: Array, size: Any, fill_value: int) -> tuple[Array, ...]:
 def compress(
     condition: ArrayLike, x: ArrayLike, axis: Axis | None = None, *, size: int | None = None
 ) -> Array:
-    """Keep the slices along `axis` where `condition` holds, or with no axis the elements.
+    """Keep the slices of `x` for which `condition` holds.
 
-    Under `jit`, give `size`. Spare slices are zeros, and too many are refused.
+    Args:
+        condition: A flag for each slice along `axis`, or with no axis for each element.
+        x: An array of any shape.
+        axis: The axis to filter. `None` flattens `x`.
+        size: The length of the result; by default, as many as are found. It is needed under `jit`.
 
-    >>> jo.compress([True, False, True], [5, 6, 7])
-    Array([5, 7], dtype=int32)
+    Returns:
+        `x`, with `size` slices along that axis. Spare slices are zeros.
+
+    Gradient:
+        A slice that was kept gets its cotangent, and the others get 0.
+
+    Raises:
+        ValueError: If `condition` has the wrong shape, or more than `size` slices are kept. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `condition` is traced while `size` is missing.
+
+    Examples:
+        >>> jo.compress([True, False, True], [5, 6, 7])
+        Array([5, 7], dtype=int32)
     """
     along: Any = axis
     places = _places(_is_set(condition).ravel(), size)
@@ -120,15 +168,32 @@ def unique(
     sorted: bool = True,
     size: int | None = None,
 ) -> Any:
-    """Return the distinct elements of `x`, in rising order or else in that of first appearance.
+    """Return the distinct elements of `x`.
 
-    As in NumPy, the flags add where each first appears, the result's index for each element of `x`,
-    and how often each appears. The first appearance gets the gradient. Under `jit`, give `size`.
-    Spare places are zeros, which a count of 0 tells apart, and too many values are refused.
-    So are distinct float64 values on the host that the result's float32 could not tell apart.
+    Args:
+        x: An array of any shape, which is read flat.
+        return_index: Also return where each value first appears.
+        return_inverse: Also return, for each element of `x`, the index of its value in the result.
+        return_counts: Also return how often each value appears.
+        equal_nan: Whether all NaNs count as one value.
+        sorted: Whether the values rise. If not, they are in the order of their first appearance.
+        size: The length of the result; by default, as many as are found. It is needed under `jit`.
 
-    >>> jo.unique([7, 5, 7], return_counts=True)
-    (Array([5, 7], dtype=int32), Array([1, 2], dtype=int32))
+    Returns:
+        `[size]` values, or a tuple of those and what the flags add. Spare places are zeros, and
+        have a count of 0.
+
+    Gradient:
+        Each value's cotangent goes to its first appearance.
+
+    Raises:
+        ValueError: If there are more than `size` values, or float32 would merge distinct float64
+            values from NumPy. Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `x` is traced while `size` is missing.
+
+    Examples:
+        >>> jo.unique([7, 5, 7], return_counts=True)
+        (Array([5, 7], dtype=int32), Array([1, 2], dtype=int32))
     """
     return _distinct(x, return_index, return_inverse, return_counts, equal_nan, sorted, size)[0]
 
@@ -181,12 +246,26 @@ def _unique_backward(g: Any, x: Array, residuals: Array) -> Array:
 
 @op(family="index", differentiable=(), overflows=False, exact=("a", "v"))
 def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left") -> Array:
-    """Return where each of `v` belongs in the rising vector `a`. One that is not is refused.
+    """Return the index at which each of `v` would be inserted to keep `a` sorted.
 
-    Among equal elements, `side` picks the first place or the last. NaN comes last.
+    Args:
+        a: A rising vector. Any NaN comes last.
+        v: The values to place, of any shape.
+        side: Among equal elements, `"left"` gives the first place and `"right"` the last.
 
-    >>> jo.searchsorted([1, 3, 3], [3, 9], "right")
-    Array([3, 3], dtype=int32)
+    Returns:
+        Integers in the shape of `v`.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If `a` is not a sorted vector, or `side` is unknown. Traced values are checked
+            too.
+
+    Examples:
+        >>> jo.searchsorted([1, 3, 3], [3, 9], "right")
+        Array([3, 3], dtype=int32)
     """
     option("side", side, "left", "right")
     if a.ndim != 1:
@@ -225,8 +304,23 @@ searchsorted.examples(lambda shape, dtype: [np.zeros(shape, dtype)] * 2)
 def isin(x: ArrayLike, candidates: ArrayLike) -> Array:
     """Say where `x` equals one of the `candidates`. NaN equals nothing.
 
-    >>> jo.isin([1, 2, 3], [3, 1])
-    Array([ True, False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        candidates: The values to look for, of any shape.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        ValueError: If an integer does not fit the dtype that the two promote to. Traced values are
+            checked too.
+
+    Examples:
+        >>> jo.isin([1, 2, 3], [3, 1])
+        Array([ True, False,  True], dtype=bool)
     """
     if candidates.size == 0:
         return jnp.zeros(x.shape, bool)

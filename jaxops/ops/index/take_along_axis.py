@@ -18,14 +18,29 @@ from jaxops.ops.common.bounds import traced_if_symbolic
 
 @op(family="index", indices="indices", linear="x", overflows=False)
 def take_along_axis(x: ArrayLike, indices: ArrayLike, axis: Axis | None = -1) -> Array:
-    """Pick from each line of `x` along `axis` the elements at the matching line of `indices`.
+    """Pick elements along an axis, with an index for each place in the result.
 
-    The two have one rank, and broadcast along the other axes. An `axis` of `None` flattens `x`. As
-    in NumPy, a negative index counts from the end, and one out of range is refused.
+    Args:
+        x: An array with at least one axis.
+        indices: Integers with the rank of `x`, which broadcast against it along the other axes. As
+            in NumPy, a negative index counts from the end.
+        axis: The axis to index. `None` flattens `x`.
 
-    >>> jo.take_along_axis([[1, 2, 3], [4, 5, 6]], [[0], [-1]], 1)
-    Array([[1],
-           [6]], dtype=int32)
+    Returns:
+        An array of the broadcast shape, with the length of `indices` along `axis`.
+
+    Gradient:
+        Each cotangent goes back to the element that was read. Those of repeated indices add up.
+
+    Raises:
+        ValueError: If an index is out of range, or the shapes do not match. Under `jit`, a bad
+            traced value makes a float result NaN instead.
+        TypeError: If `indices` does not hold integers.
+
+    Examples:
+        >>> jo.take_along_axis([[1, 2, 3], [4, 5, 6]], [[0], [-1]], 1)
+        Array([[1],
+               [6]], dtype=int32)
     """
     lines, places, along = _as_lines(x, indices, axis)
     return jnp.moveaxis(rows.take(lines, places, "clip", lines.ndim - 1, lines.ndim - 1), -1, along)

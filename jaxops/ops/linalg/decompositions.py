@@ -16,12 +16,26 @@ from jaxops.ops.linalg.matrices import TRAITS, dot, over, symmetric, under
 
 @op(**TRAITS, nd4j="cholesky", tensorflow="Cholesky")
 def cholesky(a: ArrayLike) -> Array:
-    """Return the lower triangle `l` for which `l @ l.mT` is `a`, or NaN if there is none.
+    """Return the lower triangle `l` for which `l @ l.mT` is `a`.
 
-    As in JAX, `a` is first averaged with its transpose, so the gradient is symmetric.
+    As in JAX, `a` is first averaged with its transpose.
 
-    >>> jo.linalg.cholesky([[4, 2], [2, 10]]).tolist()
-    [[2.0, 0.0], [1.0, 3.0]]
+    Args:
+        a: `[..., n, n]`.
+
+    Returns:
+        `[..., n, n]`. It is NaN if the matrix is not positive definite.
+
+    Gradient:
+        It is symmetric, because of that averaging.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+        TypeError: If `a` is complex.
+
+    Examples:
+        >>> jo.linalg.cholesky([[4, 2], [2, 10]]).tolist()
+        [[2.0, 0.0], [1.0, 3.0]]
     """
     return lax.linalg.cholesky(symmetric(real_float("a", a)), symmetrize_input=False)
 
@@ -35,12 +49,25 @@ def _cholesky_backward(g: Array, out: Array) -> Array:
 
 @op(**TRAITS, nd4j="lu", tensorflow="Lu")
 def lu(a: ArrayLike) -> tuple[Array, Array, Array]:
-    """Return a permutation matrix, a lower triangle with a unit diagonal, and an upper triangle.
+    """Factor a matrix into a permutation, a lower triangle and an upper triangle, as in SciPy.
 
-    Their product is `a`, as in SciPy. The gradient needs pivots that are not 0.
+    Args:
+        a: `[..., m, n]`.
 
-    >>> [x.tolist() for x in jo.linalg.lu([[1, 3], [2, 4]])]
-    [[[0.0, 1.0], [1.0, 0.0]], [[1.0, 0.0], [0.5, 1.0]], [[2.0, 4.0], [0.0, 1.0]]]
+    Returns:
+        `(p, l, u)`, for which `p @ l @ u` is `a`. With `k = min(m, n)`, they are `[..., m, m]`,
+        `[..., m, k]` with ones on its diagonal, and `[..., k, n]`.
+
+    Gradient:
+        It flows through `l` and `u`, and needs pivots that are not 0.
+
+    Raises:
+        ValueError: If `a` has fewer than two axes.
+        TypeError: If `a` is complex.
+
+    Examples:
+        >>> [x.tolist() for x in jo.linalg.lu([[1, 3], [2, 4]])]
+        [[[0.0, 1.0], [1.0, 0.0]], [[1.0, 0.0], [0.5, 1.0]], [[2.0, 4.0], [0.0, 1.0]]]
     """
     packed, _, order = lax.linalg.lu(real_float("a", a))
     rows, k = a.shape[-2], min_dim(*a.shape[-2:])
@@ -66,13 +93,27 @@ def _lu_backward(g: tuple[Array, ...], out: tuple[Array, ...]) -> Array:
 
 @op(**TRAITS, nd4j="qr", tensorflow="Qr")
 def qr(a: ArrayLike, mode: Literal["reduced", "complete"] = "reduced") -> tuple[Array, Array]:
-    """Return orthonormal columns and an upper triangle whose product is `a`, as in NumPy.
+    """Factor a matrix into orthonormal columns and an upper triangle, as in NumPy.
 
-    The gradient needs the leading columns of `a` to be independent. The further columns that
-    `"complete"` gives a tall matrix are not unique, so differentiating that is refused.
+    Args:
+        a: `[..., m, n]`.
+        mode: `"reduced"` gives `k = min(m, n)` columns, and `"complete"` gives `k = m`.
 
-    >>> abs(jo.linalg.qr([[3], [4]])[1])
-    Array([[5.]], dtype=float32)
+    Returns:
+        `(q, r)`, for which `q @ r` is `a`. They are `[..., m, k]` and `[..., k, n]`.
+
+    Gradient:
+        It needs the leading columns of `a` to be independent.
+
+    Raises:
+        ValueError: If `a` has fewer than two axes, or `mode` is unknown.
+        TypeError: If `a` is complex.
+        NotImplementedError: If a tall matrix is differentiated in `"complete"` mode, whose further
+            columns are not unique.
+
+    Examples:
+        >>> abs(jo.linalg.qr([[3], [4]])[1])
+        Array([[5.]], dtype=float32)
     """
     option("mode", mode, "reduced", "complete")
     q, r = lax.linalg.qr(real_float("a", a), full_matrices=mode == "complete")

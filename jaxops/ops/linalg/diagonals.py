@@ -20,8 +20,22 @@ from jaxops.ops.linalg.matrices import is_a_matrix
 def triu(x: ArrayLike, k: int = 0) -> Array:
     """Keep what is on and above the `k`-th diagonal of each matrix, and clear the rest.
 
-    >>> jo.triu([[1, 2], [3, 4]]).tolist()
-    [[1, 2], [0, 4]]
+    Args:
+        x: `[..., rows, columns]`.
+        k: The diagonal to stop at. 0 is the main one, and positive numbers lie above it.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The same triangle of the cotangent.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> jo.triu([[1, 2], [3, 4]]).tolist()
+        [[1, 2], [0, 4]]
     """
     return jnp.triu(x, k)
 
@@ -35,8 +49,22 @@ def _triu_backward(g: Array, k: int) -> Array:
 def tril(x: ArrayLike, k: int = 0) -> Array:
     """Keep what is on and below the `k`-th diagonal of each matrix, and clear the rest.
 
-    >>> jo.tril([[1, 2], [3, 4]]).tolist()
-    [[1, 0], [3, 4]]
+    Args:
+        x: `[..., rows, columns]`.
+        k: The diagonal to stop at. 0 is the main one, and positive numbers lie above it.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The same triangle of the cotangent.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> jo.tril([[1, 2], [3, 4]]).tolist()
+        [[1, 0], [3, 4]]
     """
     return jnp.tril(x, k)
 
@@ -61,10 +89,24 @@ def _find_the_diagonal(x: Spec, k: Any) -> Arguments:
     tensorflow="MatrixDiagPart",
 )
 def diagonal(x: ArrayLike, *, offset: int = 0) -> Array:
-    """Return the diagonal of each matrix, or the one that lies `offset` above it.
+    """Return a diagonal of each matrix.
 
-    >>> jo.linalg.diagonal([[1, 2], [3, 4]])
-    Array([1, 4], dtype=int32)
+    Args:
+        x: `[..., rows, columns]`.
+        offset: Which diagonal. 0 is the main one, and positive numbers lie above it.
+
+    Returns:
+        `[..., length]`.
+
+    Gradient:
+        The cotangent on that diagonal, and 0 elsewhere.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> jo.linalg.diagonal([[1, 2], [3, 4]])
+        Array([1, 4], dtype=int32)
     """
     return _diagonal_of(x, offset)
 
@@ -83,10 +125,24 @@ def _diagonal_backward(g: Array, x: Array, offset: int) -> Array:
     tensorflow="MatrixDiag",
 )
 def diag_embed(x: ArrayLike, *, offset: int = 0) -> Array:
-    """Return a square matrix for each vector along the last axis, with it as the `diagonal`.
+    """Return a square matrix for each vector, with the vector on a diagonal and 0 elsewhere.
 
-    >>> jo.linalg.diag_embed([1, 2]).tolist()
-    [[1, 0], [0, 2]]
+    Args:
+        x: `[..., n]`.
+        offset: Which diagonal. 0 is the main one, and positive numbers lie above it.
+
+    Returns:
+        `[..., m, m]`, where `m` is `n + abs(offset)`.
+
+    Gradient:
+        That diagonal of the cotangent.
+
+    Raises:
+        ValueError: If `x` is a scalar.
+
+    Examples:
+        >>> jo.linalg.diag_embed([1, 2]).tolist()
+        [[1, 0], [0, 2]]
     """
     n = x.shape[one_axis(-1, x.ndim)] + abs(integer("offset", offset))
     return _on_a_diagonal(x, offset, countable(*x.shape[:-1], n, n)[-2:])
@@ -99,10 +155,24 @@ def _diag_embed_backward(g: Array, offset: int) -> Array:
 
 @op(family="linalg", namespace="linalg", upcast=True, linear="x", nd4j="trace")
 def trace(x: ArrayLike, *, offset: int = 0) -> Array:
-    """Return the sum of the `diagonal` of each matrix.
+    """Return the sum of a diagonal of each matrix.
 
-    >>> jo.linalg.trace([[1, 2], [3, 4]])
-    Array(5, dtype=int32)
+    Args:
+        x: `[..., rows, columns]`.
+        offset: Which diagonal. 0 is the main one, and positive numbers lie above it.
+
+    Returns:
+        `[...]`.
+
+    Gradient:
+        The cotangent on that diagonal, and 0 elsewhere.
+
+    Raises:
+        ValueError: If `x` has fewer than two axes.
+
+    Examples:
+        >>> jo.linalg.trace([[1, 2], [3, 4]])
+        Array(5, dtype=int32)
     """
     return reduced_with_headroom(lambda x: x.sum(-1), _diagonal_of(x, offset))
 
@@ -151,10 +221,25 @@ def _on_a_diagonal(values: Array, offset: int, shape: Shape) -> Array:
     tensorflow="Cross",
 )
 def cross(x: ArrayLike, y: ArrayLike, *, axis: Axis = -1) -> Array:
-    """Return the cross product of the vectors of three along `axis`. The arrays broadcast.
+    """Return the cross product of vectors of three elements.
 
-    >>> jo.linalg.cross([1, 0, 0], [0, 1, 0])
-    Array([0, 0, 1], dtype=int32)
+    Args:
+        x: An array with length 3 along `axis`.
+        y: Another, which broadcasts with `x`.
+        axis: The axis along which the vectors lie.
+
+    Returns:
+        An array of the broadcast shape.
+
+    Gradient:
+        `x` gets `cross(y, g)`, and `y` gets `cross(g, x)`.
+
+    Raises:
+        ValueError: If the vectors do not have three elements, or the shapes do not broadcast.
+
+    Examples:
+        >>> jo.linalg.cross([1, 0, 0], [0, 1, 0])
+        Array([0, 0, 1], dtype=int32)
     """
     return _crossed(x, y, axis)
 

@@ -24,10 +24,27 @@ def einsum(subscripts: str, *operands: ArrayLike, precision: Precision = None) -
     """Multiply the operands and sum over the letters that the result lacks, as in NumPy.
 
     A letter that an operand repeats takes its diagonal, and an axis of length 1 broadcasts.
-    `precision` is as in `matmul`.
 
-    >>> jo.einsum("...ij,j", [[1, 2], [3, 4]], [10, 1])
-    Array([12, 34], dtype=int32)
+    Args:
+        subscripts: A letter for each axis of each operand, and perhaps of the result, as in
+            `"ij,jk->ik"`. `...` stands for any further axes.
+        *operands: The arrays.
+        precision: As in `jnp.matmul`. It holds for the gradients too.
+
+    Returns:
+        An array with the axes that follow `->`. Without those, it has the letters that appear once,
+        in alphabetical order.
+
+    Gradient:
+        Each operand gets an `einsum` of the cotangent and the other operands.
+
+    Raises:
+        ValueError: If the subscripts cannot be read, or do not match the operands.
+        TypeError: If `subscripts` is not a string.
+
+    Examples:
+        >>> jo.einsum("...ij,j", [[1, 2], [3, 4]], [10, 1])
+        Array([12, 34], dtype=int32)
     """
     return einsum_list(operands, subscripts, precision=precision)
 
@@ -44,10 +61,26 @@ def einsum(subscripts: str, *operands: ArrayLike, precision: Precision = None) -
 def einsum_list(
     operands: Sequence[ArrayLike], subscripts: str, *, precision: Precision = None
 ) -> Array:
-    """Do the work of `einsum(subscripts, *operands, precision=None)`, on a list.
+    """Return the `einsum` of a list of operands. This is the op that `einsum` calls.
 
-    >>> jo.get_op("Einsum", "tensorflow")([np.eye(3)], "ii")
-    Array(3., dtype=float32)
+    Args:
+        operands: A list of arrays.
+        subscripts: As in `einsum`.
+        precision: As in `jnp.matmul`. It holds for the gradients too.
+
+    Returns:
+        An array with the axes that the subscripts name last.
+
+    Gradient:
+        Each operand gets an `einsum` of the cotangent and the other operands.
+
+    Raises:
+        ValueError: If the subscripts cannot be read, or do not match the operands.
+        TypeError: If `subscripts` is not a string.
+
+    Examples:
+        >>> jo.get_op("Einsum", "tensorflow")([np.eye(3)], "ii")
+        Array(3., dtype=float32)
     """
     y = _contract(subscripts, operands, precision)
     return y.astype(computable(jnp.result_type(*operands)))

@@ -23,12 +23,29 @@ from jaxops.ops.common.promotion import promotable, promoted
 def grouped_matmul(x: ArrayLike, kernels: ArrayLike, group_sizes: ArrayLike) -> Array:
     """Multiply each run of the rows of `x` by its own kernel, as `lax.ragged_dot` does.
 
-    `x` is `[rows, in]`, `kernels` is `[groups, in, out]`, and `group_sizes` counts the rows of each
-    group in turn. Rows past the last group give zeros. A negative size is refused, and so is a sum
-    past the rows. A NaN stays in its own group.
+    This is the product of a mixture of experts. A NaN stays in its own group. Give it the whole
+    batch at once: under `vmap`, it finds the kernels' gradient for each example before it adds them
+    up.
 
-    >>> jo.grouped_matmul(jnp.ones((4, 1)), jnp.array([[[2.0]], [[3.0]]]), [1, 2]).ravel()
-    Array([2., 3., 3., 0.], dtype=float32)
+    Args:
+        x: `[rows, in]`, ordered by group, as `dispatch` gives it.
+        kernels: `[groups, in, out]`.
+        group_sizes: `[groups]`, the number of rows in each group. They may be traced.
+
+    Returns:
+        `[rows, out]`. Rows past the last group are zeros.
+
+    Gradient:
+        That of `matmul` within each group, for `x` and `kernels`.
+
+    Raises:
+        ValueError: If the shapes do not match, a size is negative, or the sizes add up to more than
+            the rows. Under `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `group_sizes` does not hold integers.
+
+    Examples:
+        >>> jo.grouped_matmul(jnp.ones((4, 1)), jnp.array([[[2.0]], [[3.0]]]), [1, 2]).ravel()
+        Array([2., 3., 3., 0.], dtype=float32)
     """
     x, kernels = promoted(x, kernels)
     return _products(x, kernels, _fitted(group_sizes, x))

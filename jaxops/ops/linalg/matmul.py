@@ -33,11 +33,25 @@ def matmul(
 ) -> Array:
     """Return `a @ b`, with vectors and batches as in NumPy.
 
-    The options swap the last two axes of an operand first. They leave a vector as it is.
-    `precision` is as in `jnp.matmul`, and holds for the gradients too.
+    Args:
+        a: `[..., m, k]`, or a vector `[k]`.
+        b: `[..., k, n]`, or a vector `[k]`. The batch axes broadcast.
+        transpose_a: Whether to swap the last two axes of `a` first. A vector stays as it is.
+        transpose_b: The same for `b`.
+        precision: As in `jnp.matmul`. It holds for the gradients too.
 
-    >>> jo.matmul([[1, 2]], [[3, 4]], transpose_b=True)
-    Array([[11]], dtype=int32)
+    Returns:
+        `[..., m, n]`, less the axis that a vector lacks. Half types are added in float32.
+
+    Gradient:
+        `a` gets `g @ b.mT`, and `b` gets `a.mT @ g`.
+
+    Raises:
+        ValueError: If the shapes do not match, or an integer does not fit the promoted dtype.
+
+    Examples:
+        >>> jo.matmul([[1, 2]], [[3, 4]], transpose_b=True)
+        Array([[11]], dtype=int32)
     """
     left, right, result = _subscripts(a, b, transpose_a, transpose_b)
     y = contract(f"{left},{right}->{result}", a, b, precision=precision)

@@ -58,12 +58,24 @@ def _rows_in(order: Array, b: Array) -> Array:
 
 @op(**TRAITS, linear="b", nd4j="solve", tensorflow="MatrixSolve")
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
-    """Return the `x` for which `a @ x` is `b`, which is one vector or matrices. Batches broadcast.
+    """Return the `x` for which `a @ x` is `b`.
 
-    A pivot of 0 gives infinities or NaN, as in JAX.
+    Args:
+        a: `[..., n, n]`.
+        b: One vector `[n]`, or matrices `[..., n, k]`. The batch axes broadcast with those of `a`.
 
-    >>> jo.linalg.solve([[2, 0], [0, 4]], [2, 2])
-    Array([1. , 0.5], dtype=float32)
+    Returns:
+        `[..., n]` or `[..., n, k]`. A singular matrix gives infinities or NaN, as in JAX.
+
+    Gradient:
+        `b` gets `db = solve(a.mT, g)` and `a` gets `-db @ x.mT`, from the forward pass's factors.
+
+    Raises:
+        ValueError: If `a` is not square, or `b` does not match it.
+
+    Examples:
+        >>> jo.linalg.solve([[2, 0], [0, 4]], [2, 2])
+        Array([1. , 0.5], dtype=float32)
     """
     return _solved(a, b)[0]
 
@@ -87,12 +99,26 @@ def _solve_backward(g: Array, b: Array, residuals: tuple[Factors, Array]) -> tup
 def solve_triangular(
     a: ArrayLike, b: ArrayLike, *, lower: bool = False, unit_diagonal: bool = False
 ) -> Array:
-    """Like `solve`, but read only the upper triangle of `a`, or the `lower` one.
+    """Return the `x` for which `a @ x` is `b`, reading only one triangle of `a`.
 
-    With `unit_diagonal`, its diagonal is taken to be ones. What is not read has a gradient of 0.
+    Args:
+        a: `[..., n, n]`.
+        b: One vector `[n]`, or matrices `[..., n, k]`. The batch axes broadcast with those of `a`.
+        lower: Whether to read the lower triangle, and not the upper.
+        unit_diagonal: Whether to take the diagonal as ones, without reading it.
 
-    >>> jo.linalg.solve_triangular([[2, 9], [2, 4]], [2, 4], lower=True)
-    Array([1. , 0.5], dtype=float32)
+    Returns:
+        `[..., n]` or `[..., n, k]`.
+
+    Gradient:
+        That of `solve`. The elements that are not read get 0.
+
+    Raises:
+        ValueError: If `a` is not square, or `b` does not match it.
+
+    Examples:
+        >>> jo.linalg.solve_triangular([[2, 9], [2, 4]], [2, 4], lower=True)
+        Array([1. , 0.5], dtype=float32)
     """
     a, b = as_floats(a, b)
     return _as_given(under(a, _as_columns(b, b), lower=lower, unit_diagonal=unit_diagonal), b)
@@ -117,14 +143,29 @@ class LeastSquares(NamedTuple):
 
 @op(**TRAITS, nd4j="lstsq", tensorflow="MatrixSolveLs")
 def lstsq(a: ArrayLike, b: ArrayLike) -> LeastSquares:
-    """Return the shortest `x` that brings `a @ x` nearest to `b`, for real arrays as in `solve`.
+    """Return the shortest `x` that brings `a @ x` nearest to `b`.
 
-    As in JAX, it comes with the sum of the squared residuals, and the rank and the singular values
-    of `a`. A value counts as 0 below the largest times the dtype's epsilon times the longer side,
-    or twice the shorter if that is less. The gradient holds that rank fixed.
+    A singular value counts as 0 if it is below the largest one, times the dtype's epsilon, times
+    the longer side of `a` or twice the shorter, whichever is less.
 
-    >>> jo.linalg.lstsq([[1], [1]], [1, 3]).x.round(3)
-    Array([2.], dtype=float32)
+    Args:
+        a: `[..., m, n]`.
+        b: One vector `[m]`, or matrices `[..., m, k]`.
+
+    Returns:
+        The named tuple `(x, residuals, rank, singular_values)`, as in JAX. `x` is `[..., n]` or
+        `[..., n, k]`, and `residuals` is the sum of the squared errors.
+
+    Gradient:
+        Both arrays have one, which holds the rank fixed.
+
+    Raises:
+        ValueError: If `b` does not have the rows of `a`.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.linalg.lstsq([[1], [1]], [1, 3]).x.round(3)
+        Array([2.], dtype=float32)
     """
     return _fitted(a, b)[0]
 
@@ -202,10 +243,23 @@ def _match_the_system(a: Spec, b: Spec) -> Arguments:
 
 @op(**TRAITS, nd4j="matrix_inverse", tensorflow="MatrixInverse")
 def inv(a: ArrayLike) -> Array:
-    """Return the inverse of each matrix. A pivot of 0 gives infinities or NaN, as in JAX.
+    """Return the inverse of each matrix.
 
-    >>> jo.linalg.inv([[2, 0], [0, 4]]).tolist()
-    [[0.5, 0.0], [0.0, 0.25]]
+    Args:
+        a: `[..., n, n]`.
+
+    Returns:
+        `[..., n, n]`. A singular matrix gives infinities or NaN, as in JAX.
+
+    Gradient:
+        `-y.mT @ g @ y.mT`, where `y` is the inverse.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+
+    Examples:
+        >>> jo.linalg.inv([[2, 0], [0, 4]]).tolist()
+        [[0.5, 0.0], [0.0, 0.25]]
     """
     return Factors.of(as_float(a)).inverse()
 
@@ -217,10 +271,23 @@ def _inv_backward(g: Array, out: Array) -> Array:
 
 @op(**TRAITS, nd4j="matrix_determinant", tensorflow="MatrixDeterminant", onnx="Det")
 def det(a: ArrayLike) -> Array:
-    """Return the determinant of each matrix. Its gradient is right at a singular one too.
+    """Return the determinant of each matrix.
 
-    >>> jax.grad(jo.linalg.det)(jnp.diag(jnp.array([0.0, 2, 3, 4]))).diagonal()
-    Array([24.,  0.,  0.,  0.], dtype=float32)
+    Args:
+        a: `[..., n, n]`.
+
+    Returns:
+        `[...]`.
+
+    Gradient:
+        The cotangent times the matrix of cofactors, which is right at a singular matrix too.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+
+    Examples:
+        >>> jax.grad(jo.linalg.det)(jnp.diag(jnp.array([0.0, 2, 3, 4]))).diagonal()
+        Array([24.,  0.,  0.,  0.], dtype=float32)
     """
     return _determinant(a)[0]
 
@@ -252,12 +319,24 @@ class SignAndLog(NamedTuple):
 
 @op(**TRAITS, nd4j=("log_matrix_determinant", "logdet"), tensorflow="LogMatrixDeterminant")
 def slogdet(a: ArrayLike) -> SignAndLog:
-    """Return the sign of each real matrix's determinant, and the logarithm of its magnitude.
+    """Return the sign of each matrix's determinant, and the logarithm of its magnitude.
 
-    A singular matrix gives 0 and `-inf`, and has no finite gradient.
+    Args:
+        a: `[..., n, n]`.
 
-    >>> jo.linalg.slogdet([[0, 1], [1, 0]])
-    SignAndLog(sign=Array(-1., dtype=float32), logabsdet=Array(0., dtype=float32))
+    Returns:
+        The named tuple `(sign, logabsdet)`, each `[...]`. A singular matrix gives 0 and `-inf`.
+
+    Gradient:
+        The cotangent of `logabsdet` times `inv(a).mT`. It is not finite at a singular matrix.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+        TypeError: If `a` is complex.
+
+    Examples:
+        >>> jo.linalg.slogdet([[0, 1], [1, 0]])
+        SignAndLog(sign=Array(-1., dtype=float32), logabsdet=Array(0., dtype=float32))
     """
     return _sign_and_log(a)[0]
 

@@ -28,14 +28,30 @@ from jaxops.ops.linalg.solvers import Factors
 
 @op(**TRAITS, nd4j="svd", tensorflow="Svd")
 def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    """Return `(u, s, vh)`, for which `a` is `u * s @ vh`, or only the falling values `s`.
+    """Return the singular value decomposition of each matrix.
 
-    The vectors of a repeated singular value are not unique: a gradient that reads them is NaN, and
-    one that reads only the values or the other vectors is right. Nor are the further vectors that
-    `full_matrices` gives an oblong matrix, so differentiating that is refused.
+    Args:
+        a: `[..., m, n]`.
+        full_matrices: Whether `u` and `vh` are square. If not, they have `k = min(m, n)` vectors.
+        compute_uv: Whether to return the vectors too.
 
-    >>> jo.linalg.svd([[0, 2], [3, 0]], compute_uv=False)
-    Array([3., 2.], dtype=float32)
+    Returns:
+        `(u, s, vh)`, for which `a` is `u * s @ vh` over the first `k` vectors, or `s` alone. `s` is
+        `[..., k]`, largest first.
+
+    Gradient:
+        The vectors of a repeated singular value are not unique, so a gradient that reads them is
+        NaN. One that reads only the values, or the other vectors, is right.
+
+    Raises:
+        ValueError: If `a` has fewer than two axes.
+        TypeError: If `a` is complex.
+        NotImplementedError: If the vectors of a matrix that is not square are differentiated with
+            `full_matrices`.
+
+    Examples:
+        >>> jo.linalg.svd([[0, 2], [3, 0]], compute_uv=False)
+        Array([3., 2.], dtype=float32)
     """
     # LAPACK's call would take room for the full vectors, even if it gave none.
     options: Any = dict(full_matrices=full_matrices and compute_uv, compute_uv=compute_uv)
@@ -76,12 +92,26 @@ def _svd_backward(g: Any, residuals: tuple[Array, Array, Array], compute_uv: boo
 
 @op(**TRAITS, tensorflow="SelfAdjointEigV2")
 def eigh(a: ArrayLike) -> tuple[Array, Array]:
-    """Return the rising eigenvalues of a symmetric matrix, and its eigenvectors as columns.
+    """Return the eigenvalues and eigenvectors of each symmetric matrix.
 
-    As in JAX, `a` is first averaged with its transpose. A repeated value is as in `svd`.
+    As in JAX, `a` is first averaged with its transpose.
 
-    >>> jo.linalg.eigh([[2, 1], [1, 2]])[0]
-    Array([1., 3.], dtype=float32)
+    Args:
+        a: `[..., n, n]`.
+
+    Returns:
+        The rising values `[..., n]`, and the vectors as the columns of `[..., n, n]`.
+
+    Gradient:
+        It is symmetric. It is NaN if it reads the vectors of a repeated value, and otherwise right.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+        TypeError: If `a` is complex.
+
+    Examples:
+        >>> jo.linalg.eigh([[2, 1], [1, 2]])[0]
+        Array([1., 3.], dtype=float32)
     """
     a = symmetric(real_float("a", a))
     vectors, values = if_finite(lambda a: lax.linalg.eigh(a, symmetrize_input=False), a)
@@ -97,13 +127,26 @@ def _eigh_backward(g: tuple[Array, Array], out: tuple[Array, Array]) -> Array:
 
 @op(family="linalg", namespace="linalg", nd4j="eig")
 def eig(a: ArrayLike) -> tuple[Array, Array]:
-    """Return the complex eigenvalues of each matrix, and its eigenvectors as columns.
+    """Return the eigenvalues and eigenvectors of each matrix. It does not run on a TPU.
 
-    Each vector has length 1 and its largest element positive, and has a gradient, which JAX lacks.
-    A repeated value is as in `svd`. It does not run on a TPU.
+    Args:
+        a: `[..., n, n]`.
 
-    >>> jo.linalg.eig([[0, -1], [1, 0]])[0]
-    Array([0.+1.j, 0.-1.j], dtype=complex64)
+    Returns:
+        The complex values `[..., n]`, and the vectors as the columns of `[..., n, n]`. Each vector
+        has length 1, and its largest element is positive.
+
+    Gradient:
+        Both results have one, though JAX has none for the vectors. It is NaN if it reads the
+        vectors of a repeated value.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+        TypeError: If `a` is complex.
+
+    Examples:
+        >>> jo.linalg.eig([[0, -1], [1, 0]])[0]
+        Array([0.+1.j, 0.-1.j], dtype=complex64)
     """
     a = upcast(real_float("a", a))
     values, vectors = if_finite(lambda a: lax.linalg.eig(a, compute_left_eigenvectors=False), a)
@@ -131,12 +174,24 @@ def _eig_backward(g: tuple[Array, Array], out: tuple[Array, Array]) -> Array:
 
 @op(**TRAITS, nd4j="sqrtm", tensorflow="MatrixSquareRoot")
 def sqrtm(a: ArrayLike) -> Array:
-    """Return the principal square root of each matrix, or NaN if it has no real one.
+    """Return the principal square root of each matrix. It runs only on a CPU.
 
-    It has a first derivative only, and runs only on a CPU, where JAX has the Schur form.
+    Args:
+        a: `[..., n, n]`.
 
-    >>> jo.linalg.sqrtm([[4, 5], [0, 9]])[0].round(3)
-    Array([2., 1.], dtype=float32)
+    Returns:
+        `[..., n, n]`. It is NaN if the matrix has no real root.
+
+    Gradient:
+        There is a first derivative, and no second.
+
+    Raises:
+        ValueError: If `a` is not a square matrix, or a batch of them.
+        TypeError: If `a` is complex.
+
+    Examples:
+        >>> jo.linalg.sqrtm([[4, 5], [0, 9]])[0].round(3)
+        Array([2., 1.], dtype=float32)
     """
     return _rooted(a)[0]
 

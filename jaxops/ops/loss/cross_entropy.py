@@ -35,12 +35,29 @@ def softmax_cross_entropy(
 ) -> Array:
     """Return `-sum(labels * log_softmax(logits))` along `axis`.
 
-    The labels have a gradient, and need not sum to 1. A class with a label of 0 and a logit
-    of `-inf` is masked: it adds nothing, to the loss or to any derivative. `label_smoothing` is
-    the share of the labels that is replaced by `1 / classes`.
+    A class with a label of 0 and a logit of `-inf` is masked: it adds nothing to the loss or to any
+    derivative.
 
-    >>> jo.softmax_cross_entropy([0.0, 0.0, -np.inf], [1, 0, 0])
-    Array(0.6931472, dtype=float32)
+    Args:
+        logits: `[..., classes]`, or with the classes along `axis`.
+        labels: A weight for each class, in the shape of `logits`. They need not sum to 1.
+        axis: The axis of the classes.
+        label_smoothing: The share of each label that is spread evenly over all the classes, from 0
+            to 1.
+
+    Returns:
+        A loss for each example, in the shape of `logits` less that axis.
+
+    Gradient:
+        `logits` gets `g * (softmax(logits) * sum(labels) - labels)`, which stays accurate at a
+        probability near 1. The labels have a gradient too.
+
+    Raises:
+        ValueError: If the shapes differ, or `label_smoothing` is not from 0 to 1.
+
+    Examples:
+        >>> jo.softmax_cross_entropy([0.0, 0.0, -np.inf], [1, 0, 0])
+        Array(0.6931472, dtype=float32)
     """
     return _dense_forward(logits, labels, axis, label_smoothing)[0]
 
@@ -97,14 +114,31 @@ def sparse_softmax_cross_entropy(
     ignore_index: Axis | None = None,
     label_smoothing: float = 0.0,
 ) -> Array:
-    """Return `-log_softmax(logits)` at each label, a class number along the last axis.
+    """Return the cross-entropy of logits and integer labels.
 
-    A label out of range is refused; under `jit`, it marks its own example alone. Other classes may
-    have a logit of `-inf`. A label of `ignore_index` has zero loss and gradient, whatever its
-    logits are. `label_smoothing` is the share of each label that is spread over all the classes.
+    Args:
+        logits: `[..., classes]`. A class other than the label may have a logit of `-inf`.
+        labels: `[...]`, the class of each example.
+        ignore_index: A label that has zero loss and gradient, whatever the rest of its example
+            holds.
+        label_smoothing: The share of each label that is spread evenly over all the classes, from 0
+            to 1.
 
-    >>> jo.sparse_softmax_cross_entropy([[0.0, 0.0, -np.inf]], [1])
-    Array([0.6931472], dtype=float32)
+    Returns:
+        `[...]`, which is `-log_softmax(logits)` at each label.
+
+    Gradient:
+        `logits` gets `g * (softmax(logits) - one_hot(labels))`, which stays accurate at a
+        probability near 1.
+
+    Raises:
+        ValueError: If the shapes do not match, or a label is out of range. Under `jit`, that
+            example's loss is NaN instead.
+        TypeError: If `labels` does not hold integers.
+
+    Examples:
+        >>> jo.sparse_softmax_cross_entropy([[0.0, 0.0, -np.inf]], [1])
+        Array([0.6931472], dtype=float32)
     """
 
     def loss(logits: Array) -> Array:
@@ -177,14 +211,29 @@ def log_loss(
     epsilon: float = 1e-7,
     reduction: Reduction = "mean",
 ) -> Array:
-    """Return the weighted binary cross-entropy of probabilities, with `epsilon` inside each log.
+    """Return the binary cross-entropy of probabilities.
 
-    `"mean"` divides the sum by the number of nonzero weights, and `"weighted_mean"` by their sum.
-    Where that is 0, so are the loss and the gradient. A term `0 * log(0)`, from its label or its
-    weight, adds nothing to the loss or to any derivative.
+    A term `0 * log(0)`, whose label or weight is 0, adds nothing to the loss or to any derivative.
 
-    >>> jo.log_loss([0.5, 1.0], [1, 1], epsilon=0, reduction="sum")
-    Array(0.6931472, dtype=float32)
+    Args:
+        predictions: Probabilities, of any shape.
+        labels: The targets, in the shape of `predictions`.
+        weights: They multiply the terms, and broadcast to their shape.
+        epsilon: It is added inside each logarithm.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
+
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        The predictions, the labels and the weights all have one.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+
+    Examples:
+        >>> jo.log_loss([0.5, 1.0], [1, 1], epsilon=0, reduction="sum")
+        Array(0.6931472, dtype=float32)
     """
     predictions, labels, weights = as_floats(predictions, labels, weights)
     weighted = weights * _log_losses(predictions, labels, weights, epsilon)

@@ -37,14 +37,31 @@ def ctc_loss(
     *,
     blank: Axis = 0,
 ) -> Array:
-    """Return, for each example, minus the log of the chance of all alignments with its labels.
+    """Return the loss of connectionist temporal classification for each example.
 
-    `logits` is `[batch, time, classes]` and `labels` is `[batch, length]`. What lies past a length
-    touches nothing. With no alignment, the loss is infinite and its gradient zero. A label that is
-    out of range or is the blank, or a bad length, is refused; under `jit`, it marks its example.
+    It is minus the logarithm of the total probability of all the alignments that spell the labels.
 
-    >>> jo.ctc_loss(jnp.zeros((2, 2, 3)), [[1, 2], [2, 2]], [2, 2], [2, 2])
-    Array([2.1972246,       inf], dtype=float32)
+    Args:
+        logits: `[batch, time, classes]`.
+        labels: `[batch, length]` integers.
+        logit_lengths: `[batch]`, the number of frames in each example. Later frames are never read.
+        label_lengths: `[batch]`, the number of labels in each example. Later labels are never read.
+        blank: The class that stands for no label.
+
+    Returns:
+        `[batch]`. The loss is infinite if the labels have no alignment.
+
+    Gradient:
+        `logits` has one. It is 0 for an example with no alignment.
+
+    Raises:
+        ValueError: If the shapes do not match, a label is the blank, or a label or a length is out
+            of range. Under `jit`, that example's loss is NaN instead.
+        TypeError: If an array is complex, or the labels or the lengths are not integers.
+
+    Examples:
+        >>> jo.ctc_loss(jnp.zeros((2, 2, 3)), [[1, 2], [2, 2]], [2, 2], [2, 2])
+        Array([2.1972246,       inf], dtype=float32)
     """
     return _ctc_loss(logits, labels, logit_lengths, label_lengths, blank)[0]
 

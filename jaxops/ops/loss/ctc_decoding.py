@@ -38,14 +38,31 @@ class _Beam(NamedTuple):
 def ctc_beam_search(
     logits: ArrayLike, logit_lengths: ArrayLike, *, blank: Axis = 0, width: int = 25
 ) -> tuple[Array, Array, Array]:
-    """Return `width` label sequences for each example, their lengths and their log-probabilities.
+    """Find the likeliest label sequences for logits that `ctc_loss` has trained.
 
-    The arguments are as in `ctc_loss`. The sequences are `[batch, width, time]`, the likeliest
-    first, and padded with zeros. A spare one is empty, with a log-probability of `-inf`.
+    Args:
+        logits: `[batch, time, classes]`.
+        logit_lengths: `[batch]`, the number of frames in each example. Later frames are never read.
+        blank: The class that stands for no label.
+        width: How many sequences to keep, from 1 to 1,024.
 
-    >>> labels, lengths, _ = jo.ctc_beam_search(9 * jnp.eye(3)[None, [2, 2, 0, 2]], [4])
-    >>> labels[0, 0, : lengths[0, 0]]
-    Array([2, 2], dtype=int32)
+    Returns:
+        The sequences `[batch, width, time]`, likeliest first and padded with zeros, their lengths
+        `[batch, width]`, and their log-probabilities `[batch, width]`. A spare sequence is empty,
+        and has a log-probability of `-inf`.
+
+    Gradient:
+        None.
+
+    Raises:
+        ValueError: If the shapes do not match, or a length, `blank` or `width` is out of range.
+            Traced values are checked too.
+        TypeError: If an array is complex, or the lengths are not integers.
+
+    Examples:
+        >>> labels, lengths, _ = jo.ctc_beam_search(9 * jnp.eye(3)[None, [2, 2, 0, 2]], [4])
+        >>> labels[0, 0, : lengths[0, 0]]
+        Array([2, 2], dtype=int32)
     """
     scores = log_probabilities(real_float("logits", logits), (2,))
 

@@ -43,10 +43,28 @@ def l1_loss(
     *,
     reduction: Reduction = "mean",
 ) -> Array:
-    """Return the absolute error, reduced as in `reduce_loss`. The gradient at no error is 0.
+    """Return the absolute error, `abs(predictions - labels)`.
 
-    >>> jo.l1_loss([1, 5], [2, 2])
-    Array(2., dtype=float32)
+    Args:
+        predictions: An array of any shape.
+        labels: The targets, in the shape of `predictions`.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
+
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        All three arrays have one. Where the error is 0, so is its gradient.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.l1_loss([1, 5], [2, 2])
+        Array(2., dtype=float32)
     """
     predictions, labels, weights = _floats(predictions, labels, weights)
     return weighted(abs(predictions - labels), weights, reduction)
@@ -69,10 +87,28 @@ def mse_loss(
     *,
     reduction: Reduction = "mean",
 ) -> Array:
-    """Return the squared error, reduced as in `reduce_loss`.
+    """Return the squared error, `(predictions - labels) ** 2`.
 
-    >>> jo.mse_loss([1, 5], [2, 2])
-    Array(5., dtype=float32)
+    Args:
+        predictions: An array of any shape.
+        labels: The targets, in the shape of `predictions`.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
+
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        All three arrays have one.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.mse_loss([1, 5], [2, 2])
+        Array(5., dtype=float32)
     """
     predictions, labels, weights = _floats(predictions, labels, weights)
     return weighted((predictions - labels) ** 2, weights, reduction)
@@ -96,10 +132,30 @@ def huber_loss(
     delta: float = 1.0,
     reduction: Reduction = "mean",
 ) -> Array:
-    """Return half the squared error up to `delta`, and a line beyond, reduced as in `reduce_loss`.
+    """Return half the squared error up to `delta`, continued as a straight line beyond it.
 
-    >>> jo.huber_loss([1, 5], [2, 2], reduction="none")
-    Array([0.5, 2.5], dtype=float32)
+    Args:
+        predictions: An array of any shape.
+        labels: The targets, in the shape of `predictions`.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        delta: The size of the error at which the line begins.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
+
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        All three arrays have one. The slope of a term is its error, clipped to `delta`.
+
+    Raises:
+        ValueError: If the shapes do not match, `delta` is negative, or `reduction` is unknown.
+        TypeError: If an array is complex, or a plain number comes third by position, where it could
+            mean `delta`.
+
+    Examples:
+        >>> jo.huber_loss([1, 5], [2, 2], reduction="none")
+        Array([0.5, 2.5], dtype=float32)
     """
     predictions, labels, weights = _floats(predictions, labels, weights)
     return weighted(_huber(predictions - labels, delta)[0], weights, reduction)
@@ -133,10 +189,28 @@ def hinge_loss(
     *,
     reduction: Reduction = "mean",
 ) -> Array:
-    """Return `relu(1 - labels * predictions)`, reduced as in `reduce_loss`. Labels are -1 and 1.
+    """Return the hinge loss, `relu(1 - labels * predictions)`.
 
-    >>> jo.hinge_loss([2, 2], [1, -1], reduction="none")
-    Array([0., 3.], dtype=float32)
+    Args:
+        predictions: An array of any shape.
+        labels: -1 or 1, in the shape of `predictions`.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
+
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        All three arrays have one. At the hinge it is 0.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.hinge_loss([2, 2], [1, -1], reduction="none")
+        Array([0., 3.], dtype=float32)
     """
     predictions, labels, weights = _floats(predictions, labels, weights)
     short = 1 - labels * predictions
@@ -162,12 +236,30 @@ def poisson_loss(
     full: bool = False,
     reduction: Reduction = "mean",
 ) -> Array:
-    """Return `exp(predictions) - labels * predictions`, for log rates, reduced as in `reduce_loss`.
+    """Return the Poisson loss of log rates, `exp(predictions) - labels * predictions`.
 
-    `full` adds Stirling's form of `log(labels!)`, which is taken as 0 for a label of 0.
+    Args:
+        predictions: The logarithms of the rates, of any shape.
+        labels: The counts, in the shape of `predictions`.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        full: Whether to add Stirling's approximation of `log(labels!)`, which is 0 for a label of
+            0.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
 
-    >>> jo.poisson_loss([0, -np.inf], [3, 0], reduction="none")
-    Array([1., 0.], dtype=float32)
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        All three arrays have one.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.poisson_loss([0, -np.inf], [3, 0], reduction="none")
+        Array([1., 0.], dtype=float32)
     """
     predictions, labels, weights = _floats(predictions, labels, weights)
     return weighted(_poisson(predictions, labels, full)[0], weights, reduction)
@@ -220,12 +312,29 @@ def sigmoid_cross_entropy(
 ) -> Array:
     """Return the binary cross-entropy of `sigmoid(logits)`, with no overflow.
 
-    `positive_weight` multiplies the term of the label 1. `label_smoothing` is the share of each
-    label that is replaced by a half. Like the softmax cross-entropies, it gives every term unless a
-    `reduction` is named, as in `reduce_loss`.
+    Args:
+        logits: An array of any shape.
+        labels: Probabilities, in the shape of `logits`.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        positive_weight: It multiplies the term of the label 1, and broadcasts.
+        label_smoothing: The share of each label that is replaced by a half.
+        reduction: `"mean"`, `"weighted_mean"`, `"sum"` or `"none"`, as in `reduce_loss`.
 
-    >>> jo.sigmoid_cross_entropy([1000, np.inf], [0, 1])
-    Array([1000.,    0.], dtype=float32)
+    Returns:
+        A term for each element, or a scalar if you name a `reduction`.
+
+    Gradient:
+        All four arrays have one. By default, that of the logits is
+        `g * (sigmoid(logits) - labels)`.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.sigmoid_cross_entropy([1000, np.inf], [0, 1])
+        Array([1000.,    0.], dtype=float32)
     """
     x, labels, weights, boost = real_floats(
         logits=logits, labels=labels, weights=weights, positive_weight=positive_weight

@@ -54,21 +54,41 @@ def linear_cross_entropy(
 ) -> Array:
     """Return the softmax cross-entropy of `x @ kernel + bias`, found a block of logits at a time.
 
+    Use it for the last layer of a language model, whose logits take much of a step's memory. It
+    holds at most about a quarter of them at a time. Give it the whole batch at once: under `vmap`,
+    it finds the kernel's gradient for each example before it adds them up.
+
     Args:
         x: `[..., features]`.
         kernel: `[features, classes]`. A tied embedding's `table.T` is not copied under `jit`.
-        labels: `[...]`, the class numbers. One out of range is refused.
+        labels: `[...]`, the class of each example.
         bias: `[classes]`.
-        weights: One for each label, not each class; they broadcast. A 0 hides even a NaN.
-        ignore_index: A label that has zero loss and gradient, whatever its row of `x` holds.
-        label_smoothing: The share of each label that is spread evenly over all the classes.
+        weights: A weight for each label, not for each class. They broadcast, and a 0 hides even a
+            NaN.
+        ignore_index: A label that has zero loss and gradient, whatever the rest of its example
+            holds.
+        label_smoothing: The share of each label that is spread evenly over all the classes, from 0
+            to 1.
         softcap: Turns each logit into `softcap * tanh(logit / softcap)`.
         reduction: `"mean"` divides the sum by the number of labels that are neither ignored nor
-            weighted by 0, and `"weighted_mean"` by the sum of their weights. Where none counts,
-            the loss is 0. There are also `"sum"` and `"none"`.
+            weighted by 0, and `"weighted_mean"` by the sum of their weights. `"sum"` does not
+            divide, and `"none"` returns every loss.
 
-    >>> jo.linear_cross_entropy(jnp.ones((3, 8)), jnp.zeros((8, 2)), [0, 1, -1], ignore_index=-1)
-    Array(0.6931472, dtype=float32)
+    Returns:
+        A scalar, which is 0 if no label counts. With `"none"` it is `[...]`.
+
+    Gradient:
+        `x`, `kernel`, `bias` and `weights` have one, which is also found a block at a time.
+
+    Raises:
+        ValueError: If the shapes do not match, or a label is out of range. Under `jit`, a bad
+            traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `labels` does not hold integers.
+
+    Examples:
+        >>> x, kernel = jnp.ones((3, 8)), jnp.zeros((8, 2))
+        >>> jo.linear_cross_entropy(x, kernel, [0, 1, -1], ignore_index=-1)
+        Array(0.6931472, dtype=float32)
     """
     options: Any = reduction  # as `prepare` left it
     batch, head, weights = _arranged(x, kernel, labels, bias, weights, ignore_index, options)

@@ -22,13 +22,29 @@ Reduction: TypeAlias = Literal["none", "sum", "weighted_mean", "mean"]
 def reduce_loss(
     losses: ArrayLike, weights: ArrayLike = 1, *, reduction: Reduction = "mean"
 ) -> Array:
-    """Multiply `losses` by `weights`, which broadcast, and reduce them as the library's losses do.
+    """Multiply the terms of a loss by weights, and reduce them.
 
-    `"mean"` divides the sum by the number of nonzero weights, and `"weighted_mean"` by their sum.
-    Where that is 0, so are the loss and the gradient. A weight of 0 hides any term, even NaN.
+    Args:
+        losses: The terms, of any shape.
+        weights: They multiply the terms, and broadcast to their shape. A weight of 0 hides even a
+            NaN.
+        reduction: `"mean"` divides the sum by the number of weights that are not 0, and
+            `"weighted_mean"` by the sum of the weights. `"sum"` does not divide, and `"none"`
+            returns every term.
 
-    >>> jo.reduce_loss([2, 4, np.inf], [1, 1, 0])
-    Array(3., dtype=float32)
+    Returns:
+        A scalar, or with `"none"` a term for each element.
+
+    Gradient:
+        Both arrays have one. If the divisor is 0, so are the loss and the gradients.
+
+    Raises:
+        ValueError: If the shapes do not match, or `reduction` is unknown.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.reduce_loss([2, 4, np.inf], [1, 1, 0])
+        Array(3., dtype=float32)
     """
     losses, weights = real_floats(losses=losses, weights=weights)
     return weighted(losses, weights, reduction)

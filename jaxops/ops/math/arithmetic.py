@@ -27,8 +27,23 @@ from jaxops.ops.math import powers
 def add(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x + y`.
 
-    >>> jo.add([1, 2], 10)
-    Array([11, 12], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        Both get the cotangent.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.add([1, 2], 10)
+        Array([11, 12], dtype=int32)
     """
     return x + y
 
@@ -42,8 +57,23 @@ def _add_backward(g: Array) -> tuple[Array, Array]:
 def subtract(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x - y`.
 
-    >>> jo.subtract([1, 2], 10)
-    Array([-9, -8], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        `x` gets the cotangent, and `y` gets its negative.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.subtract([1, 2], 10)
+        Array([-9, -8], dtype=int32)
     """
     return x - y
 
@@ -57,8 +87,23 @@ def _subtract_backward(g: Array) -> tuple[Array, Array]:
 def multiply(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x * y`.
 
-    >>> jo.multiply([1, 2], 10)
-    Array([10, 20], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        `x` gets `g * y`, and `y` gets `g * x`.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.multiply([1, 2], 10)
+        Array([10, 20], dtype=int32)
     """
     return x * y
 
@@ -77,10 +122,24 @@ def _multiply_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
     onnx="Div",
 )
 def divide(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x / y`, as floats. Where `y` is 0, the value and the gradient are not finite.
+    """Return `x / y`, as floats.
 
-    >>> jo.divide([1, 2], 4)
-    Array([0.25, 0.5 ], dtype=float32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        Floats of the broadcast shape. They are not finite where `y` is 0.
+
+    Gradient:
+        `x` gets `g / y`, and `y` gets `-g * x / y**2`, with no overflow on the way.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+
+    Examples:
+        >>> jo.divide([1, 2], 4)
+        Array([0.25, 0.5 ], dtype=float32)
     """
     dividend, divisor = as_floats(x, y)
     return quotient(dividend, divisor, rounded_quotient)
@@ -95,8 +154,23 @@ def _divide_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
 def squared_difference(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `(x - y) ** 2`.
 
-    >>> jo.squared_difference([1, 2], 4)
-    Array([9, 4], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        `x` gets `2 * g * (x - y)`, and `y` gets the negative of that.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.squared_difference([1, 2], 4)
+        Array([9, 4], dtype=int32)
     """
     return (x - y) ** 2
 
@@ -117,20 +191,50 @@ def _squared_difference_backward(
 
 @op(family="math", upcast=True, overflows=False, nd4j="maximum", tensorflow="Maximum", onnx="Max")
 def maximum(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return the larger of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
+    """Return the larger of `x` and `y`, or NaN if either is NaN.
 
-    >>> jo.maximum([1, 5], 3)
-    Array([3, 5], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        The cotangent goes to the larger. At a tie, each gets half.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.maximum([1, 5], 3)
+        Array([3, 5], dtype=int32)
     """
     return extremes.larger(x, y)
 
 
 @op(family="math", upcast=True, overflows=False, nd4j="minimum", tensorflow="Minimum", onnx="Min")
 def minimum(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return the smaller of `x` and `y`. NaN wins, and at a tie each gets half of the gradient.
+    """Return the smaller of `x` and `y`, or NaN if either is NaN.
 
-    >>> jo.minimum([1, 5], 3)
-    Array([1, 3], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        The cotangent goes to the smaller. At a tie, each gets half.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.minimum([1, 5], 3)
+        Array([1, 3], dtype=int32)
     """
     return extremes.smaller(x, y)
 
@@ -149,12 +253,26 @@ def _share_between_winners(g: Array, winners: tuple[Array, Array]) -> tuple[Arra
 
 @op(family="math", upcast=True, nd4j="Pow", tensorflow="Pow", onnx="Pow")
 def power(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x ** y`. An integer to a negative integer power is refused.
+    """Return `x ** y`.
 
-    The gradient for `x` is 0 where `y` is 0. That for `y` is 0 where a real `x` is not positive.
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
 
-    >>> jo.power([2, 3], 2)
-    Array([4, 9], dtype=int32)
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        `x` gets `g * y * x ** (y - 1)`, which is 0 where `y` is 0. `y` gets `g * x ** y * log(x)`,
+        or 0 where a real `x` is not positive.
+
+    Raises:
+        ValueError: If the shapes do not broadcast, or an integer is raised to a negative integer.
+            Traced values are checked too.
+
+    Examples:
+        >>> jo.power([2, 3], 2)
+        Array([4, 9], dtype=int32)
     """
     if not jnp.issubdtype(jnp.result_type(x, y), jnp.inexact):
         return powers.of_integers(x, y)
@@ -189,20 +307,54 @@ def _no_fraction_results(x: Array, y: Array) -> Requirement | None:
 
 @op(family="math", upcast=True, overflows=False, nd4j="floordiv", tensorflow="FloorDiv")
 def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x // y`. The gradient is zero, at the jumps too. An integer divisor of 0 is refused.
+    """Return `x // y`, the quotient rounded down.
 
-    >>> jo.floor_divide([7, -7], 2)
-    Array([ 3, -4], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        Zero, at the jumps too.
+
+    Raises:
+        ValueError: If an integer is divided by 0, or does not fit the promoted dtype. Traced values
+            are checked too.
+        TypeError: If an array is complex. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.floor_divide([7, -7], 2)
+        Array([ 3, -4], dtype=int32)
     """
     return _whole_quotient(x, y, toward_zero=False)
 
 
 @op(family="math", exported=False, upcast=True, nd4j="truncatediv", tensorflow="TruncateDiv")
 def truncate_divide(x: ArrayLike, y: ArrayLike) -> Array:
-    """Like `floor_divide`, but round toward zero.
+    """Return the quotient of `x` and `y`, rounded toward zero.
 
-    >>> jo.get_op("truncatediv")([7, -7], 2)
-    Array([ 3, -3], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        Zero, at the jumps too.
+
+    Raises:
+        ValueError: If an integer is divided by 0, or does not fit the promoted dtype. Traced values
+            are checked too.
+        TypeError: If an array is complex. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.get_op("truncatediv")([7, -7], 2)
+        Array([ 3, -3], dtype=int32)
     """
     return _whole_quotient(x, y, toward_zero=True)
 
@@ -228,12 +380,28 @@ def _flat_between_jumps(g: Array) -> tuple[None, None]:
 
 @op(family="math", upcast=True, overflows=False, nd4j="floormod", tensorflow="FloorMod")
 def mod(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x % y`, which has the sign of `y`. An integer divisor of 0 is refused.
+    """Return `x % y`, the remainder that has the sign of `y`.
 
-    At a jump, the gradient is that of the piece that holds the value.
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
 
-    >>> jo.mod([7, -7], 3)
-    Array([1, 2], dtype=int32)
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        `x` gets `g`, and `y` gets `-g * floor(x / y)`. At a jump, it is that of the piece that
+        holds the value.
+
+    Raises:
+        ValueError: If an integer is divided by 0, or does not fit the promoted dtype. Traced values
+            are checked too.
+        TypeError: If an array is complex. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.mod([7, -7], 3)
+        Array([1, 2], dtype=int32)
     """
     rest = x % y
     return jnp.copysign(rest, y) if is_inexact(rest) else rest  # for the sign of a zero
@@ -246,10 +414,27 @@ def _mod_backward(g: Array, x: Array, y: Array) -> tuple[Array, Array]:
 
 @op(family="math", upcast=True, overflows=False, nd4j="fmod", tensorflow=("Mod", "TruncateMod"))
 def fmod(x: ArrayLike, y: ArrayLike) -> Array:
-    """Like `mod`, but with the sign of `x`, as in C.
+    """Return the remainder of `x / y` that has the sign of `x`, as in C.
 
-    >>> jo.fmod([7, -7], 3)
-    Array([ 1, -1], dtype=int32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        `x` gets `g`, and `y` gets `-g * trunc(x / y)`.
+
+    Raises:
+        ValueError: If an integer is divided by 0, or does not fit the promoted dtype. Traced values
+            are checked too.
+        TypeError: If an array is complex. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.fmod([7, -7], 3)
+        Array([ 1, -1], dtype=int32)
     """
     return jnp.fmod(x, y)
 

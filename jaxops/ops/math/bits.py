@@ -23,8 +23,24 @@ from jaxops.ops.common.promotion import both_fit
 def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x & y`.
 
-    >>> jo.bitwise_and([5, -1], 6)
-    Array([4, 6], dtype=int32)
+    Args:
+        x: Integers or booleans of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If an array holds floats. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.bitwise_and([5, -1], 6)
+        Array([4, 6], dtype=int32)
     """
     return x & y
 
@@ -40,8 +56,24 @@ def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
 def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x | y`.
 
-    >>> jo.bitwise_or([5, 0], 6)
-    Array([7, 6], dtype=int32)
+    Args:
+        x: Integers or booleans of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If an array holds floats. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.bitwise_or([5, 0], 6)
+        Array([7, 6], dtype=int32)
     """
     return x | y
 
@@ -57,8 +89,24 @@ def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
 def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x ^ y`.
 
-    >>> jo.bitwise_xor([5, 6], 6)
-    Array([3, 0], dtype=int32)
+    Args:
+        x: Integers or booleans of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype, where `jnp` would wrap it.
+        TypeError: If an array holds floats. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.bitwise_xor([5, 6], 6)
+        Array([3, 0], dtype=int32)
     """
     return x ^ y
 
@@ -67,28 +115,73 @@ def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
 def bitwise_not(x: ArrayLike) -> Array:
     """Return `~x`.
 
-    >>> jo.bitwise_not([5, -1])
-    Array([-6,  0], dtype=int32)
+    Args:
+        x: Integers or booleans of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        TypeError: If `x` holds floats.
+
+    Examples:
+        >>> jo.bitwise_not([5, -1])
+        Array([-6,  0], dtype=int32)
     """
     return ~x
 
 
 @op(family="math", differentiable=(), nd4j="shift_bits", tensorflow="LeftShift")
 def left_shift(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x << y`. Bits that leave the dtype are lost, and a negative `y` is refused.
+    """Return `x << y`. Bits that leave the dtype are lost.
 
-    >>> jo.left_shift(3, [1, 32])
-    Array([6, 0], dtype=int32)
+    Args:
+        x: Integers or booleans of any shape.
+        y: The numbers of places, which broadcast with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If a number of places is negative. Traced values are checked too.
+        TypeError: If an array holds floats. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.left_shift(3, [1, 32])
+        Array([6, 0], dtype=int32)
     """
     return x << y
 
 
 @op(family="math", differentiable=(), nd4j="rshift_bits", tensorflow="RightShift")
 def right_shift(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x >> y`, which keeps the sign. A negative `y` is refused.
+    """Return `x >> y`, which keeps the sign.
 
-    >>> jo.right_shift(-8, [1, 32])
-    Array([-4, -1], dtype=int32)
+    Args:
+        x: Integers or booleans of any shape.
+        y: The numbers of places, which broadcast with `x`.
+
+    Returns:
+        An array of the broadcast shape, in the promoted dtype.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If a number of places is negative. Traced values are checked too.
+        TypeError: If an array holds floats. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.right_shift(-8, [1, 32])
+        Array([-4, -1], dtype=int32)
     """
     return x >> y
 

@@ -15,13 +15,27 @@ from jaxops.core.values import loses_digits
 
 @op(family="math", arrays="x", linear="x", nd4j="cast", tensorflow="Cast", onnx="Cast")
 def astype(x: ArrayLike, dtype: DTypeLike) -> Array:
-    """Convert `x` to `dtype`. A gradient flows only between floats.
+    """Convert `x` to another dtype.
 
-    A float that becomes an integer is truncated and saturates, with NaN giving 0. An integer that
-    is narrowed wraps.
+    A float that becomes an integer is truncated and saturates, and NaN gives 0. An integer that is
+    narrowed wraps.
 
-    >>> jo.astype([1.9, -1.9, 300], np.int8)
-    Array([  1,  -1, 127], dtype=int8)
+    Args:
+        x: An array of any shape.
+        dtype: The new dtype.
+
+    Returns:
+        An array in the shape of `x`.
+
+    Gradient:
+        The cotangent, converted back. It flows only between floats.
+
+    Raises:
+        TypeError: If `dtype` is not a dtype.
+
+    Examples:
+        >>> jo.astype([1.9, -1.9, 300], np.int8)
+        Array([  1,  -1, 127], dtype=int8)
     """
     return x.astype(dtype)
 
@@ -58,10 +72,26 @@ def as_summed(total: Array, terms: Any) -> Array:
 
 @op(family="math", arrays="x", differentiable=(), nd4j="bitcast", tensorflow="Bitcast")
 def bitcast(x: ArrayLike, dtype: DTypeLike) -> Array:
-    """Read the bits of `x` as `dtype`. A narrower type adds a last axis, and a wider consumes it.
+    """Read the bits of `x` as another dtype.
 
-    >>> jo.bitcast(np.float32(1), np.uint8)
-    Array([  0,   0, 128,  63], dtype=uint8)
+    Args:
+        x: An array of any shape.
+        dtype: The new dtype.
+
+    Returns:
+        An array in the shape of `x`. A narrower dtype adds a last axis, and a wider one consumes
+        it.
+
+    Gradient:
+        None.
+
+    Raises:
+        ValueError: If the last axis does not hold the bits of one wider element.
+        TypeError: If an array is complex, or `dtype` has 64 bits while `jax_enable_x64` is off.
+
+    Examples:
+        >>> jo.bitcast(np.float32(1), np.uint8)
+        Array([  0,   0, 128,  63], dtype=uint8)
     """
     if jax.dtypes.canonicalize_dtype(dtype) != jnp.dtype(dtype):
         raise TypeError(f"reading bits as {jnp.dtype(dtype)} needs jax_enable_x64")

@@ -29,12 +29,27 @@ from jaxops.ops.common.vector_norms import Length, length, length_of_all
     onnx="Clip",
 )
 def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
-    """Raise `x` to `min`, then lower it to `max`. NaN passes through, from any of the three.
+    """Raise `x` to `min`, and then lower it to `max`.
 
-    Where `x` equals a bound, the bound gets the gradient, as in ND4J.
+    Args:
+        x: An array of any shape.
+        min: The lower bound, which broadcasts with `x`, or `None`.
+        max: The upper bound, likewise.
 
-    >>> jo.clip([-2, 0.5, 3], 0, 1)
-    Array([0. , 0.5, 1. ], dtype=float32)
+    Returns:
+        An array of the broadcast shape. A NaN in any of the three passes through.
+
+    Gradient:
+        The cotangent goes to whichever was taken. Where `x` equals a bound, the bound gets it.
+
+    Raises:
+        ValueError: If an integer does not fit the promoted dtype.
+        TypeError: If an array is complex. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.clip([-2, 0.5, 3], 0, 1)
+        Array([0. , 0.5, 1. ], dtype=float32)
     """
     extremes.require_order(x, min, max)
     x = x if min is None else extremes.larger(min, x)
@@ -61,12 +76,27 @@ def _bounds_fit(x: Array, min: Any, max: Any) -> Requirement | None:
 def clip_by_norm(x: ArrayLike, max_norm: ArrayLike, axis: Axes = None) -> Array:
     """Shrink each vector along `axis` whose length is above `max_norm` to that length.
 
-    The others keep their bits, and their gradient. A vector with an infinity becomes NaN, and a
-    negative `max_norm` is refused.
+    Args:
+        x: An array of any shape.
+        max_norm: The longest Euclidean length to allow.
+        axis: The axis or axes of each vector. `None` takes the whole array as one.
 
-    >>> jo.clip_by_norm([[3e20, 4e20], [0, 0]], 10, 1)
-    Array([[6., 8.],
-           [0., 0.]], dtype=float32)
+    Returns:
+        Floats in the shape of `x`. A shorter vector is unchanged, and one with an infinity becomes
+        NaN.
+
+    Gradient:
+        Both arrays have one. A vector that was not shrunk gets its cotangent unchanged.
+
+    Raises:
+        ValueError: If `max_norm` is negative, or an axis is out of range. Under `jit`, a bad traced
+            value makes a float result NaN instead.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.clip_by_norm([[3e20, 4e20], [0, 0]], 10, 1)
+        Array([[6., 8.],
+               [0., 0.]], dtype=float32)
     """
     return _clipped_by_norm(x, max_norm, axis)[0]
 
@@ -91,12 +121,27 @@ def _clip_by_norm_backward(
 def clip_by_global_norm(
     arrays: Sequence[ArrayLike], max_norm: ArrayLike
 ) -> tuple[list[Array], Array]:
-    """Apply `clip_by_norm` to a list of arrays as if they were one, and give their norm too.
+    """Shrink a list of arrays together, if their joint length is above `max_norm`.
 
-    Each array keeps its dtype, and the norm is at least float32.
+    Args:
+        arrays: A list of arrays of any shapes, such as `jax.tree.leaves(gradients)`.
+        max_norm: The longest Euclidean length to allow, as a scalar.
 
-    >>> jo.clip_by_global_norm([[3.0], [4.0]], 10)
-    ([Array([3.], dtype=float32), Array([4.], dtype=float32)], Array(5., dtype=float32))
+    Returns:
+        The list of clipped arrays, each in its own dtype, and their length before clipping, in at
+        least float32.
+
+    Gradient:
+        That of `clip_by_norm`, as if the arrays were one vector.
+
+    Raises:
+        ValueError: If `max_norm` is negative, or is not a scalar. Under `jit`, a bad traced value
+            makes a float result NaN instead.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.clip_by_global_norm([[3.0], [4.0]], 10)
+        ([Array([3.], dtype=float32), Array([4.], dtype=float32)], Array(5., dtype=float32))
     """
     return _clipped_together(arrays, max_norm)[0]
 

@@ -15,8 +15,21 @@ from jaxops.ops.common.overflow import exp_in_halves
 def negative(x: ArrayLike) -> Array:
     """Return `-x`.
 
-    >>> jo.negative([1, -2])
-    Array([-1,  2], dtype=int32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        `-g`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.negative([1, -2])
+        Array([-1,  2], dtype=int32)
     """
     return -x
 
@@ -28,10 +41,23 @@ def _negative_backward(g: Array) -> Array:
 
 @op(family="math", nd4j="abs", tensorflow="Abs", onnx="Abs")
 def abs(x: ArrayLike) -> Array:
-    """Return the magnitude of `x`. The gradient at 0 is 0.
+    """Return the magnitude of `x`.
 
-    >>> jo.abs([1, -2])
-    Array([1, 2], dtype=int32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array in the shape of `x`. It is real if `x` is complex.
+
+    Gradient:
+        `g * sign(x)`, which is 0 at 0.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.abs([1, -2])
+        Array([1, 2], dtype=int32)
     """
     return jnp.abs(x)
 
@@ -45,8 +71,21 @@ def _abs_backward(g: Array, x: Array) -> Array:
 def square(x: ArrayLike) -> Array:
     """Return `x * x`.
 
-    >>> jo.square([1, -2])
-    Array([1, 4], dtype=int32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        `2 * g * x`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.square([1, -2])
+        Array([1, 4], dtype=int32)
     """
     return jnp.square(x)
 
@@ -59,10 +98,23 @@ def _square_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="sqrt", tensorflow="Sqrt", onnx="Sqrt")
 def sqrt(x: ArrayLike) -> Array:
-    """Return the square root of `x`. The gradient at 0 is infinite, and below 0 all is NaN.
+    """Return the square root of `x`.
 
-    >>> jo.sqrt([4, 9])
-    Array([2., 3.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are NaN below 0.
+
+    Gradient:
+        `g / (2 * sqrt(x))`, which is infinite at 0.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.sqrt([4, 9])
+        Array([2., 3.], dtype=float32)
     """
     return jnp.sqrt(x)
 
@@ -74,10 +126,23 @@ def _sqrt_backward(g: Array, out: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="rsqrt", tensorflow="Rsqrt")
 def rsqrt(x: ArrayLike) -> Array:
-    """Return `1 / sqrt(x)`. At 0 the value and the gradient are infinite.
+    """Return `1 / sqrt(x)`.
 
-    >>> jo.rsqrt([4, 16])
-    Array([0.5 , 0.25], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are infinite at 0 and NaN below it.
+
+    Gradient:
+        `-g / (2 * x ** 1.5)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.rsqrt([4, 16])
+        Array([0.5 , 0.25], dtype=float32)
     """
     return lax.rsqrt(as_float(x))
 
@@ -95,10 +160,23 @@ def _rsqrt_backward(g: Array, out: Array) -> Array:
     onnx="Reciprocal",
 )
 def reciprocal(x: ArrayLike) -> Array:
-    """Return `1 / x`, as floats. At 0 the value and the gradient are infinite.
+    """Return `1 / x`.
 
-    >>> jo.reciprocal([2, 4])
-    Array([0.5 , 0.25], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are infinite at 0.
+
+    Gradient:
+        `-g / x**2`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.reciprocal([2, 4])
+        Array([0.5 , 0.25], dtype=float32)
     """
     return 1 / x
 
@@ -112,8 +190,21 @@ def _reciprocal_backward(g: Array, out: Array) -> Array:
 def exp(x: ArrayLike) -> Array:
     """Return e to the power `x`.
 
-    >>> jo.exp([0])
-    Array([1.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * exp(x)`. It is finite wherever that product is, even if `exp(x)` alone overflows.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.exp([0])
+        Array([1.], dtype=float32)
     """
     return jnp.exp(x)
 
@@ -122,8 +213,21 @@ def exp(x: ArrayLike) -> Array:
 def expm1(x: ArrayLike) -> Array:
     """Return `exp(x) - 1`, accurately for a small `x`.
 
-    >>> jo.expm1([1e-20])
-    Array([1.e-20], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * exp(x)`. It is finite wherever that product is, even if `exp(x)` alone overflows.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.expm1([1e-20])
+        Array([1.e-20], dtype=float32)
     """
     return jnp.expm1(x)
 
@@ -137,10 +241,23 @@ def _exp_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="log", tensorflow="Log", onnx="Log")
 def log(x: ArrayLike) -> Array:
-    """Return the natural logarithm of `x`. The gradient is `1 / x`, and so infinite at 0.
+    """Return the natural logarithm of `x`.
 
-    >>> jo.log([1])
-    Array([0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are `-inf` at 0 and NaN below it.
+
+    Gradient:
+        `g / x`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.log([1])
+        Array([0.], dtype=float32)
     """
     return jnp.log(x)
 
@@ -152,10 +269,23 @@ def _log_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="log1p", tensorflow="Log1p")
 def log1p(x: ArrayLike) -> Array:
-    """Return `log(1 + x)`, accurately for a small `x`. The gradient at -1 is infinite.
+    """Return `log(1 + x)`, accurately for a small `x`.
 
-    >>> jo.log1p([1e-20])
-    Array([1.e-20], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are `-inf` at -1 and NaN below it.
+
+    Gradient:
+        `g / (1 + x)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.log1p([1e-20])
+        Array([1.e-20], dtype=float32)
     """
     return jnp.log1p(x)
 
@@ -169,8 +299,21 @@ def _log1p_backward(g: Array, x: Array) -> Array:
 def erf(x: ArrayLike) -> Array:
     """Return the error function of `x`.
 
-    >>> jo.erf([0, np.inf])
-    Array([0., 1.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * 2 / sqrt(pi) * exp(-x**2)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.erf([0, np.inf])
+        Array([0., 1.], dtype=float32)
     """
     return rounded_into(lax.erf(as_float(x)), -1, 1)
 
@@ -186,8 +329,21 @@ def _erf_backward(g: Array, x: Array) -> Array:
 def erfc(x: ArrayLike) -> Array:
     """Return `1 - erf(x)`, accurately for a large `x`.
 
-    >>> jo.get_op("erfc")([0, np.inf])
-    Array([1., 0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `-g * 2 / sqrt(pi) * exp(-x**2)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.get_op("erfc")([0, np.inf])
+        Array([1., 0.], dtype=float32)
     """
     return lax.erfc(as_float(x))
 

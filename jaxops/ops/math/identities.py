@@ -22,8 +22,21 @@ from jaxops.core.types import ArrayLike
 def identity(x: ArrayLike) -> Array:
     """Return `x`.
 
-    >>> jo.get_op("identity")([1, 2])
-    Array([1, 2], dtype=int32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The cotangent.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.get_op("identity")([1, 2])
+        Array([1, 2], dtype=int32)
     """
     return x
 
@@ -38,8 +51,21 @@ def identity(x: ArrayLike) -> Array:
 def stop_gradient(x: ArrayLike) -> Array:
     """Return `x` as a constant, through which no derivative flows.
 
-    >>> float(jax.grad(lambda x: x * jo.stop_gradient(x))(3.0))
-    3.0
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Zero, in both modes.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> float(jax.grad(lambda x: x * jo.stop_gradient(x))(3.0))
+        3.0
     """
     return x
 
@@ -53,13 +79,30 @@ def stop_gradient(x: ArrayLike) -> Array:
     tensorflow="Assert",
 )
 def ensure(condition: ArrayLike, x: ArrayLike = 0.0, *, message: str = "") -> Array:
-    """Return `x`, provided that all of `condition` holds. Otherwise it is a bad value.
+    """Return `x`, provided that all of `condition` holds.
 
-    Under `jit` the check goes with the result, so use the result in place of `x`.
+    Use it to check your own traced values as the ops check theirs. Under `jit` the check is tied to
+    the result, so use the result in place of `x`.
 
-    >>> jo.ensure([True, False], 5.0, message="the rate must be positive")
-    Traceback (most recent call last):
-    ValueError: ensure: condition[1] is False: the rate must be positive
+    Args:
+        condition: Booleans of any shape.
+        x: An array of any shape.
+        message: Text to add to the error.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        `x` gets the cotangent.
+
+    Raises:
+        ValueError: If an element of `condition` is false. Under `jit`, a bad traced value makes a
+            float result NaN instead.
+
+    Examples:
+        >>> jo.ensure([True, False], 5.0, message="the rate must be positive")
+        Traceback (most recent call last):
+        ValueError: ensure: condition[1] is False: the rate must be positive
     """
     return x
 

@@ -23,8 +23,23 @@ from jaxops.ops.common.comparing import comparable
 def equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x == y`. NaN equals nothing, and 0.0 equals -0.0.
 
-    >>> jo.equal([1, 2], 2)
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`. Integers are compared by their exact values, whatever
+            the other dtype is.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.equal([1, 2], 2)
+        Array([False,  True], dtype=bool)
     """
     x, y = comparable(x, y)
     return x == y
@@ -41,8 +56,23 @@ def equal(x: ArrayLike, y: ArrayLike) -> Array:
 def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x != y`, which is true for NaN.
 
-    >>> jo.not_equal([1, 2], 2)
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`. Integers are compared by their exact values, whatever
+            the other dtype is.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.not_equal([1, 2], 2)
+        Array([ True, False], dtype=bool)
     """
     x, y = comparable(x, y)
     return x != y
@@ -60,8 +90,23 @@ def not_equal(x: ArrayLike, y: ArrayLike) -> Array:
 def greater(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x > y`, which is false for NaN.
 
-    >>> jo.greater([2, 3], 2)
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`. Integers are compared by their exact values, whatever
+            the other dtype is.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.greater([2, 3], 2)
+        Array([False,  True], dtype=bool)
     """
     x, y = comparable(x, y)
     return x > y
@@ -79,8 +124,23 @@ def greater(x: ArrayLike, y: ArrayLike) -> Array:
 def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x >= y`, which is false for NaN.
 
-    >>> jo.greater_equal([1, 2], 2)
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`. Integers are compared by their exact values, whatever
+            the other dtype is.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.greater_equal([1, 2], 2)
+        Array([False,  True], dtype=bool)
     """
     x, y = comparable(x, y)
     return x >= y
@@ -98,8 +158,23 @@ def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
 def less(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x < y`, which is false for NaN.
 
-    >>> jo.less([1, 2], 2)
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`. Integers are compared by their exact values, whatever
+            the other dtype is.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.less([1, 2], 2)
+        Array([ True, False], dtype=bool)
     """
     x, y = comparable(x, y)
     return x < y
@@ -117,8 +192,23 @@ def less(x: ArrayLike, y: ArrayLike) -> Array:
 def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
     """Return `x <= y`, which is false for NaN.
 
-    >>> jo.less_equal([2, 3], 2)
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`. Integers are compared by their exact values, whatever
+            the other dtype is.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.less_equal([2, 3], 2)
+        Array([ True, False], dtype=bool)
     """
     x, y = comparable(x, y)
     return x <= y
@@ -136,8 +226,22 @@ def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
 def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where both `x` and `y` are nonzero.
 
-    >>> jo.logical_and([True, False], True)
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.logical_and([True, False], True)
+        Array([ True, False], dtype=bool)
     """
     return jnp.logical_and(x, y)
 
@@ -154,8 +258,22 @@ def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
 def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where `x` or `y` is nonzero.
 
-    >>> jo.logical_or([True, False], False)
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.logical_or([True, False], False)
+        Array([ True, False], dtype=bool)
     """
     return jnp.logical_or(x, y)
 
@@ -164,8 +282,22 @@ def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
 def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """Say where just one of `x` and `y` is nonzero.
 
-    >>> jo.logical_xor([True, False], True)
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        Booleans of the broadcast shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If the shapes do not broadcast. As in `jnp`, that can also be a `ValueError`.
+
+    Examples:
+        >>> jo.logical_xor([True, False], True)
+        Array([False,  True], dtype=bool)
     """
     return jnp.logical_xor(x, y)
 
@@ -182,8 +314,21 @@ def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
 def logical_not(x: ArrayLike) -> Array:
     """Say where `x` is zero.
 
-    >>> jo.logical_not([True, False])
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.logical_not([True, False])
+        Array([False,  True], dtype=bool)
     """
     return jnp.logical_not(x)
 
@@ -199,8 +344,21 @@ def logical_not(x: ArrayLike) -> Array:
 def isfinite(x: ArrayLike) -> Array:
     """Say where `x` is neither infinite nor NaN.
 
-    >>> jo.isfinite([1.0, np.inf])
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.isfinite([1.0, np.inf])
+        Array([ True, False], dtype=bool)
     """
     return jnp.isfinite(x)
 
@@ -216,8 +374,21 @@ def isfinite(x: ArrayLike) -> Array:
 def isnan(x: ArrayLike) -> Array:
     """Say where `x` is NaN.
 
-    >>> jo.isnan([np.nan, np.inf])
-    Array([ True, False], dtype=bool)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.isnan([np.nan, np.inf])
+        Array([ True, False], dtype=bool)
     """
     return jnp.isnan(x)
 
@@ -234,7 +405,20 @@ def isnan(x: ArrayLike) -> Array:
 def isinf(x: ArrayLike) -> Array:
     """Say where `x` is infinite, of either sign.
 
-    >>> jo.isinf([np.nan, -np.inf])
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Booleans in the shape of `x`.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.isinf([np.nan, -np.inf])
+        Array([False,  True], dtype=bool)
     """
     return jnp.isinf(x)

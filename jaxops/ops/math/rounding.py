@@ -12,8 +12,21 @@ from jaxops.core.types import Arguments, ArrayLike, Spec
 def floor(x: ArrayLike) -> Array:
     """Return the largest whole number that is not above `x`.
 
-    >>> jo.floor([-1.5, 1.5])
-    Array([-2.,  1.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Zero, at the jumps too.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.floor([-1.5, 1.5])
+        Array([-2.,  1.], dtype=float32)
     """
     return jnp.floor(x)
 
@@ -22,8 +35,21 @@ def floor(x: ArrayLike) -> Array:
 def ceil(x: ArrayLike) -> Array:
     """Return the smallest whole number that is not below `x`.
 
-    >>> jo.ceil([-1.5, 1.5])
-    Array([-1.,  2.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Zero, at the jumps too.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.ceil([-1.5, 1.5])
+        Array([-1.,  2.], dtype=float32)
     """
     return jnp.ceil(x)
 
@@ -39,8 +65,21 @@ def ceil(x: ArrayLike) -> Array:
 def round(x: ArrayLike) -> Array:
     """Return the nearest whole number. A half goes to the even one.
 
-    >>> jo.round([0.5, 1.5, 2.5])
-    Array([0., 2., 2.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Zero, at the jumps too.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.round([0.5, 1.5, 2.5])
+        Array([0., 2., 2.], dtype=float32)
     """
     return jnp.rint(x) if is_inexact(x) else x
 
@@ -49,8 +88,21 @@ def round(x: ArrayLike) -> Array:
 def sign(x: ArrayLike) -> Array:
     """Return -1, 0 or 1 by the sign of `x`, or NaN for NaN.
 
-    >>> jo.sign([-3, 0, np.nan])
-    Array([-1.,  0., nan], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Zero, at the jumps too.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.sign([-3, 0, np.nan])
+        Array([-1.,  0., nan], dtype=float32)
     """
     return x if x.dtype == bool else jnp.sign(x)
 

@@ -22,10 +22,23 @@ BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6
 
 @op(family="math", upcast=True, nd4j="lgamma", tensorflow="Lgamma")
 def gammaln(x: ArrayLike) -> Array:
-    """Return the logarithm of the magnitude of the gamma function, which is `inf` at its poles.
+    """Return the logarithm of the magnitude of the gamma function.
 
-    >>> jo.gammaln([0, 5]).round(3)
-    Array([  inf, 3.178...], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are `inf` at 0 and at the negative integers.
+
+    Gradient:
+        `g * digamma(x)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.gammaln([0, 5]).round(3)
+        Array([  inf, 3.178...], dtype=float32)
     """
     x = real_float("x", x)
     return jnp.where((x == 1) | (x == 2), 0, lax.lgamma(x))
@@ -38,10 +51,23 @@ def _gammaln_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="digamma", tensorflow="Digamma")
 def digamma(x: ArrayLike) -> Array:
-    """Return the derivative of `gammaln`. At a pole it is NaN, but for `-inf` at 0.
+    """Return the derivative of `gammaln`.
 
-    >>> jo.digamma([0, 1]).round(3)
-    Array([  -inf, -0.577...], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are `-inf` at 0 and NaN at the negative integers.
+
+    Gradient:
+        `g * polygamma(1, x)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.digamma([0, 1]).round(3)
+        Array([  -inf, -0.577...], dtype=float32)
     """
     x = real_float("x", x)
     # Near 0, a step of the recurrence keeps the digits that XLA's reflection would lose.
@@ -56,10 +82,26 @@ def _digamma_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", differentiable="x", upcast=True, nd4j="polygamma", tensorflow="Polygamma")
 def polygamma(n: ArrayLike, x: ArrayLike) -> Array:
-    """Return the `n`-th derivative of `digamma`. An `n` that is not a count is refused.
+    """Return the `n`-th derivative of `digamma`.
 
-    >>> jo.polygamma(1, [1, -20.5]).round(3)
-    Array([1.645..., 9.822...], dtype=float32)
+    Args:
+        n: Whole numbers from 0, which broadcast with `x`.
+        x: An array of any shape.
+
+    Returns:
+        Floats of the broadcast shape, which are NaN outside the function's domain.
+
+    Gradient:
+        `x` gets `g * polygamma(n + 1, x)`. `n` has none.
+
+    Raises:
+        ValueError: If the shapes do not broadcast, or `n` is negative or fractional. Under `jit`, a
+            bad traced value makes a float result NaN instead.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.polygamma(1, [1, -20.5]).round(3)
+        Array([1.645..., 9.822...], dtype=float32)
     """
     n, x = _alike(n=n, x=x)
     s = jnp.maximum(n, 1) + 1
@@ -94,12 +136,25 @@ def _first_order(shape: Shape, dtype: np.dtype[Any]) -> tuple[np.ndarray, np.nda
 
 @op(family="math", upcast=True, nd4j="zeta", tensorflow="Zeta")
 def zeta(s: ArrayLike, q: ArrayLike) -> Array:
-    """Return Hurwitz's function, the sum of `(q + k) ** -s` over all `k` from 0, for `s >= 1`.
+    """Return Hurwitz's zeta function, the sum of `(q + k) ** -s` over all `k` from 0.
 
-    `q` may be negative if `s` is whole, but `s` then has no gradient, which is NaN.
+    Args:
+        s: The exponents, which are at least 1.
+        q: The offsets, which broadcast with `s`. They may be negative where `s` is whole.
 
-    >>> jo.zeta(2, [1, 0]).round(3)
-    Array([1.645...,   inf], dtype=float32)
+    Returns:
+        Floats of the broadcast shape, which are NaN outside the function's domain.
+
+    Gradient:
+        Both arrays have one. Where `q` is negative, that of `s` is NaN.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.zeta(2, [1, 0]).round(3)
+        Array([1.645...,   inf], dtype=float32)
     """
     s, q = _alike(s=s, q=q)
 
@@ -145,10 +200,25 @@ def _series(s: Array, q: Array, unit: Any) -> tuple[Array, Array]:
 
 @op(family="math", upcast=True, nd4j="igamma", tensorflow="Igamma")
 def gammainc(a: ArrayLike, x: ArrayLike) -> Array:
-    """Return the chance that a gamma variable of shape `a` is below `x`. Both have a gradient.
+    """Return the regularised lower incomplete gamma function, which is the gamma CDF.
 
-    >>> jo.gammainc(2, [1, 40]).round(3)
-    Array([0.264..., 1.   ...], dtype=float32)
+    Args:
+        a: The positive shape parameters.
+        x: Numbers from 0, which broadcast with `a`.
+
+    Returns:
+        Floats of the broadcast shape, which are NaN outside the function's domain.
+
+    Gradient:
+        Both arrays have one.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.gammainc(2, [1, 40]).round(3)
+        Array([0.264..., 1.   ...], dtype=float32)
     """
     return incomplete.gamma_tails(*_alike(a=a, x=x)).lower
 
@@ -163,8 +233,23 @@ def _gammainc_backward(g: Array, a: Array, x: Array) -> tuple[Array, Array]:
 def gammaincc(a: ArrayLike, x: ArrayLike) -> Array:
     """Return `1 - gammainc(a, x)`, accurately for a large `x`.
 
-    >>> f"{jo.gammaincc(2, 40):.3e}"
-    '1.742e-16'
+    Args:
+        a: The positive shape parameters.
+        x: Numbers from 0, which broadcast with `a`.
+
+    Returns:
+        Floats of the broadcast shape, which are NaN outside the function's domain.
+
+    Gradient:
+        Both arrays have one.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> f"{jo.gammaincc(2, 40):.3e}"
+        '1.742e-16'
     """
     return incomplete.gamma_tails(*_alike(a=a, x=x)).upper
 
@@ -176,10 +261,26 @@ def _gammaincc_backward(g: Array, a: Array, x: Array) -> tuple[Array, Array]:
 
 @op(family="math", upcast=True, nd4j="betainc", tensorflow="Betainc")
 def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> Array:
-    """Return the chance that a beta variable is below `x`. All three have a gradient.
+    """Return the regularised incomplete beta function, which is the beta CDF.
 
-    >>> jo.betainc(2, 2, [0, 0.5, 1]).round(3)
-    Array([0. , 0.5, 1. ], dtype=float32)
+    Args:
+        a: The first shape parameters, which are positive.
+        b: The second, likewise.
+        x: Numbers from 0 to 1. All three arrays broadcast.
+
+    Returns:
+        Floats of the broadcast shape, which are NaN outside the function's domain.
+
+    Gradient:
+        All three arrays have one.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.betainc(2, 2, [0, 0.5, 1]).round(3)
+        Array([0. , 0.5, 1. ], dtype=float32)
     """
     return incomplete.beta_tails(*_alike(a=a, b=b, x=x)).lower
 
@@ -198,10 +299,25 @@ def _in_the_middle(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
 
 @op(family="math", upcast=True, linear="x")
 def xlogy(x: ArrayLike, y: ArrayLike) -> Array:
-    """Return `x * log(y)`. Where `x` is 0, so are the value and the gradient for `y`.
+    """Return `x * log(y)`, which is 0 where `x` is 0.
 
-    >>> jo.xlogy([0, 2], [0, 1])
-    Array([0., 0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+
+    Returns:
+        Floats of the broadcast shape, which are NaN outside the function's domain.
+
+    Gradient:
+        `x` gets `g * log(y)`. `y` gets `g * x / y`, or 0 where `x` is 0.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.xlogy([0, 2], [0, 1])
+        Array([0., 0.], dtype=float32)
     """
     x, y = _alike(x=x, y=y)
     return jnp.where((x == 0) & (y == y), 0, x * jnp.log(y))

@@ -16,8 +16,21 @@ from jaxops.ops.common.overflow import is_huge, quotient, times
 def sin(x: ArrayLike) -> Array:
     """Return the sine of `x`.
 
-    >>> jo.sin([0, np.pi / 2])
-    Array([0., 1.], dtype=float32)
+    Args:
+        x: Angles in radians, of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * cos(x)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.sin([0, np.pi / 2])
+        Array([0., 1.], dtype=float32)
     """
     return jnp.sin(x)
 
@@ -31,8 +44,21 @@ def _sin_backward(g: Array, x: Array) -> Array:
 def cos(x: ArrayLike) -> Array:
     """Return the cosine of `x`.
 
-    >>> jo.cos([0, np.pi])
-    Array([ 1., -1.], dtype=float32)
+    Args:
+        x: Angles in radians, of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `-g * sin(x)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.cos([0, np.pi])
+        Array([ 1., -1.], dtype=float32)
     """
     return jnp.cos(x)
 
@@ -46,8 +72,21 @@ def _cos_backward(g: Array, x: Array) -> Array:
 def tan(x: ArrayLike) -> Array:
     """Return the tangent of `x`.
 
-    >>> jo.tan([0])
-    Array([0.], dtype=float32)
+    Args:
+        x: Angles in radians, of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * (1 + tan(x)**2)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.tan([0])
+        Array([0.], dtype=float32)
     """
     return jnp.tan(x)
 
@@ -59,10 +98,23 @@ def _tan_backward(g: Array, out: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="asin", tensorflow="Asin", onnx="Asin")
 def asin(x: ArrayLike) -> Array:
-    """Return the angle whose sine is the real `x`. At 1 and -1 the gradient is infinite.
+    """Return the angle whose sine is `x`, in radians.
 
-    >>> jo.asin([0, 2])
-    Array([ 0., nan], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are NaN outside -1 to 1.
+
+    Gradient:
+        `g / sqrt(1 - x**2)`, which is infinite at 1 and -1.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.asin([0, 2])
+        Array([ 0., nan], dtype=float32)
     """
     return jnp.asin(real_float("x", x))
 
@@ -74,10 +126,23 @@ def _asin_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="acos", tensorflow="Acos", onnx="Acos")
 def acos(x: ArrayLike) -> Array:
-    """Return the angle whose cosine is the real `x`. At 1 and -1 the gradient is infinite.
+    """Return the angle whose cosine is `x`, in radians.
 
-    >>> jo.acos([1, 2])
-    Array([ 0., nan], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are NaN outside -1 to 1.
+
+    Gradient:
+        `-g / sqrt(1 - x**2)`, which is infinite at 1 and -1.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.acos([1, 2])
+        Array([ 0., nan], dtype=float32)
     """
     return jnp.acos(real_float("x", x))
 
@@ -89,10 +154,23 @@ def _acos_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="atan", tensorflow="Atan", onnx="Atan")
 def atan(x: ArrayLike) -> Array:
-    """Return the angle whose tangent is the real `x`.
+    """Return the angle whose tangent is `x`, in radians.
 
-    >>> jo.atan([0, np.inf])
-    Array([0.       , 1.5707964], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g / (1 + x**2)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.atan([0, np.inf])
+        Array([0.       , 1.5707964], dtype=float32)
     """
     return jnp.atan(real_float("x", x))
 
@@ -107,10 +185,24 @@ def _atan_backward(g: Array, x: Array) -> Array:
 def atan2(y: ArrayLike, x: ArrayLike) -> Array:
     """Return the angle of the point `(x, y)`, from -pi to pi.
 
-    The gradient is 0 at the origin, and where either is infinite.
+    Args:
+        y: An array of any shape.
+        x: An array that broadcasts with `y`.
 
-    >>> jo.atan2([0, 1], -1)
-    Array([3.1415927, 2.3561945], dtype=float32)
+    Returns:
+        Floats of the broadcast shape.
+
+    Gradient:
+        `y` gets `g * x / (x**2 + y**2)`, and `x` gets `-g * y / (x**2 + y**2)`. Both are 0 at the
+        origin, and where either coordinate is infinite.
+
+    Raises:
+        ValueError: If the shapes do not broadcast.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.atan2([0, 1], -1)
+        Array([3.1415927, 2.3561945], dtype=float32)
     """
     if jnp.iscomplexobj(x) or jnp.iscomplexobj(y):
         raise TypeError("takes real coordinates")
@@ -133,8 +225,21 @@ def _atan2_backward(g: Array, y: Array, x: Array) -> tuple[Array, Array]:
 def sinh(x: ArrayLike) -> Array:
     """Return the hyperbolic sine of `x`.
 
-    >>> jo.sinh([0, -np.inf])
-    Array([  0., -inf], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * cosh(x)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.sinh([0, -np.inf])
+        Array([  0., -inf], dtype=float32)
     """
     return jnp.sinh(x)
 
@@ -149,8 +254,21 @@ def _sinh_backward(g: Array, x: Array) -> Array:
 def cosh(x: ArrayLike) -> Array:
     """Return the hyperbolic cosine of `x`.
 
-    >>> jo.cosh([0, -np.inf])
-    Array([ 1., inf], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * sinh(x)`.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.cosh([0, -np.inf])
+        Array([ 1., inf], dtype=float32)
     """
     return jnp.cosh(x)
 
@@ -164,10 +282,23 @@ def _cosh_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="asinh", tensorflow="Asinh", onnx="Asinh")
 def asinh(x: ArrayLike) -> Array:
-    """Return the inverse of `sinh`, for a real `x`.
+    """Return the inverse hyperbolic sine of `x`.
 
-    >>> jo.asinh([0])
-    Array([0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g / sqrt(x**2 + 1)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.asinh([0])
+        Array([0.], dtype=float32)
     """
     return jnp.asinh(real_float("x", x))
 
@@ -180,10 +311,23 @@ def _asinh_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="acosh", tensorflow="Acosh", onnx="Acosh")
 def acosh(x: ArrayLike) -> Array:
-    """Return the inverse of `cosh`, for a real `x` from 1, where the gradient is infinite.
+    """Return the inverse hyperbolic cosine of `x`.
 
-    >>> jo.acosh([1, 0])
-    Array([ 0., nan], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are NaN below 1.
+
+    Gradient:
+        `g / sqrt(x**2 - 1)`, which is infinite at 1.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.acosh([1, 0])
+        Array([ 0., nan], dtype=float32)
     """
     return jnp.acosh(real_float("x", x))
 
@@ -195,10 +339,23 @@ def _acosh_backward(g: Array, x: Array) -> Array:
 
 @op(family="math", upcast=True, nd4j="atanh", tensorflow="Atanh", onnx="Atanh")
 def atanh(x: ArrayLike) -> Array:
-    """Return the inverse of `tanh`, for a real `x`. At 1 and -1 all is infinite.
+    """Return the inverse hyperbolic tangent of `x`.
 
-    >>> jo.atanh([0, 1])
-    Array([ 0., inf], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`, which are infinite at 1 and -1, and NaN beyond them.
+
+    Gradient:
+        `g / (1 - x**2)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.atanh([0, 1])
+        Array([ 0., inf], dtype=float32)
     """
     return jnp.atanh(real_float("x", x))
 

@@ -17,10 +17,24 @@ GELU_CUBIC = 0.044715 * GELU_LINEAR
 
 @op(family="nn", upcast=True, nd4j="sigmoid", tensorflow="Sigmoid", onnx="Sigmoid")
 def sigmoid(x: ArrayLike) -> Array:
-    """Return `1 / (1 + exp(-x))`. The gradient keeps its digits where that rounds to 0 or 1.
+    """Return `1 / (1 + exp(-x))`.
 
-    >>> jo.sigmoid([0, np.inf])
-    Array([0.5, 1. ], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * sigmoid(x) * sigmoid(-x)`. It is found from `x`, so it stays accurate where the result
+        rounds to 1.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.sigmoid([0, np.inf])
+        Array([0.5, 1. ], dtype=float32)
     """
     return lax.logistic(as_float(x))
 
@@ -33,10 +47,24 @@ def _sigmoid_backward(g: Array, x: Array) -> Array:
 
 @op(family="nn", upcast=True, nd4j="tanh", tensorflow="Tanh", onnx="Tanh")
 def tanh(x: ArrayLike) -> Array:
-    """Return the hyperbolic tangent of `x`. The gradient keeps its digits near 1 and -1.
+    """Return the hyperbolic tangent of `x`.
 
-    >>> jo.tanh([0, np.inf])
-    Array([0., 1.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g / cosh(x)**2`. It is found from `x`, so it stays accurate where the result rounds to 1 or
+        -1.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.tanh([0, np.inf])
+        Array([0., 1.], dtype=float32)
     """
     return jnp.tanh(x)
 
@@ -62,8 +90,21 @@ def _sech_backward(g: Array, x: Array, out: Array) -> Array:
 def soft_sign(x: ArrayLike) -> Array:
     """Return `x / (1 + abs(x))`.
 
-    >>> jo.soft_sign([-np.inf, 1])
-    Array([-1. ,  0.5], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g / (1 + abs(x))**2`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.soft_sign([-np.inf, 1])
+        Array([-1. ,  0.5], dtype=float32)
     """
     x = _within(real_float("x", x), 2.0**60)
     return x / (1 + abs(x))
@@ -79,8 +120,21 @@ def _soft_sign_backward(g: Array, x: Array) -> Array:
 def softplus(x: ArrayLike) -> Array:
     """Return `log(1 + exp(x))`, with no overflow.
 
-    >>> jo.softplus([-np.inf, 0, 1000])
-    Array([0.000000e+00, 6.931472e-01, 1.000000e+03], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * sigmoid(x)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.softplus([-np.inf, 0, 1000])
+        Array([0.000000e+00, 6.931472e-01, 1.000000e+03], dtype=float32)
     """
     return _softplus(real_float("x", x))
 
@@ -95,8 +149,21 @@ def _softplus_backward(g: Array, x: Array) -> Array:
 def log_sigmoid(x: ArrayLike) -> Array:
     """Return the logarithm of `sigmoid`, which stays finite where that underflows to 0.
 
-    >>> jo.log_sigmoid([-1000, np.inf])
-    Array([-1000.,    -0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * sigmoid(-x)`.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.log_sigmoid([-1000, np.inf])
+        Array([-1000.,    -0.], dtype=float32)
     """
     return -_softplus(-real_float("x", x))
 
@@ -110,8 +177,21 @@ def _log_sigmoid_backward(g: Array, x: Array) -> Array:
 def silu(x: ArrayLike) -> Array:
     """Return `x * sigmoid(x)`, which is also called swish.
 
-    >>> jo.silu([-np.inf, 0, np.inf])
-    Array([-0.,  0., inf], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * sigmoid(x) * (1 + x * sigmoid(-x))`, which stays accurate far below 0.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.silu([-np.inf, 0, np.inf])
+        Array([-0.,  0., inf], dtype=float32)
     """
     x = real_float("x", x)
     return _gated(x, x)
@@ -125,12 +205,24 @@ def _silu_backward(g: Array, x: Array) -> Array:
 
 @op(family="nn", upcast=True, onnx="Gelu")
 def gelu(x: ArrayLike, *, approximate: bool = False) -> Array:
-    """Return `x` times the chance that a standard normal variable is below `x`.
+    """Return the Gaussian error linear unit: `x` times the standard normal CDF of `x`.
 
-    `approximate` takes the form with `tanh`, which is the default of `jax.nn.gelu`.
+    Args:
+        x: An array of any shape.
+        approximate: Whether to use the form with `tanh`, which is the default of `jax.nn.gelu`.
 
-    >>> jo.gelu([-np.inf, 1, np.inf])
-    Array([-0.       ,  0.8413447,        inf], dtype=float32)
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The derivative of the form that was used, which stays accurate far below 0.
+
+    Raises:
+        TypeError: If `x` is complex, or `approximate` is not a boolean.
+
+    Examples:
+        >>> jo.gelu([-np.inf, 1, np.inf])
+        Array([-0.       ,  0.8413447,        inf], dtype=float32)
     """
     x = real_float("x", x)
     if approximate:  # (1 + tanh(u)) / 2 is sigmoid(2 * u), which keeps the digits of the tail
@@ -151,8 +243,21 @@ def _gelu_backward(g: Array, x: Array, approximate: bool) -> Array:
 def mish(x: ArrayLike) -> Array:
     """Return `x * tanh(softplus(x))`.
 
-    >>> jo.mish([-np.inf, 0, np.inf])
-    Array([-0.,  0., inf], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The derivative of that formula, which takes one exponential.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.mish([-np.inf, 0, np.inf])
+        Array([-0.,  0., inf], dtype=float32)
     """
     x = real_float("x", x)
     first, a, b, divisor = _mish_terms(x)

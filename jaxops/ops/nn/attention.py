@@ -52,21 +52,23 @@ def attention(
 ) -> Array:
     """Return `softmax(scale * query @ key.T + bias) @ value`, for each head.
 
-    The arrays are `[batch, length, heads, depth]`, or all lack the batch. With fewer heads than
-    `query`, each of `key` and `value` serves a run of them.
-
     A query sees the keys that no option hides, and gives zeros if it sees none. A NaN or an
     infinity passes only between a query and the keys and values that it sees, in the result and in
     the gradients. On a GPU or TPU, if any option hides keys, a query that sees such a value gives
     NaN throughout.
 
     Args:
-        mask: Booleans that broadcast to `[batch, heads, queries, keys]`, true for a key in sight.
-        bias: Broadcasts likewise, and is added to the scores. `-inf` hides a key.
-        scale: By default `depth ** -0.5`.
+        query: `[batch, queries, heads, depth]`. The three arrays may all lack the batch.
+        key: `[batch, keys, key_heads, depth]`. With fewer heads than `query`, each serves a run of
+            the query's heads.
+        value: `[batch, keys, key_heads, value_depth]`.
+        mask: Booleans that broadcast to `[batch, heads, queries, keys]`, true for a key that is
+            seen.
+        bias: Floats that broadcast likewise, and are added to the scores. `-inf` hides a key.
+        scale: A scalar; by default `depth ** -0.5`.
         is_causal: Hide the keys after each query. With `True`, the first query stands at the first
-            key. With `"end"`, as for a cache, the last query stands at the last key, which is the
-            last within `key_lengths`.
+            key. With `"end"`, as for a cache, the last query stands at the last key within
+            `key_lengths`.
         key_lengths: `[batch]`. The keys past these are hidden.
         segment_ids: `[batch, length]` integers. A query sees only the keys with its own id.
         window: How many keys a query sees `(before, after)` its own. `None` is all on that side.
@@ -74,9 +76,23 @@ def attention(
         dropout_mask: Booleans that broadcast like `mask`, true for the weights to keep.
         dropout_rate: The kept weights are divided by `1 - dropout_rate`.
 
-    >>> value = jnp.array([2.0, 6.0, 8.0]).reshape(3, 1, 1)
-    >>> jo.attention(0 * value, 0 * value, value, window=(1, 0)).ravel()
-    Array([2., 4., 7.], dtype=float32)
+    Returns:
+        `[batch, queries, heads, value_depth]`.
+
+    Gradient:
+        `query`, `key`, `value`, `bias` and `scale` have one. On a CPU, its memory grows with the
+        length and not with its square. Forward mode and second derivatives hold all the scores.
+
+    Raises:
+        ValueError: If the shapes do not match, a length is out of range, or `dropout_rate` has no
+            mask. Under `jit`, a bad length gives NaN instead.
+        TypeError: If an array is complex, or a mask, `bias`, `segment_ids`, `window` or `is_causal`
+            is of the wrong type.
+
+    Examples:
+        >>> value = jnp.array([2.0, 6.0, 8.0]).reshape(3, 1, 1)
+        >>> jo.attention(0 * value, 0 * value, value, window=(1, 0)).ravel()
+        Array([2., 4., 7.], dtype=float32)
     """
     hiding = mask, bias, is_causal, key_lengths, segment_ids, window
     return _attention(query, key, value, *hiding, scale, softcap, dropout_mask, dropout_rate)[0]

@@ -19,11 +19,27 @@ from jaxops.ops.nn.windows import Layout, channel_axis
     family="nn", upcast="sums", linear="x bias", nd4j="biasadd", tensorflow=("BiasAdd", "BiasAddV1")
 )
 def bias_add(x: ArrayLike, bias: ArrayLike, *, layout: Layout = "NHWC") -> Array:
-    """Add a vector along the channels, which are the last axis or, for `"NCHW"`, the second.
+    """Add a vector along the channels.
 
-    >>> jo.bias_add([[1, 2], [3, 4]], [10, 20])
-    Array([[11, 22],
-           [13, 24]], dtype=int32)
+    Args:
+        x: An array with an axis of channels.
+        bias: `[channels]`.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+
+    Returns:
+        An array in the shape of `x`.
+
+    Gradient:
+        `x` gets the cotangent, and `bias` gets its sum over the other axes, added in at least
+        float32.
+
+    Raises:
+        ValueError: If `bias` does not have an entry for each channel.
+
+    Examples:
+        >>> jo.bias_add([[1, 2], [3, 4]], [10, 20])
+        Array([[11, 22],
+               [13, 24]], dtype=int32)
     """
     axis = channel_axis(layout, x.ndim)
     if not 0 <= axis < x.ndim or bias.shape != (x.shape[axis],):

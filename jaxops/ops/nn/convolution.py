@@ -36,13 +36,36 @@ def conv(
     groups: int = 1,
     precision: Precision = None,
 ) -> Array:
-    """Convolve `x` with a `kernel` of shape `[*window, in / groups, out]`, whatever the layout.
+    """Convolve a batch of signals, images or volumes with a kernel.
 
-    The windows are placed as in `max_pool`, and the padding is zeros. With `groups`, each run of
-    the output channels sees only its run of the input's. `precision` is as in `matmul`.
+    The padding is zeros and, as in every deep learning library, the kernel is not flipped.
 
-    >>> jo.conv(jnp.ones((8, 28, 28, 1)), jnp.ones((5, 5, 1, 20)), 2, padding="SAME").shape
-    (8, 14, 14, 20)
+    Args:
+        x: `[batch, *spatial, channels]`, with 1 to 3 spatial axes.
+        kernel: `[*window, channels / groups, out]`, whatever the layout.
+        strides: The step between windows: one number, or one for each spatial axis.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
+        groups: The channels are split into this many runs, and each run of the output sees only its
+            own run of the input. A depthwise convolution has a group for each channel.
+        precision: As in `jnp.matmul`. It holds for the gradients too.
+
+    Returns:
+        `[batch, *positions, out]`, in the layout of `x`.
+
+    Gradient:
+        `x` gets the `conv_transpose` of the cotangent. `kernel` gets the sum, over the batch and
+        the positions, of each patch times its cotangent.
+
+    Raises:
+        ValueError: If the channels or the ranks do not match, a window does not fit, or an option
+            is out of range or could be read in two ways.
+
+    Examples:
+        >>> jo.conv(jnp.ones((8, 28, 28, 1)), jnp.ones((5, 5, 1, 20)), 2, padding="SAME").shape
+        (8, 14, 14, 20)
     """
     config: Any = strides  # as `prepare` left it
     x, kernel = promoted(x, kernel)
@@ -75,13 +98,37 @@ def conv_transpose(
     groups: int = 1,
     precision: Precision = None,
 ) -> Array:
-    """Apply the transpose of the `conv` that takes an array of `shape` to one like `x`.
+    """Apply the transpose of a convolution, as a layer that upsamples does.
 
-    `kernel` and the options are those of that `conv`, so the kernel is `[*window, out, in]` here.
+    The kernel and the options are those of the `conv` that takes an array of `shape` to one like
+    `x`.
 
-    >>> x, kernel = jnp.ones((8, 14, 14, 20)), jnp.ones((5, 5, 1, 20))
-    >>> jo.conv_transpose(x, kernel, (8, 28, 28, 1), 2, padding="SAME").shape
-    (8, 28, 28, 1)
+    Args:
+        x: `[batch, *spatial, channels]`, with 1 to 3 spatial axes.
+        kernel: `[*window, out / groups, channels]`.
+        shape: The whole shape of the result, with its batch and channels.
+        strides: The step between windows: one number, or one for each spatial axis.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
+        groups: The number of runs that the channels are split into.
+        precision: As in `jnp.matmul`. It holds for the gradients too.
+
+    Returns:
+        An array of that shape, in the layout of `x`.
+
+    Gradient:
+        `x` gets the `conv` of the cotangent, and `kernel` has a gradient too.
+
+    Raises:
+        ValueError: If that convolution would not give the shape of `x`, or an option is out of
+            range.
+
+    Examples:
+        >>> x, kernel = jnp.ones((8, 14, 14, 20)), jnp.ones((5, 5, 1, 20))
+        >>> jo.conv_transpose(x, kernel, (8, 28, 28, 1), 2, padding="SAME").shape
+        (8, 28, 28, 1)
     """
     config: Any = strides  # as `prepare` left it
     x, kernel = promoted(x, kernel)
@@ -109,12 +156,32 @@ def depthwise_conv(
     dilation: Ints = 1,
     precision: Precision = None,
 ) -> Array:
-    """Convolve each channel by itself, with a `kernel` of shape `[*window, in, multiplier]`.
+    """Convolve each channel by itself.
 
-    Output channel `i * multiplier + j` comes from input channel `i`. The options are as in `conv`.
+    Args:
+        x: `[batch, *spatial, channels]`, with 1 to 3 spatial axes.
+        kernel: `[*window, channels, multiplier]`.
+        strides: The step between windows: one number, or one for each spatial axis.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
+        precision: As in `jnp.matmul`. It holds for the gradients too.
 
-    >>> jo.depthwise_conv(jnp.ones((8, 28, 28, 3)), jnp.ones((3, 3, 3, 2))).shape
-    (8, 26, 26, 6)
+    Returns:
+        `[batch, *positions, channels * multiplier]`, in the layout of `x`. Output channel
+        `i * multiplier + j` comes from input channel `i`.
+
+    Gradient:
+        That of `conv` with a group for each channel, for both arrays.
+
+    Raises:
+        ValueError: If the channels or the ranks do not match, a window does not fit, or an option
+            is out of range or could be read in two ways.
+
+    Examples:
+        >>> jo.depthwise_conv(jnp.ones((8, 28, 28, 3)), jnp.ones((3, 3, 3, 2))).shape
+        (8, 26, 26, 6)
     """
     config: Any = strides  # as `prepare` left it
     x, kernel = promoted(x, kernel)

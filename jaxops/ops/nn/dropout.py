@@ -27,11 +27,28 @@ from jaxops.ops.random.arguments import hashed_bits, require_one_key
 def dropout(key: ArrayLike, x: ArrayLike, rate: ArrayLike) -> Array:
     """Zero each element with a chance of `rate`, and divide the rest by `1 - rate`.
 
-    The mask depends only on the JAX `key` and the shape, on any device and under any sharding. It
-    is not `jax.random.bernoulli`'s. A rate outside 0 to 1 is refused. A dropped NaN gives 0.
+    The mask depends only on the key and the shape, on any device and under any sharding. It differs
+    from that of `jax.random.bernoulli`. For inference, leave the call out.
 
-    >>> jo.dropout(jax.random.key(0), jnp.ones(6), 0.5)
-    Array([0., 2., 0., 2., 2., 2.], dtype=float32)
+    Args:
+        key: A JAX random key.
+        x: An array of any shape.
+        rate: A scalar from 0 to 1, which may be traced.
+
+    Returns:
+        Floats in the shape of `x`. A dropped element is 0, even if it was NaN.
+
+    Gradient:
+        The cotangent is masked and scaled in the same way. `rate` has a gradient through the scale.
+
+    Raises:
+        ValueError: If `rate` is not one number from 0 to 1. Under `jit`, a bad traced value makes a
+            float result NaN instead.
+        TypeError: If `key` is not a random key.
+
+    Examples:
+        >>> jo.dropout(jax.random.key(0), jnp.ones(6), 0.5)
+        Array([0., 2., 0., 2., 2., 2.], dtype=float32)
     """
     x = as_float(x)
     return _thinned(upcast(x), _kept(key, x, rate), rate).astype(computable(x.dtype))

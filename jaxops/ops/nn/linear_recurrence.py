@@ -33,12 +33,26 @@ def linear_recurrence(
 ) -> Array:
     """Return every `h[t] = a[t] * h[t - 1] + b[t]` along `axis`, in real or complex numbers.
 
-    `a` broadcasts against `b`. `initial` is the state before the first step, and broadcasts to
-    their shape less the axis. Without it, the first state is `b`'s and the first `a` is not read.
-    `reverse` runs from the end, so that `h[t] = a[t] * h[t + 1] + b[t]`.
+    Args:
+        a: The factors, which broadcast with `b`.
+        b: The terms, with the steps along `axis`.
+        axis: The axis of the steps, in the broadcast shape.
+        initial: The state before the first step, which broadcasts to that shape less the axis.
+            Without it, the first state is the first `b`, and the first `a` is not read.
+        reverse: Whether to run from the end, so that `h[t] = a[t] * h[t + 1] + b[t]`.
 
-    >>> jo.linear_recurrence(0.5, [1, 1, 1], initial=4)
-    Array([3.  , 2.5 , 2.25], dtype=float32)
+    Returns:
+        All the states, in the broadcast shape.
+
+    Gradient:
+        All three arrays have one, from the same recurrence run the other way.
+
+    Raises:
+        ValueError: If the shapes do not broadcast, or `axis` is out of range.
+
+    Examples:
+        >>> jo.linear_recurrence(0.5, [1, 1, 1], initial=4)
+        Array([3.  , 2.5 , 2.25], dtype=float32)
     """
     along = int(axis)
     return states(*_arranged(a, b, initial, along), along, reverse)

@@ -38,11 +38,30 @@ def local_response_norm(
 ) -> Array:
     """Divide `x` by `(bias + alpha * s) ** beta`, where `s` sums the squares within `radius`.
 
-    As in ND4J and TensorFlow, `alpha` is not divided by the size of the window. Where `s`
-    overflows, the result is NaN.
+    As in TensorFlow, and unlike in PyTorch, `alpha` is not divided by the size of the window.
 
-    >>> jo.local_response_norm([3, 4], 1, bias=0, alpha=1, beta=0.5)
-    Array([0.6, 0.8], dtype=float32)
+    Args:
+        x: An array with its channels along `axis`.
+        radius: How many channels on each side enter the sum.
+        bias: The constant in the divisor.
+        alpha: The weight of the sum.
+        beta: The exponent of the divisor.
+        axis: The axis of the channels.
+
+    Returns:
+        Floats in the shape of `x`. They are NaN where `s` overflows.
+
+    Gradient:
+        `x` has one, through the divisor too.
+
+    Raises:
+        ValueError: If `radius` is negative, or `axis` is out of range.
+        TypeError: If `x` is complex, or `radius` alone is given by position, where it could mean
+            PyTorch's `size`.
+
+    Examples:
+        >>> jo.local_response_norm([3, 4], 1, bias=0, alpha=1, beta=0.5)
+        Array([0.6, 0.8], dtype=float32)
     """
     return _normalized(x, radius, bias, alpha, beta, axis)[0]
 

@@ -37,13 +37,31 @@ def im2col(
     layout: Layout = "NHWC",
     dilation: Ints = 1,
 ) -> Array:
-    """Return the patch of `x` in each window. They are placed as in `conv`, and padded with zeros.
+    """Return the patch of `x` in each window, padded with zeros.
 
-    The result is `[batch, *positions, *window, channels]` or, with channels first,
-    `[batch, channels, *window, *positions]`.
+    Args:
+        x: `[batch, *spatial, channels]`, with 1 to 3 spatial axes.
+        window: The size of a window: one number, or one for each spatial axis.
+        strides: The step between windows: one number, or one for each spatial axis.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
 
-    >>> jo.im2col(jnp.arange(3).reshape(1, 3, 1), 2)[0, :, :, 0].tolist()
-    [[0, 1], [1, 2]]
+    Returns:
+        `[batch, *positions, *window, channels]` or, with channels second,
+        `[batch, channels, *window, *positions]`.
+
+    Gradient:
+        The `col2im` of the cotangent.
+
+    Raises:
+        ValueError: If a window does not fit, or an option is out of range or could be read in two
+            ways.
+
+    Examples:
+        >>> jo.im2col(jnp.arange(3).reshape(1, 3, 1), 2)[0, :, :, 0].tolist()
+        [[0, 1], [1, 2]]
     """
     return _patches(x, window)
 
@@ -78,10 +96,29 @@ def col2im(
     layout: Layout = "NHWC",
     dilation: Ints = 1,
 ) -> Array:
-    """Add each patch onto its window in images of `size`: the transpose of `im2col`.
+    """Add each patch onto its window in an image. It is the transpose of `im2col`.
 
-    >>> jo.col2im(jnp.ones((1, 2, 2, 1)), 3).ravel()
-    Array([1., 2., 1.], dtype=float32)
+    Args:
+        patches: An array in the shape that `im2col` returns.
+        size: The spatial size of the images: one number, or one for each axis.
+        strides: The step between windows: one number, or one for each spatial axis.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
+
+    Returns:
+        `[batch, *size, channels]`, in the given layout.
+
+    Gradient:
+        The `im2col` of the cotangent.
+
+    Raises:
+        ValueError: If images of that size would not give such patches.
+
+    Examples:
+        >>> jo.col2im(jnp.ones((1, 2, 2, 1)), 3).ravel()
+        Array([1., 2., 1.], dtype=float32)
     """
     patches = as_totals(patches)
     return _overlaid(patches, size).astype(patches.dtype)

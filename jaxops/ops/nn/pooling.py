@@ -37,13 +37,32 @@ def max_pool(
 ) -> Array:
     """Return the largest element in each window.
 
-    `window`, `strides` and `dilation` are one number, or one for each spatial axis. The strides
-    default to the window. `padding` is `"VALID"`, `"SAME"`, one number, or a pair of widths for
-    each spatial axis, and never wins. NaN wins. Among ties, the first in row-major order gets the
-    whole gradient.
+    The padding never wins, and a NaN always does.
 
-    >>> jo.max_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
-    Array([3, 2, 5], dtype=int32)
+    Args:
+        x: `[batch, *spatial, channels]`, with 1 to 3 spatial axes.
+        window: The size of a window: one number, or one for each spatial axis.
+        strides: The step between windows, likewise. By default it is the window's size.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
+
+    Returns:
+        `[batch, *positions, channels]`, in the layout and dtype of `x`.
+
+    Gradient:
+        Each window's cotangent goes to its largest element. Among ties, the first in row-major
+        order gets all of it.
+
+    Raises:
+        ValueError: If a window does not fit or holds only padding, or an option is out of range or
+            could be read in two ways.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.max_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
+        Array([3, 2, 5], dtype=int32)
     """
     extremes.require_order(x)
     return maxima(upcast(x), window)
@@ -119,12 +138,32 @@ def avg_pool(
     dilation: Ints = 1,
     count_padding: bool = False,
 ) -> Array:
-    """Return the mean of each window, as floats, with the options of `max_pool`.
+    """Return the mean of each window.
 
-    The padding is left out of the mean, unless `count_padding` counts it as zeros.
+    Args:
+        x: `[batch, *spatial, channels]`, with 1 to 3 spatial axes.
+        window: The size of a window: one number, or one for each spatial axis.
+        strides: The step between windows, likewise. By default it is the window's size.
+        padding: `"VALID"` for none, `"SAME"` for `ceil(n / stride)` windows, one width for every
+            side, or a `(before, after)` pair for each spatial axis.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second. Both serve any rank.
+        dilation: The step between a window's taps: one number, or one for each spatial axis.
+        count_padding: Whether the padding counts as zeros in the mean, as it does in Flax and
+            PyTorch.
 
-    >>> jo.avg_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
-    Array([2., 1., 5.], dtype=float32)
+    Returns:
+        `[batch, *positions, channels]` floats, in the layout of `x`.
+
+    Gradient:
+        Each window's cotangent is shared equally among its elements.
+
+    Raises:
+        ValueError: If a window does not fit or holds only padding, or an option is out of range or
+            could be read in two ways.
+
+    Examples:
+        >>> jo.avg_pool(jnp.array([1, 3, 2, 0, 5]).reshape(1, 5, 1), 2, padding="SAME").ravel()
+        Array([2., 1., 5.], dtype=float32)
     """
     return means(as_float(x), window, count_padding)
 

@@ -29,15 +29,32 @@ from jaxops.ops.common.promotion import require_broadcasts
 def fake_quantize(
     x: ArrayLike, min: ArrayLike, max: ArrayLike, *, bits: int = 8, narrow_range: bool = False
 ) -> Array:
-    """Round `x` to one of `2 ** bits` even levels from `min` to `max`, moved so that one is 0.
+    """Round `x` to the levels of a narrow integer, for training with quantisation.
 
-    `narrow_range` drops a level. The bounds broadcast against `x`, and `min` must be below `max`.
+    There are `2 ** bits` even levels from `min` to `max`, moved a little so that one of them is 0.
 
-    The rule is TensorFlow's straight-through estimate, since the derivative is 0: within the
-    levels the gradient goes to `x`, and outside them to the nearer bound.
+    Args:
+        x: An array of any shape.
+        min: The lowest level, which broadcasts with `x`.
+        max: The highest level, likewise.
+        bits: The width of the integer, from 2 to 16.
+        narrow_range: Whether to use one level fewer.
 
-    >>> jo.fake_quantize([-1, 1.4, 9], 0, 3, bits=2)
-    Array([0., 1., 3.], dtype=float32)
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The true derivative is 0, so the rule is TensorFlow's straight-through estimate. Within the
+        levels the cotangent goes to `x`, and outside them to the nearer bound.
+
+    Raises:
+        ValueError: If `min` is not below `max`, or `bits` is out of range. Under `jit`, a bad
+            traced value makes a float result NaN instead.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.fake_quantize([-1, 1.4, 9], 0, 3, bits=2)
+        Array([0., 1., 3.], dtype=float32)
     """
     x, min, max = real_floats(x=x, min=min, max=max)
     low, high, step = _levels(min, max, bits, narrow_range)

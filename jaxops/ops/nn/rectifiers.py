@@ -15,10 +15,23 @@ SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 @op(family="nn", nd4j="relu", tensorflow="Relu", onnx="Relu")
 def relu(x: ArrayLike) -> Array:
-    """Return `max(x, 0)`. The gradient is 0 at 0, and at NaN, which passes through.
+    """Return `max(x, 0)`.
 
-    >>> jo.relu([-1, 2])
-    Array([0, 2], dtype=int32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`. A NaN passes through.
+
+    Gradient:
+        The cotangent where `x` is above 0. It is 0 elsewhere, at 0 and at NaN too.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.relu([-1, 2])
+        Array([0, 2], dtype=int32)
     """
     return jnp.where(x <= 0, 0, x)
 
@@ -33,10 +46,23 @@ def _relu_backward(g: Array, is_positive: Array) -> Array:
 
 @op(family="nn", overflows=False, nd4j="relu6", tensorflow="Relu6")
 def relu6(x: ArrayLike) -> Array:
-    """Return `x`, clipped to between 0 and 6. The gradient is 0 at both.
+    """Return `x`, clipped to between 0 and 6.
 
-    >>> jo.relu6([-1, 2, 7])
-    Array([0, 2, 6], dtype=int32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        An array like `x`. A NaN passes through.
+
+    Gradient:
+        The cotangent strictly between 0 and 6, and 0 elsewhere.
+
+    Raises:
+        TypeError: If `x` is complex, or is not an array of numbers.
+
+    Examples:
+        >>> jo.relu6([-1, 2, 7])
+        Array([0, 2, 6], dtype=int32)
     """
     return _clipped(x, 0, 6)
 
@@ -46,10 +72,23 @@ relu6.saves(is_inside=lambda x: (x > 0) & (x < 6))
 
 @op(family="nn", upcast=True, nd4j="hardtanh")
 def hard_tanh(x: ArrayLike) -> Array:
-    """Return `x`, clipped to between -1 and 1. The gradient is 1 at both, as in JAX.
+    """Return `x`, clipped to between -1 and 1.
 
-    >>> jo.hard_tanh([-2, 0.5, 2])
-    Array([-1. ,  0.5,  1. ], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        The cotangent from -1 to 1, both included as in JAX, and 0 outside.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.hard_tanh([-2, 0.5, 2])
+        Array([-1. ,  0.5,  1. ], dtype=float32)
     """
     return _clipped(real_float("x", x), -1, 1)
 
@@ -65,10 +104,23 @@ def _where_not_clipped(g: Array, is_inside: Array) -> Array:
 
 @op(family="nn", upcast=True)
 def hard_sigmoid(x: ArrayLike) -> Array:
-    """Return `relu6(x + 3) / 6`. The gradient is 0 at -3 and at 3.
+    """Return `relu6(x + 3) / 6`.
 
-    >>> jo.hard_sigmoid([-4, 0, 4])
-    Array([0. , 0.5, 1. ], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g / 6` strictly between -3 and 3, and 0 elsewhere.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.hard_sigmoid([-4, 0, 4])
+        Array([0. , 0.5, 1. ], dtype=float32)
     """
     return _ramp(real_float("x", x))
 
@@ -83,10 +135,23 @@ def _hard_sigmoid_backward(g: Array, is_inside: Array) -> Array:
 
 @op(family="nn", upcast=True, onnx="HardSwish")
 def hard_swish(x: ArrayLike) -> Array:
-    """Return `x * hard_sigmoid(x)`. The gradient is 0 at -3, and 1 at 3.
+    """Return `x * hard_sigmoid(x)`.
 
-    >>> jo.hard_swish([-np.inf, 1.5, 4])
-    Array([0.   , 1.125, 4.   ], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        0 up to -3, `g` from 3 on, and `g * (2 * x + 3) / 6` between them.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.hard_swish([-np.inf, 1.5, 4])
+        Array([0.   , 1.125, 4.   ], dtype=float32)
     """
     x = real_float("x", x)
     return jnp.where(x <= -3, 0, x) * _ramp(x)
@@ -99,10 +164,25 @@ def _hard_swish_backward(g: Array, x: Array) -> Array:
 
 @op(family="nn", upcast=True, nd4j="lrelu", tensorflow="LeakyRelu", onnx="LeakyRelu")
 def leaky_relu(x: ArrayLike, negative_slope: float = 0.01) -> Array:
-    """Return `x`, times `negative_slope` below 0. The gradient at 0 is 1, as in JAX.
+    """Return `x`, multiplied by `negative_slope` where it is below 0.
 
-    >>> jo.leaky_relu([-2, 2], 0.25)
-    Array([-0.5,  2. ], dtype=float32)
+    Args:
+        x: An array of any shape.
+        negative_slope: A static number. For an array or a learned slope, use `prelu`.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g * negative_slope` below 0, and `g` from 0 on, as in JAX.
+
+    Raises:
+        ValueError: If the slope is not finite.
+        TypeError: If `x` is complex, or the slope is not a static real number.
+
+    Examples:
+        >>> jo.leaky_relu([-2, 2], 0.25)
+        Array([-0.5,  2. ], dtype=float32)
     """
     x, slope = real_float("x", x), real("negative_slope", negative_slope)
     return jnp.where(x < 0, x * slope if slope else 0, x)
@@ -120,8 +200,23 @@ def _leaky_relu_backward(g: Array, is_negative: Array, negative_slope: float) ->
 def elu(x: ArrayLike, alpha: float = 1.0) -> Array:
     """Return `x` above 0, and elsewhere `alpha * (exp(x) - 1)`.
 
-    >>> jo.elu([-np.inf, 2], 0.5)
-    Array([-0.5,  2. ], dtype=float32)
+    Args:
+        x: An array of any shape.
+        alpha: A static number. The result approaches `-alpha` far below 0.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        `g` above 0, and elsewhere `g * alpha * exp(x)`.
+
+    Raises:
+        ValueError: If `alpha` is not finite.
+        TypeError: If `x` is complex, or `alpha` is not a static real number.
+
+    Examples:
+        >>> jo.elu([-np.inf, 2], 0.5)
+        Array([-0.5,  2. ], dtype=float32)
     """
     return _exponential_unit(x, real("alpha", alpha))
 
@@ -135,8 +230,21 @@ def _elu_backward(g: Array, x: Array, alpha: float) -> Array:
 def selu(x: ArrayLike) -> Array:
     """Return `1.0507 * elu(x, 1.6733)`, which keeps a normal input's mean and variance.
 
-    >>> jo.selu([-np.inf, 1])
-    Array([-1.7580993,  1.050701 ], dtype=float32)
+    Args:
+        x: An array of any shape.
+
+    Returns:
+        Floats in the shape of `x`.
+
+    Gradient:
+        That of `elu`, times 1.0507.
+
+    Raises:
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.selu([-np.inf, 1])
+        Array([-1.7580993,  1.050701 ], dtype=float32)
     """
     return SELU_SCALE * _exponential_unit(x, SELU_ALPHA)
 
@@ -168,11 +276,26 @@ def _times_the_units_slope(g: Array, x: Array, alpha: float) -> Array:
 
 @op(family="nn", upcast=True, nd4j="prelu", onnx="PRelu")
 def prelu(x: ArrayLike, negative_slope: ArrayLike) -> Array:
-    """Return `leaky_relu` with a slope that is an array, broadcasts, and has a gradient.
+    """Return `x`, multiplied by a learned `negative_slope` where it is below 0.
 
-    >>> jo.prelu([[-2, -2], [3, 3]], [0.5, 0])
-    Array([[-1., -0.],
-           [ 3.,  3.]], dtype=float32)
+    Args:
+        x: An array of any shape.
+        negative_slope: An array that broadcasts with `x`.
+
+    Returns:
+        Floats of the broadcast shape.
+
+    Gradient:
+        `x` gets that of `leaky_relu`. The slope gets `g * x` where `x` is below 0.
+
+    Raises:
+        TypeError: If an array is complex. Shapes that do not broadcast raise this or a
+            `ValueError`, as in `jnp`.
+
+    Examples:
+        >>> jo.prelu([[-2, -2], [3, 3]], [0.5, 0])
+        Array([[-1., -0.],
+               [ 3.,  3.]], dtype=float32)
     """
     x, negative_slope = real_floats(x=x, negative_slope=negative_slope)
     return jnp.where(x < 0, x * negative_slope, x)

@@ -26,14 +26,29 @@ def rotary_embedding(
 ) -> Array:
     """Rotate pair `i` of each head's features by the angle `position * base ** (-2 * i / depth)`.
 
-    `x` is `[batch, length, heads, depth]`, or lacks the batch, and the result has its dtype. A pair
-    is features `i` and `i + depth / 2`, as in Llama, or with `interleaved` `2 * i` and `2 * i + 1`.
+    The angles are right to 1e-6 at any position that int32 holds, whatever the dtype of `x`.
 
-    `positions` broadcasts to `[batch, length]`, and counts from 0 by default. It may hold floats.
-    The angles are right to 1e-6 at any position that int32 holds.
+    Args:
+        x: `[batch, length, heads, depth]`, with an even depth. The batch may be missing.
+        positions: Integers or floats that broadcast to `[batch, length]`; by default they count
+            from 0.
+        base: The base of the angles' frequencies.
+        interleaved: Whether pair `i` is features `2 * i` and `2 * i + 1`. If not, it is `i` and
+            `i + depth / 2`, as in Llama.
 
-    >>> jo.rotary_embedding(jnp.array([[[1.0, 0.0]]]), [1_000_000])
-    Array([[[ 0.93675..., -0.34999...]]], dtype=float32)
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The cotangent is rotated back. Positions that are floats have a gradient too.
+
+    Raises:
+        ValueError: If the shapes do not match, or the depth is odd or symbolic.
+        TypeError: If `x` or `positions` is complex.
+
+    Examples:
+        >>> jo.rotary_embedding(jnp.array([[[1.0, 0.0]]]), [1_000_000])
+        Array([[[ 0.93675..., -0.34999...]]], dtype=float32)
     """
     x = real_float("x", x)
     y = _rotated(upcast(x), _angles(upcast(x), positions, base), interleaved)

@@ -42,18 +42,34 @@ def selective_scan(
     *,
     initial: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
-    """Run Mamba's state-space recurrence, and return `y, last_state`.
+    """Run the state-space recurrence of Mamba's layer.
 
     For each channel, `h[t] = exp(delta[t] * a) * h[t - 1] + delta[t] * u[t] * b[t]`, and `y[t]` is
-    `h[t] @ c[t]`. The softplus of `delta`, the skip connection and the gate are left to the caller.
+    `h[t] @ c[t]`. Apply the softplus of `delta`, the skip connection and the gate yourself.
 
-    `u`, `delta` and `y` are `[batch, length, channels]`, `a` is `[channels, state]`, and `b` and
-    `c` are `[batch, length, state]`. `initial`, zeros by default, and `last_state` are
-    `[batch, channels, state]`. A `delta` of 0 leaves the state as it is, which suits padding.
+    Args:
+        u: `[batch, length, channels]`, the inputs.
+        delta: `[batch, length, channels]`, the step sizes. A 0 leaves the state as it is, which
+            suits padding.
+        a: `[channels, state]`.
+        b: `[batch, length, state]`.
+        c: `[batch, length, state]`.
+        initial: `[batch, channels, state]`, the first state; by default zeros.
 
-    >>> ones = jnp.ones((1, 3, 1))
-    >>> jo.selective_scan(ones, ones, jnp.log(jnp.array([[0.5]])), ones, ones)[0].ravel()
-    Array([1.  , 1.5 , 1.75], dtype=float32)
+    Returns:
+        `y, last_state`, in the shapes of `u` and `initial`.
+
+    Gradient:
+        All six arrays have one. On a CPU, the states of only a few steps are held at a time.
+
+    Raises:
+        ValueError: If the shapes do not match.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> ones = jnp.ones((1, 3, 1))
+        >>> jo.selective_scan(ones, ones, jnp.log(jnp.array([[0.5]])), ones, ones)[0].ravel()
+        Array([1.  , 1.5 , 1.75], dtype=float32)
     """
     return _selective_scan(u, delta, a, b, c, initial)[0]
 

@@ -24,11 +24,26 @@ from jaxops.ops.nn.stable_softmax import log_probabilities, probabilities
 def softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) -> Array:
     """Return `exp(x)`, scaled to sum to 1 along `axis`, with no overflow.
 
-    An entry of `-inf` has zero value and gradient. All `-inf`, or any `inf`, gives NaN. An entry
-    that the booleans in `where` leave out is 0 and touches nothing, even if all are left out.
+    Args:
+        x: Logits of any shape.
+        axis: The axis or axes of the classes.
+        where: Booleans that broadcast to the shape of `x`. An entry that they leave out touches no
+            other, even if it is NaN.
 
-    >>> jo.softmax([1000, 1000, -np.inf])
-    Array([0.5, 0.5, 0. ], dtype=float32)
+    Returns:
+        Floats in the shape of `x`. A logit of `-inf` gives 0, and so does one that is left out,
+        even if all are. Logits that are all `-inf`, or that hold `inf`, give NaN.
+
+    Gradient:
+        `p * (g - sum(g * p))`, where `p` is the result. It stays accurate at a probability near 1.
+
+    Raises:
+        ValueError: If an axis is out of range, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jo.softmax([1000, 1000, -np.inf])
+        Array([0.5, 0.5, 0. ], dtype=float32)
     """
     axes = axis_set(axis, x.ndim)
     return only(where, probabilities(_hiding(x, where, axes), axes), 0)
@@ -59,10 +74,25 @@ def _softmax_backward(g: Array, kept: Array, axis: Axes, where: Array | None) ->
 def log_softmax(x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None) -> Array:
     """Return the logarithm of `softmax`, which stays finite where that underflows to 0.
 
-    An entry that `where` leaves out is `-inf`, and has no gradient.
+    Args:
+        x: Logits of any shape.
+        axis: The axis or axes of the classes.
+        where: Booleans that broadcast to the shape of `x`. An entry that they leave out touches no
+            other, even if it is NaN.
 
-    >>> jo.log_softmax([0, -1000])
-    Array([    0., -1000.], dtype=float32)
+    Returns:
+        Floats in the shape of `x`. An entry that is left out is `-inf`.
+
+    Gradient:
+        `g - softmax(x) * sum(g)`. Like the result, it stays accurate at a probability near 1.
+
+    Raises:
+        ValueError: If an axis is out of range, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jo.log_softmax([0, -1000])
+        Array([    0., -1000.], dtype=float32)
     """
     axes = axis_set(axis, x.ndim)
     return only(where, log_probabilities(_hiding(x, where, axes), axes), -jnp.inf)

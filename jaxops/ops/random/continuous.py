@@ -45,8 +45,28 @@ def uniform(
 ) -> Array:
     """Draw evenly from `minval` up to `maxval`, which is never reached unless they are equal.
 
-    >>> jo.random.uniform(jax.random.key(0), 2, maxval=10)
-    Array([9.47..., 9.78...], dtype=float32)
+    Args:
+        key: A JAX random key.
+        shape: The shape of the result; by default, that of the parameters.
+        dtype: The float dtype of the noise, which is then promoted with the parameters.
+        minval: The lower bound, which broadcasts to `shape`.
+        maxval: The upper bound, likewise.
+
+    Returns:
+        Floats of that shape.
+
+    Gradient:
+        Both bounds have one, with the noise held fixed.
+
+    Raises:
+        ValueError: If `minval` is above `maxval`, or they do not broadcast to `shape`. Under `jit`,
+            a bad traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `key` is not a random key or `dtype` is not a float
+            type.
+
+    Examples:
+        >>> jo.random.uniform(jax.random.key(0), 2, maxval=10)
+        Array([9.47..., 9.78...], dtype=float32)
     """
     return _spread(key, shape, dtype, minval, maxval)[0]
 
@@ -93,8 +113,28 @@ def normal(
 ) -> Array:
     """Draw from a normal distribution.
 
-    >>> jo.random.normal(jax.random.key(0), mean=jnp.array([0.0, 100.0]))
-    Array([  1.62..., 102.02...], dtype=float32)
+    Args:
+        key: A JAX random key.
+        shape: The shape of the result; by default, that of the parameters.
+        dtype: The float dtype of the noise, which is then promoted with the parameters.
+        mean: The mean, which broadcasts to `shape`.
+        stddev: The standard deviation, likewise.
+
+    Returns:
+        Floats of that shape.
+
+    Gradient:
+        `mean` gets the cotangent, and `stddev` gets it times the noise.
+
+    Raises:
+        ValueError: If `stddev` is negative, or a parameter does not broadcast to `shape`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `key` is not a random key or `dtype` is not a float
+            type.
+
+    Examples:
+        >>> jo.random.normal(jax.random.key(0), mean=jnp.array([0.0, 100.0]))
+        Array([  1.62..., 102.02...], dtype=float32)
     """
     return _shifted(key, shape, dtype, mean, stddev)[0]
 
@@ -125,10 +165,30 @@ def truncated_normal(
 ) -> Array:
     """Draw from a standard normal distribution, between `lower` and `upper`.
 
-    An interval that is very narrow, or however far out in a tail, keeps its spread.
+    An interval keeps its spread even if it is very narrow, or lies far out in a tail.
 
-    >>> jo.random.truncated_normal(jax.random.key(0), 8, np.inf, 2)
-    Array([8.35..., 8.46...], dtype=float32)
+    Args:
+        key: A JAX random key.
+        lower: The lower bound, which broadcasts to `shape`. It may be `-inf`.
+        upper: The upper bound, likewise. It may be `inf`.
+        shape: The shape of the result; by default, that of the parameters.
+        dtype: The float dtype of the noise, which is then promoted with the parameters.
+
+    Returns:
+        Floats of that shape.
+
+    Gradient:
+        Both bounds have one, with the noise held fixed.
+
+    Raises:
+        ValueError: If `lower` is not below `upper`, or they do not broadcast to `shape`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `key` is not a random key or `dtype` is not a float
+            type.
+
+    Examples:
+        >>> jo.random.truncated_normal(jax.random.key(0), 8, np.inf, 2)
+        Array([8.35..., 8.46...], dtype=float32)
     """
     return _truncated(key, lower, upper, shape, dtype)[0]
 
@@ -196,8 +256,27 @@ def exponential(
 ) -> Array:
     """Draw from an exponential distribution, whose mean is `1 / rate`.
 
-    >>> jo.random.exponential(jax.random.key(0), 2)
-    Array([2.95..., 3.84...], dtype=float32)
+    Args:
+        key: A JAX random key.
+        shape: The shape of the result; by default, that of the parameters.
+        dtype: The float dtype of the noise, which is then promoted with the parameters.
+        rate: The rate, which broadcasts to `shape`.
+
+    Returns:
+        Floats of that shape.
+
+    Gradient:
+        `rate` has one, with the noise held fixed.
+
+    Raises:
+        ValueError: If `rate` is not positive, or does not broadcast to `shape`. Under `jit`, a bad
+            traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `key` is not a random key or `dtype` is not a float
+            type.
+
+    Examples:
+        >>> jo.random.exponential(jax.random.key(0), 2)
+        Array([2.95..., 3.84...], dtype=float32)
     """
     return _waited(key, shape, dtype, rate)[0]
 
@@ -221,10 +300,27 @@ def gamma(
 ) -> Array:
     """Draw from a gamma distribution of shape `a` and rate 1.
 
-    The gradient is that of the quantile that was drawn, and so is right on average.
+    Args:
+        key: A JAX random key.
+        a: The shape parameter, which broadcasts to `shape`.
+        shape: The shape of the result; by default, that of the parameters.
+        dtype: The float dtype of the noise, which is then promoted with the parameters.
 
-    >>> (jo.random.gamma(jax.random.key(0), 1e6) / 1e6).round(1)
-    Array(1., dtype=float32)
+    Returns:
+        Floats of that shape.
+
+    Gradient:
+        `a` gets that of the quantile that was drawn, which is right on average.
+
+    Raises:
+        ValueError: If `a` is not positive and finite, or does not broadcast to `shape`. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If an array is complex, or `key` is not a random key or `dtype` is not a float
+            type.
+
+    Examples:
+        >>> (jo.random.gamma(jax.random.key(0), 1e6) / 1e6).round(1)
+        Array(1., dtype=float32)
     """
     return _accepted(key, a, shape, dtype)[0]
 

@@ -34,10 +34,27 @@ _discrete: Any = dict(family="random", namespace="random", differentiable=(), ov
 
 @op(**_discrete, arrays=("p", "key"), nd4j=("distribution_bernoulli", "random_bernoulli"))
 def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Ints | None = None) -> Array:
-    """Draw flags that are true with a chance of `p`.
+    """Draw booleans that are true with a probability of `p`.
 
-    >>> jo.random.bernoulli(jax.random.key(0), [0, 1])
-    Array([False,  True], dtype=bool)
+    Args:
+        key: A JAX random key.
+        p: The probability, which broadcasts to `shape`.
+        shape: The shape of the result; by default, that of the parameters.
+
+    Returns:
+        Booleans of that shape.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        ValueError: If `p` is not from 0 to 1, or does not broadcast to `shape`. Traced values are
+            checked too.
+        TypeError: If an array is complex, or `key` is not a random key.
+
+    Examples:
+        >>> jo.random.bernoulli(jax.random.key(0), [0, 1])
+        Array([False,  True], dtype=bool)
     """
     p = _as_float(p)
     coarse, fine = uniform_in_two_parts(key, cast(Any, shape), p.dtype)
@@ -50,10 +67,28 @@ def bernoulli(key: ArrayLike, p: ArrayLike = 0.5, shape: Ints | None = None) -> 
     nd4j=("distribution_binomial", "distribution_binomial_ex"),
 )
 def binomial(key: ArrayLike, n: ArrayLike, p: ArrayLike, shape: Ints | None = None) -> Array:
-    """Count, as integers, the successes in `n` trials that each have a chance of `p`.
+    """Draw the number of successes in `n` trials that each have a probability of `p`.
 
-    >>> jo.random.binomial(jax.random.key(0), 7, [0, 1])
-    Array([0, 7], dtype=int32)
+    Args:
+        key: A JAX random key.
+        n: The number of trials, which broadcasts to `shape`.
+        p: The probability, which broadcasts to `shape`.
+        shape: The shape of the result; by default, that of the parameters.
+
+    Returns:
+        Integers of that shape.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If `n` is not a whole number from 0 to `2**24`, or `p` is not from 0 to 1.
+            Traced values are checked too.
+        TypeError: If an array is complex, or `key` is not a random key.
+
+    Examples:
+        >>> jo.random.binomial(jax.random.key(0), 7, [0, 1])
+        Array([0, 7], dtype=int32)
     """
     n, p = jnp.nan_to_num(_as_float(n)).clip(0, LARGEST_COUNT), _as_float(p)
     (n, p), size = jnp.broadcast_arrays(*as_floats(n, p)), cast(Any, shape)
@@ -73,8 +108,25 @@ def binomial(key: ArrayLike, n: ArrayLike, p: ArrayLike, shape: Ints | None = No
 def poisson(key: ArrayLike, lam: ArrayLike, shape: Ints | None = None) -> Array:
     """Draw counts from a Poisson distribution whose mean is `lam`.
 
-    >>> jo.random.poisson(jax.random.key(0), 0, 2)
-    Array([0, 0], dtype=int32)
+    Args:
+        key: A JAX random key.
+        lam: The mean, which broadcasts to `shape`.
+        shape: The shape of the result; by default, that of the parameters.
+
+    Returns:
+        Integers of that shape.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If `lam` is not from 0 to `2**24`, or does not broadcast to `shape`. Traced
+            values are checked too.
+        TypeError: If an array is complex, or `key` is not a random key.
+
+    Examples:
+        >>> jo.random.poisson(jax.random.key(0), 0, 2)
+        Array([0, 0], dtype=int32)
     """
     lam = jnp.nan_to_num(_as_float(lam)).clip(0, LARGEST_COUNT)  # or the sampler might never end
     size, is_rare, is_broad = cast(Any, shape), lam < LEAST_MEAN, lam > LARGEST_MEAN
@@ -87,10 +139,28 @@ def poisson(key: ArrayLike, lam: ArrayLike, shape: Ints | None = None) -> Array:
 def categorical(
     key: ArrayLike, logits: ArrayLike, axis: Axis = -1, shape: Ints | None = None
 ) -> Array:
-    """Draw classes with the chances `softmax(logits, axis)`. Logits that give none are refused.
+    """Draw classes with the probabilities `softmax(logits, axis)`.
 
-    >>> jo.random.categorical(jax.random.key(0), [-np.inf, 0], shape=2)
-    Array([1, 1], dtype=int32)
+    Args:
+        key: A JAX random key.
+        logits: An array with the classes along `axis`.
+        axis: The axis of the classes.
+        shape: The shape of the result; by default, that of `logits` less that axis.
+
+    Returns:
+        Integers of that shape.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If there is no class, a logit is NaN or `inf`, or all of a row's are `-inf`.
+            Traced values are checked too.
+        TypeError: If an array is complex, or `key` is not a random key.
+
+    Examples:
+        >>> jo.random.categorical(jax.random.key(0), [-np.inf, 0], shape=2)
+        Array([1, 1], dtype=int32)
     """
     logits, along = _as_float(logits), cast(int, axis)
     # Beside a large logit, the noise would be rounded away.
@@ -112,10 +182,26 @@ def categorical(
     nd4j="random_shuffle",
 )
 def permutation(key: ArrayLike, x: ArrayLike, axis: Axis = 0) -> Array:
-    """Shuffle the slices of `x` along `axis`. Each takes its gradient back with it.
+    """Shuffle the slices of `x` along an axis.
 
-    >>> jo.random.permutation(jax.random.key(1), jnp.arange(4))
-    Array([3, 2, 0, 1], dtype=int32)
+    Args:
+        key: A JAX random key.
+        x: An array with at least one axis.
+        axis: The axis to shuffle.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Each slice gets the cotangent of the place that it moved to.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `key` is not a random key.
+
+    Examples:
+        >>> jo.random.permutation(jax.random.key(1), jnp.arange(4))
+        Array([3, 2, 0, 1], dtype=int32)
     """
     return _shuffled(key, x, axis)[0]
 

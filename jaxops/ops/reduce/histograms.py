@@ -37,10 +37,27 @@ def bincount(
 ) -> Array:
     """Count how often each of 0, 1, 2 and so on is in `x`, or sum its `weights`.
 
-    Under `jit`, give the result's `length`. A value that is negative or past that is refused.
+    Args:
+        x: Integers of any shape.
+        weights: What each value adds to its bin, in the shape of `x`; by default 1.
+        minlength: The fewest bins, if `length` is not given.
+        length: The number of bins; by default, enough for the largest value. It is needed under
+            `jit`.
 
-    >>> jo.bincount([2, 0, 2])
-    Array([1, 0, 2], dtype=int32)
+    Returns:
+        `[length]`.
+
+    Gradient:
+        Each weight gets the cotangent of its bin.
+
+    Raises:
+        ValueError: If a value is negative or has no bin, or `weights` has another shape. Under
+            `jit`, a bad traced value makes a float result NaN instead.
+        TypeError: If `x` does not hold integers, or is traced while `length` is missing.
+
+    Examples:
+        >>> jo.bincount([2, 0, 2])
+        Array([1, 0, 2], dtype=int32)
     """
     return _totals(x, weights, countable(count("length", length)))
 
@@ -78,14 +95,32 @@ def histogram(
     *,
     weights: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
-    """Count `x`, or sum its `weights`, in equal bins. Return the totals and the bins' edges.
+    """Count the values of `x`, or sum their weights, in bins of equal width.
 
-    As in NumPy, the last bin holds its upper edge, and whatever is outside the static `range` is
-    left out. With no range the bins span `x`, which must then be finite. Only `weights` has a
-    gradient. Integers are binned by their exact values, though the edges returned are rounded.
+    As in NumPy, the last bin holds its upper edge. Integers are binned by their exact values,
+    though the edges that are returned are rounded.
 
-    >>> jo.histogram([0, 1, 1, 4], 2)
-    (Array([3, 1], dtype=int32), Array([0., 2., 4.], dtype=float32))
+    Args:
+        x: An array of any shape.
+        bins: The number of bins, from 1 to `2**22`.
+        range: The static ends of the bins. Values outside them are left out. By default the bins
+            span `x`.
+        weights: What each value adds to its bin, in the shape of `x`; by default 1.
+
+    Returns:
+        The totals `[bins]`, and the edges `[bins + 1]`.
+
+    Gradient:
+        Each weight gets the cotangent of its bin. `x` has none.
+
+    Raises:
+        ValueError: If `bins` is out of range, `range` does not rise, or there is no range and `x`
+            is not finite. Traced values are checked too.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.histogram([0, 1, 1, 4], 2)
+        (Array([3, 1], dtype=int32), Array([0., 2., 4.], dtype=float32))
     """
     return _binned(x, bins, range, weights)[0]
 

@@ -26,13 +26,27 @@ from jaxops.ops.common.vector_norms import Length, length
 def vector_norm(
     x: ArrayLike, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
-    """Return the `ord`-th root of the sum of `abs(x) ** ord` along `axis`, which may be several.
+    """Return the `ord`-th root of the sum of `abs(x) ** ord`, with no overflow or underflow.
 
-    An `ord` of 0 counts the nonzero elements. An infinite one gives the largest or the smallest
-    magnitude, and the first of a tie gets the gradient. An element that is 0 has a gradient of 0.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        ord: The order. 0 counts the elements that are not zero, `inf` gives the largest magnitude,
+            and `-inf` the smallest.
 
-    >>> jo.linalg.vector_norm([[3e20, 4e20], [3e-25, 4e-25]], axis=1)
-    Array([5.e+20, 5.e-25], dtype=float32)
+    Returns:
+        Floats in the shape of `x`, less the reduced axes.
+
+    Gradient:
+        An element that is 0 gets 0. For an infinite order, the first of a tie gets all of it.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated.
+
+    Examples:
+        >>> jo.linalg.vector_norm([[3e20, 4e20], [3e-25, 4e-25]], axis=1)
+        Array([5.e+20, 5.e-25], dtype=float32)
     """
     return _measured(x, ord, axis, keepdims)[0]
 
@@ -41,10 +55,26 @@ def vector_norm(
 def norm(
     x: ArrayLike, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
 ) -> Array:
-    """Return `vector_norm` with NumPy's arguments. Of the matrix norms, it has only Frobenius'.
+    """Return a vector norm or a Frobenius norm, with NumPy's arguments.
 
-    >>> jax.grad(jo.linalg.norm)(jnp.zeros(3))
-    Array([0., 0., 0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+        ord: As in `vector_norm` for one axis. For two it must be `None` or `"fro"`.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+
+    Returns:
+        Floats in the shape of `x`, less the reduced axes.
+
+    Gradient:
+        That of `vector_norm`, which is 0 at a vector of zeros.
+
+    Raises:
+        ValueError: If an axis is out of range, or `ord` names another matrix norm.
+
+    Examples:
+        >>> jax.grad(jo.linalg.norm)(jnp.zeros(3))
+        Array([0., 0., 0.], dtype=float32)
     """
     return _measured(x, ord, axis, keepdims)[0]
 
@@ -105,12 +135,27 @@ def _as_numpy_reads_it(x: Spec, ord: Any, axis: Any) -> Arguments:
 def cosine_similarity(
     x: ArrayLike, y: ArrayLike, axis: Axes = -1, *, keepdims: bool = False
 ) -> Array:
-    """Return the cosine of the angle between vectors along `axis`. The arrays broadcast.
+    """Return the cosine of the angle between vectors, with no overflow or underflow.
 
-    With a vector of zeros, the result and both gradients are 0.
+    Args:
+        x: An array of any shape.
+        y: An array that broadcasts with `x`.
+        axis: The axis or axes of each vector.
+        keepdims: Whether to keep the reduced axes, with length 1.
 
-    >>> jo.cosine_similarity([[1e30, 0], [0, 0]], [-2, 0])
-    Array([-1.,  0.], dtype=float32)
+    Returns:
+        Floats of the broadcast shape, less those axes. With a vector of zeros, the cosine is 0.
+
+    Gradient:
+        Both arrays have one. With a vector of zeros, both are 0.
+
+    Raises:
+        ValueError: If the shapes do not broadcast, or an axis is out of range.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.cosine_similarity([[1e30, 0], [0, 0]], [-2, 0])
+        Array([-1.,  0.], dtype=float32)
     """
     return _compared(x, y, axis, keepdims)[0]
 

@@ -27,12 +27,29 @@ def quantile(
 ) -> Array:
     """Return the value that a share `q` of the elements along `axis` lie below, as in NumPy.
 
-    `q` is static; a list of them adds a first axis. NaN wins. The gradient goes to the one or two
-    elements that the result is made of, with ties in the order of `argsort`. The methods that pick
-    an element, `"lower"`, `"higher"` and `"nearest"`, keep an integer dtype.
+    Args:
+        x: An array of any shape.
+        q: A static number from 0 to 1, or a list of them.
+        axis: The axis or axes to reduce. `None` is all of them.
+        method: What to give between two elements: `"linear"` or `"midpoint"`, or `"lower"`,
+            `"higher"` or `"nearest"`, which pick one and so keep an integer dtype.
+        keepdims: Whether to keep the reduced axes, with length 1.
 
-    >>> jo.quantile([4, 1, 3, 2], [0, 0.5])
-    Array([1. , 2.5], dtype=float32)
+    Returns:
+        The shape of `x`, less the reduced axes. A list for `q` adds a first axis. A NaN wins.
+
+    Gradient:
+        The cotangent goes to the one or two elements that the result is made of. Ties are in the
+        order of `argsort`.
+
+    Raises:
+        ValueError: If `q` or an axis is out of range, `method` is unknown, or the axes hold no
+            element.
+        TypeError: If an array is complex, or `q` is traced.
+
+    Examples:
+        >>> jo.quantile([4, 1, 3, 2], [0, 0.5])
+        Array([1. , 2.5], dtype=float32)
     """
     return _picked(x, q, axis, method, keepdims)[0]
 
@@ -41,20 +58,58 @@ def quantile(
 def percentile(
     x: ArrayLike, q: Levels, axis: Axes = None, *, method: Method = "linear", keepdims: bool = False
 ) -> Array:
-    """Return `quantile` for a `q` from 0 to 100.
+    """Return the value that `q` percent of the elements along `axis` lie below, as in NumPy.
 
-    >>> jo.percentile([4, 1, 3, 2], 50, method="lower")
-    Array(2, dtype=int32)
+    Args:
+        x: An array of any shape.
+        q: A static number from 0 to 100, or a list of them.
+        axis: The axis or axes to reduce. `None` is all of them.
+        method: What to give between two elements: `"linear"` or `"midpoint"`, or `"lower"`,
+            `"higher"` or `"nearest"`, which pick one and so keep an integer dtype.
+        keepdims: Whether to keep the reduced axes, with length 1.
+
+    Returns:
+        The shape of `x`, less the reduced axes. A list for `q` adds a first axis. A NaN wins.
+
+    Gradient:
+        The cotangent goes to the one or two elements that the result is made of. Ties are in the
+        order of `argsort`.
+
+    Raises:
+        ValueError: If `q` or an axis is out of range, `method` is unknown, or the axes hold no
+            element.
+        TypeError: If an array is complex, or `q` is traced.
+
+    Examples:
+        >>> jo.percentile([4, 1, 3, 2], 50, method="lower")
+        Array(2, dtype=int32)
     """
     return _picked(x, q, axis, method, keepdims)[0]
 
 
 @op(family="reduce", upcast=True)
 def median(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Return the middle element along `axis`, or the mean of the middle two, as `quantile` does.
+    """Return the middle element along `axis`, or the mean of the middle two.
 
-    >>> jo.median([4, 1, 3, 2])
-    Array(2.5, dtype=float32)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+
+    Returns:
+        Floats in the shape of `x`, less the reduced axes. A NaN wins.
+
+    Gradient:
+        The cotangent goes to the one or two elements that the result is made of. Ties are in the
+        order of `argsort`.
+
+    Raises:
+        ValueError: If an axis is out of range, or the axes hold no element.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.median([4, 1, 3, 2])
+        Array(2.5, dtype=float32)
     """
     return _middle(x, axis, keepdims)[0]
 

@@ -33,10 +33,28 @@ _masked: Any = dict(family="reduce", arrays=("x", "where"), differentiable="x")
 def sum(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Add up the elements along `axis`, or only those `where` a mask is true. An empty sum is 0.
+    """Add up the elements along `axis`. Half types are added in float32.
 
-    >>> jo.sum([[1, 2], [3, 4]], 1)
-    Array([3, 7], dtype=int32)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
+
+    Returns:
+        The shape of `x`, less the reduced axes. An empty sum is 0. Integers have at least 32 bits.
+
+    Gradient:
+        Each element gets the cotangent of its sum.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jo.sum([[1, 2], [3, 4]], 1)
+        Array([3, 7], dtype=int32)
     """
     return reduced_with_headroom(
         lambda x: x.sum(axis_set(axis, x.ndim), keepdims=keepdims), only(where, x)
@@ -59,12 +77,28 @@ def _sum_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | None
 def mean(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Average the elements along `axis`, or those `where` a mask is true, as floats.
+    """Average the elements along `axis`. A mean that fits the dtype never overflows on the way.
 
-    An empty mean is NaN.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
 
-    >>> jo.mean([[1, 2], [3, 4]], 1)
-    Array([1.5, 3.5], dtype=float32)
+    Returns:
+        Floats in the shape of `x`, less the reduced axes. An empty mean is NaN.
+
+    Gradient:
+        Each element gets the cotangent, divided by the number of elements.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jo.mean([[1, 2], [3, 4]], 1)
+        Array([1.5, 3.5], dtype=float32)
     """
     axes, x = axis_set(axis, x.ndim), only(where, as_float(x))
 
@@ -88,14 +122,32 @@ def _mean_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | Non
 def prod(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Multiply the elements along `axis`, or those `where` a mask is true. An empty product is 1.
+    """Multiply the elements along `axis`.
 
-    A product that fits the dtype comes out, in whatever order its factors stand. The gradient is
-    the product of the other elements. It is found without dividing, so it is right at zeros and
-    infinities, and where the whole product underflows.
+    A product that fits the dtype comes out, in whatever order its factors stand.
 
-    >>> jax.grad(jo.prod)(jnp.array([2.0, 0.0, 3.0]))
-    Array([0., 6., 0.], dtype=float32)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
+
+    Returns:
+        The shape of `x`, less the reduced axes. An empty product is 1. Integers have at least 32
+        bits.
+
+    Gradient:
+        Each element gets the cotangent times the product of the others. Nothing is divided, so this
+        is right at zeros and infinities, and where the whole product underflows.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jax.grad(jo.prod)(jnp.array([2.0, 0.0, 3.0]))
+        Array([0., 6., 0.], dtype=float32)
     """
     axes, x = axis_set(axis, x.ndim), only(where, x, 1)
     if not jnp.issubdtype(x.dtype, jnp.inexact):
@@ -120,13 +172,30 @@ def _prod_backward(g: Array, x: Array, axis: tuple[int, ...], where: Array | Non
 def max(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Return the largest element along `axis`. NaN wins, and an empty maximum is `-inf`.
+    """Return the largest element along `axis`, or NaN if there is one.
 
-    Only the elements `where` a mask is true take part. Among ties the first gets the whole
-    gradient, as in ND4J.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
 
-    >>> jax.grad(jo.max)(jnp.array([1.0, 3.0, 3.0]))
-    Array([0., 1., 0.], dtype=float32)
+    Returns:
+        The shape of `x`, less the reduced axes. An empty maximum is the dtype's lowest value, such
+        as `-inf`.
+
+    Gradient:
+        The cotangent goes to the largest element. The first of a tie gets all of it, where `jnp`
+        shares it.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `x` is complex, or `where` does not hold booleans.
+
+    Examples:
+        >>> jax.grad(jo.max)(jnp.array([1.0, 3.0, 3.0]))
+        Array([0., 1., 0.], dtype=float32)
     """
     extremes.require_order(x)
     axes, x = axis_set(axis, x.ndim), only(where, x, extremes.lowest(x.dtype))
@@ -144,13 +213,30 @@ def max(
 def min(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Return the smallest element along `axis`. NaN wins, and an empty minimum is `inf`.
+    """Return the smallest element along `axis`, or NaN if there is one.
 
-    Only the elements `where` a mask is true take part. Among ties the first gets the whole
-    gradient, as in ND4J.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
 
-    >>> jo.min([[1, 2], [3, 4]], 1)
-    Array([1, 3], dtype=int32)
+    Returns:
+        The shape of `x`, less the reduced axes. An empty minimum is the dtype's highest value, such
+        as `inf`.
+
+    Gradient:
+        The cotangent goes to the smallest element. The first of a tie gets all of it, where `jnp`
+        shares it.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `x` is complex, or `where` does not hold booleans.
+
+    Examples:
+        >>> jo.min([[1, 2], [3, 4]], 1)
+        Array([1, 3], dtype=int32)
     """
     extremes.require_order(x)
     axes, x = axis_set(axis, x.ndim), only(where, x, extremes.highest(x.dtype))
@@ -191,10 +277,28 @@ def _to_the_winner(g: Array, x: Array, winner: Array, axis: tuple[int, ...]) -> 
 def all(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Say whether every element along `axis` and in `where` is nonzero, which is true of none.
+    """Say whether every element along `axis` is nonzero.
 
-    >>> jo.all([[1, 0], [1, 1]], 1)
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
+
+    Returns:
+        Booleans in the shape of `x`, less the reduced axes. With no elements, the answer is true.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jo.all([[1, 0], [1, 1]], 1)
+        Array([False,  True], dtype=bool)
     """
     return jnp.all(x, axis_set(axis, x.ndim), keepdims=keepdims, where=where)
 
@@ -210,10 +314,28 @@ def all(
 def any(
     x: ArrayLike, axis: Axes = None, *, keepdims: bool = False, where: ArrayLike | None = None
 ) -> Array:
-    """Say whether some element along `axis` and in `where` is nonzero, which is false of none.
+    """Say whether some element along `axis` is nonzero.
 
-    >>> jo.any([[0, 0], [0, 1]], 1)
-    Array([False,  True], dtype=bool)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
+
+    Returns:
+        Booleans in the shape of `x`, less the reduced axes. With no elements, the answer is false.
+
+    Gradient:
+        None. The result is booleans.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If `where` does not hold booleans.
+
+    Examples:
+        >>> jo.any([[0, 0], [0, 1]], 1)
+        Array([False,  True], dtype=bool)
     """
     return jnp.any(x, axis_set(axis, x.ndim), keepdims=keepdims, where=where)
 
@@ -222,8 +344,23 @@ def any(
 def count_nonzero(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Count the elements along `axis` that are not zero, NaN among them.
 
-    >>> jo.count_nonzero([[0, np.nan], [2, 3]], 1)
-    Array([1, 2], dtype=int32)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+
+    Returns:
+        Integers in the shape of `x`, less the reduced axes.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated.
+
+    Examples:
+        >>> jo.count_nonzero([[0, np.nan], [2, 3]], 1)
+        Array([1, 2], dtype=int32)
     """
     return (x != 0).sum(axis_set(axis, x.ndim), int, keepdims=keepdims)
 
@@ -240,10 +377,25 @@ def count_nonzero(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) ->
 def argmax(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return the position of the first largest element, or of the first NaN.
 
-    Over several axes, positions count through them in row-major order.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to search. `None` is all of them. Positions count through several
+            axes in row-major order.
+        keepdims: Whether to keep the reduced axes, with length 1.
 
-    >>> jo.argmax([[1, 5, 5], [7, 0, 0]], 1)
-    Array([1, 0], dtype=int32)
+    Returns:
+        Integers in the shape of `x`, less the reduced axes.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If an axis is out of range, repeated or empty.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.argmax([[1, 5, 5], [7, 0, 0]], 1)
+        Array([1, 0], dtype=int32)
     """
     return _position_of(jnp.max, x, axis, keepdims)
 
@@ -258,10 +410,27 @@ def argmax(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     onnx="ArgMin",
 )
 def argmin(x: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Return the position of the first smallest element, or of the first NaN, as `argmax` does.
+    """Return the position of the first smallest element, or of the first NaN.
 
-    >>> jo.argmin([[1, 5, 5], [7, 0, 0]], 1)
-    Array([0, 1], dtype=int32)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to search. `None` is all of them. Positions count through several
+            axes in row-major order.
+        keepdims: Whether to keep the reduced axes, with length 1.
+
+    Returns:
+        Integers in the shape of `x`, less the reduced axes.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If an axis is out of range, repeated or empty.
+        TypeError: If `x` is complex.
+
+    Examples:
+        >>> jo.argmin([[1, 5, 5], [7, 0, 0]], 1)
+        Array([0, 1], dtype=int32)
     """
     return _position_of(jnp.min, x, axis, keepdims)
 

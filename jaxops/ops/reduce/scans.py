@@ -25,13 +25,29 @@ from jaxops.ops.reduce import running_products
     onnx="CumSum",
 )
 def cumsum(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
-    """Return the running sums along `axis`, from its end if `reverse`.
+    """Return the running sums along an axis.
 
-    `exclusive` leaves each element out of its own sum. An infinity or a NaN reaches only the sums
-    that include it. The gradient is the running sum in the other direction.
+    Half types are added in float32. An infinity or a NaN reaches only the sums that include it.
 
-    >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
-    Array([5, 3, 0], dtype=int32)
+    Args:
+        x: An array with at least one axis.
+        axis: The axis to run along.
+        exclusive: Whether to leave each element out of its own result.
+        reverse: Whether to run from the end.
+
+    Returns:
+        An array in the shape of `x`. Integers have at least 32 bits.
+
+    Gradient:
+        The running sums of the cotangent, in the other direction.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `axis` is not a static integer.
+
+    Examples:
+        >>> jo.cumsum([1, 2, 3], 0, exclusive=True, reverse=True)
+        Array([5, 3, 0], dtype=int32)
     """
     return cumulative.sums(as_totals(x), int(axis), exclusive, reverse)
 
@@ -43,13 +59,29 @@ def _cumsum_backward(g: Array, axis: int, exclusive: bool, reverse: bool) -> Arr
 
 @op(family="reduce", arrays="x", upcast=True, nd4j="cumprod", tensorflow="Cumprod", onnx="CumProd")
 def cumprod(x: ArrayLike, axis: Axis, *, exclusive: bool = False, reverse: bool = False) -> Array:
-    """Return the running products along `axis`, with the options of `cumsum`.
+    """Return the running products along an axis.
 
-    Each product that fits the dtype comes out, whatever those before it do. The gradient divides
-    by nothing, so it is right at zeros too.
+    Each product that fits the dtype comes out, even if an earlier one overflows.
 
-    >>> jax.grad(lambda x: jo.cumprod(x, 0).sum())(jnp.array([2.0, 0.0, 3.0]))
-    Array([1., 8., 0.], dtype=float32)
+    Args:
+        x: An array with at least one axis.
+        axis: The axis to run along.
+        exclusive: Whether to leave each element out of its own result.
+        reverse: Whether to run from the end.
+
+    Returns:
+        An array in the shape of `x`. Integers have at least 32 bits.
+
+    Gradient:
+        It is found without dividing, so it is right at zeros.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `axis` is not a static integer.
+
+    Examples:
+        >>> jax.grad(lambda x: jo.cumprod(x, 0).sum())(jnp.array([2.0, 0.0, 3.0]))
+        Array([1., 8., 0.], dtype=float32)
     """
     along: Any = axis
     x = cumulative.shifted(x, 1, along, reverse) if exclusive else x

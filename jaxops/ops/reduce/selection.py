@@ -31,10 +31,23 @@ def top_k(x: ArrayLike, k: Axis) -> tuple[Array, Array]:
     """Return the `k` largest elements along the last axis, largest first, and their indices.
 
     NaN counts as the largest. Among ties, as between 0.0 and -0.0, the lower index comes first.
-    The gradient goes to the elements that were picked.
 
-    >>> jo.top_k([1, 9, 4, 9], 3)
-    (Array([9, 9, 4], dtype=int32), Array([1, 3, 2], dtype=int32))
+    Args:
+        x: `[..., n]`.
+        k: A static number from 0 to `n`.
+
+    Returns:
+        The values and their integer indices, each `[..., k]`.
+
+    Gradient:
+        The cotangent goes to the elements that were picked.
+
+    Raises:
+        ValueError: If `k` is out of range, or `x` is a scalar or complex.
+
+    Examples:
+        >>> jo.top_k([1, 9, 4, 9], 3)
+        (Array([9, 9, 4], dtype=int32), Array([1, 3, 2], dtype=int32))
     """
     if not x.ndim or count("k", k) > x.shape[-1] or jnp.iscomplexobj(x):
         raise ValueError(f"cannot pick {k} real numbers along the last axis of {describe(x)}")

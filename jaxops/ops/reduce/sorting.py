@@ -20,18 +20,48 @@ def argsort(x: ArrayLike, axis: Axis = -1) -> Array:
 
     NaN comes last. Ties, as between 0.0 and -0.0, keep their order.
 
-    >>> jo.argsort([2, np.nan, -np.inf, 2])
-    Array([2, 0, 3, 1], dtype=int32)
+    Args:
+        x: An array with at least one axis.
+        axis: The axis to sort along.
+
+    Returns:
+        Integers in the shape of `x`.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.argsort([2, np.nan, -np.inf, 2])
+        Array([2, 0, 3, 1], dtype=int32)
     """
     return with_materialized(lambda x: _order(x, axis), x).astype(int)
 
 
 @op(family="reduce", overflows=False)
 def sort(x: ArrayLike, axis: Axis = -1) -> Array:
-    """Return `x` in the order of `argsort`. Each element takes its gradient back with it.
+    """Sort `x` along an axis, smallest first. NaN comes last, and ties keep their order.
 
-    >>> jo.sort([2, -np.nan, -np.inf, 1])
-    Array([-inf,   1.,   2.,  nan], dtype=float32)
+    Args:
+        x: An array with at least one axis.
+        axis: The axis to sort along.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        Each element gets the cotangent of the place that it moved to.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If an array is complex.
+
+    Examples:
+        >>> jo.sort([2, -np.nan, -np.inf, 1])
+        Array([-inf,   1.,   2.,  nan], dtype=float32)
     """
     return _sorted(x, axis)[0]
 

@@ -27,12 +27,30 @@ def var(
     keepdims: bool = False,
     where: ArrayLike | None = None,
 ) -> Array:
-    """Return the squared deviations from the mean along `axis`, summed and over `n - ddof`.
+    """Return the variance along `axis`, which stays accurate however far the mean is from 0.
 
-    It is NaN unless that divisor is above 0. Only the elements `where` a mask is true take part.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        ddof: The sum of the squared deviations is divided by `n - ddof`.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
 
-    >>> jo.var([3000, 3000.5, 3001, 3001.5])
-    Array(0.3125, dtype=float32)
+    Returns:
+        Floats in the shape of `x`, less the reduced axes. They are NaN unless `n - ddof` is above
+        0.
+
+    Gradient:
+        `2 * g * (x - mean) / (n - ddof)`.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If an array is complex, or `where` does not hold booleans.
+
+    Examples:
+        >>> jo.var([3000, 3000.5, 3001, 3001.5])
+        Array(0.3125, dtype=float32)
     """
     return _variance(x, axis, ddof, keepdims, where)[0]
 
@@ -63,10 +81,30 @@ def std(
     keepdims: bool = False,
     where: ArrayLike | None = None,
 ) -> Array:
-    """Return the root of `var`, even where that is out of range. Equal values get a gradient of 0.
+    """Return the standard deviation along `axis`, even where the variance would overflow.
 
-    >>> jo.std([-1e30, 1e30])
-    Array(1.e+30, dtype=float32)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        ddof: The sum of the squared deviations is divided by `n - ddof`.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
+
+    Returns:
+        Floats in the shape of `x`, less the reduced axes. They are NaN unless `n - ddof` is above
+        0.
+
+    Gradient:
+        `g * (x - mean) / (std * (n - ddof))`. It is 0 where all the values are equal.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If an array is complex, or `where` does not hold booleans.
+
+    Examples:
+        >>> jo.std([-1e30, 1e30])
+        Array(1.e+30, dtype=float32)
     """
     return _deviation(x, axis, ddof, keepdims, where)[0]
 
@@ -118,11 +156,27 @@ def logsumexp(
 ) -> Array:
     """Return `log(sum(exp(x)))` along `axis`, with no overflow.
 
-    Only the elements `where` a mask is true take part. If all of them are `-inf`, or there are
-    none, the result is `-inf` and the gradient is 0.
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        where: Booleans that broadcast to the shape of `x`. An element that they leave out touches
+            no result or gradient, even if it is NaN.
 
-    >>> jo.logsumexp([[1000, 0], [-np.inf, -np.inf]], 1)
-    Array([1000.,  -inf], dtype=float32)
+    Returns:
+        Floats in the shape of `x`, less the reduced axes. They are `-inf` if there are no elements,
+        or all are `-inf`.
+
+    Gradient:
+        `g * softmax(x)`, or 0 where the result is `-inf`.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated, or `where` does not broadcast.
+        TypeError: If an array is complex, or `where` does not hold booleans.
+
+    Examples:
+        >>> jo.logsumexp([[1000, 0], [-np.inf, -np.inf]], 1)
+        Array([1000.,  -inf], dtype=float32)
     """
     return _summed_exponentials(x, axis, keepdims, where)[0]
 

@@ -32,11 +32,25 @@ def space_to_depth(
 ) -> Array:
     """Move each `block` x `block` square of pixels into the channels.
 
-    With `"DCR"`, as in TensorFlow, the old channel varies fastest in the new one. With `"CRD"`, as
-    in PyTorch's `pixel_unshuffle`, it varies slowest.
+    Args:
+        x: `[batch, height, width, channels]`.
+        block: The side of each square.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second.
+        order: With `"DCR"`, as in TensorFlow, a pixel's channels lie together in the deeper array.
+            With `"CRD"`, as in PyTorch, a channel's pixels do.
 
-    >>> jo.space_to_depth(jnp.zeros((1, 4, 6, 3)), 2).shape
-    (1, 2, 3, 12)
+    Returns:
+        `[batch, height / block, width / block, channels * block**2]`, in the layout of `x`.
+
+    Gradient:
+        The `depth_to_space` of the cotangent.
+
+    Raises:
+        ValueError: If `x` does not have four axes, or `block` does not divide its height and width.
+
+    Examples:
+        >>> jo.space_to_depth(jnp.zeros((1, 4, 6, 3)), 2).shape
+        (1, 2, 3, 12)
     """
     return _to_depth(x, block, layout, order)
 
@@ -57,10 +71,27 @@ def depth_to_space(
     layout: Literal["NHWC", "NCHW"] = "NHWC",
     order: Literal["DCR", "CRD"] = "DCR",
 ) -> Array:
-    """Spread the channels over `block` x `block` squares of pixels: undo `space_to_depth`.
+    """Spread the channels over squares of pixels, which undoes `space_to_depth`.
 
-    >>> jo.depth_to_space(jnp.zeros((1, 2, 3, 12)), 2).shape
-    (1, 4, 6, 3)
+    Args:
+        x: `[batch, height, width, channels]`.
+        block: The side of each square.
+        layout: `"NHWC"` for channels last, or `"NCHW"` for channels second.
+        order: With `"DCR"`, as in TensorFlow, a pixel's channels lie together in the deeper array.
+            With `"CRD"`, as in PyTorch, a channel's pixels do.
+
+    Returns:
+        `[batch, height * block, width * block, channels / block**2]`, in the layout of `x`.
+
+    Gradient:
+        The `space_to_depth` of the cotangent.
+
+    Raises:
+        ValueError: If `x` does not have four axes, or `block**2` does not divide its channels.
+
+    Examples:
+        >>> jo.depth_to_space(jnp.zeros((1, 2, 3, 12)), 2).shape
+        (1, 4, 6, 3)
     """
     return _from_depth(x, block, layout, order)
 
@@ -121,13 +152,25 @@ def _regroup(x: Array, before: list[str], after: list[str], block: int, layout: 
     tensorflow=("SpaceToBatchND", "SpaceToBatch"),
 )
 def space_to_batch(x: ArrayLike, block: Ints, widths: Ints | Sequence[Ints] = 0) -> Array:
-    """Pad the axes after the first with zeros, then deal the blocks' elements into the batch.
+    """Pad the spatial axes with zeros, and deal each block's elements into the batch.
 
-    `block` has a size for each such axis; one integer means a square on two axes. `widths` is as
-    in `pad`, for those axes.
+    Args:
+        x: `[batch, *spatial, ...]`.
+        block: A size for each spatial axis. One integer means a square on two axes.
+        widths: The padding of the spatial axes, as in `pad`.
 
-    >>> jo.space_to_batch(jnp.zeros((1, 4, 5, 3)), 2, [(0, 0), (0, 1)]).shape
-    (4, 2, 3, 3)
+    Returns:
+        `[batch * prod(block), *(padded / block), ...]`.
+
+    Gradient:
+        The `batch_to_space` of the cotangent.
+
+    Raises:
+        ValueError: If `x` has too few axes, or the padded sizes are not multiples of the block.
+
+    Examples:
+        >>> jo.space_to_batch(jnp.zeros((1, 4, 5, 3)), 2, [(0, 0), (0, 1)]).shape
+        (4, 2, 3, 3)
     """
     return _to_batch(x, *_blocks(x, block, "widths", widths))
 
@@ -141,10 +184,25 @@ def space_to_batch(x: ArrayLike, block: Ints, widths: Ints | Sequence[Ints] = 0)
     tensorflow=("BatchToSpaceND", "BatchToSpace"),
 )
 def batch_to_space(x: ArrayLike, block: Ints, crops: Ints | Sequence[Ints] = 0) -> Array:
-    """Interleave the batch into blocks, then crop: undo `space_to_batch`.
+    """Interleave the batch into blocks and then crop, which undoes `space_to_batch`.
 
-    >>> jo.batch_to_space(jnp.zeros((4, 2, 3, 3)), 2, [(0, 0), (0, 1)]).shape
-    (1, 4, 5, 3)
+    Args:
+        x: `[batch, *spatial, ...]`.
+        block: A size for each spatial axis. One integer means a square on two axes.
+        crops: How much to cut from the spatial axes, given like the widths of `pad`.
+
+    Returns:
+        `[batch / prod(block), *(spatial * block - crops), ...]`.
+
+    Gradient:
+        The `space_to_batch` of the cotangent.
+
+    Raises:
+        ValueError: If the batch is not a multiple of the block's size, or the crops are too large.
+
+    Examples:
+        >>> jo.batch_to_space(jnp.zeros((4, 2, 3, 3)), 2, [(0, 0), (0, 1)]).shape
+        (1, 4, 5, 3)
     """
     return _from_batch(x, *_blocks(x, block, "crops", crops))
 

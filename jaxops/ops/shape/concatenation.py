@@ -26,8 +26,24 @@ from jaxops.ops.common.promotion import promotable
 def concatenate(arrays: Sequence[ArrayLike], axis: Axis = 0) -> Array:
     """Join arrays along an axis that they have.
 
-    >>> jo.concatenate([[1, 2], [3]])
-    Array([1, 2, 3], dtype=int32)
+    Args:
+        arrays: A list of arrays, whose shapes differ only along `axis`.
+        axis: The axis to join along.
+
+    Returns:
+        One array, in the dtype that they promote to.
+
+    Gradient:
+        Each array gets its own part of the cotangent.
+
+    Raises:
+        ValueError: If the list is empty, `axis` is out of range, or an integer does not fit the
+            promoted dtype.
+        TypeError: If the shapes do not match, as in `jnp`.
+
+    Examples:
+        >>> jo.concatenate([[1, 2], [3]])
+        Array([1, 2, 3], dtype=int32)
     """
     return jnp.concatenate(arrays, one_axis(axis, arrays[0].ndim))
 
@@ -47,10 +63,25 @@ def _concatenate_backward(g: Array, arrays: list[Array], axis: int) -> list[Arra
     onnx="Split",
 )
 def split(x: ArrayLike, indices_or_sections: Ints, axis: Axis = 0) -> list[Array]:
-    """Cut `x` along `axis`, into a number of equal parts or at a list of rising positions.
+    """Cut `x` into parts along an axis.
 
-    >>> jo.split([1, 2, 3], [1])
-    [Array([1], dtype=int32), Array([2, 3], dtype=int32)]
+    Args:
+        x: An array with at least one axis.
+        indices_or_sections: A number of equal parts, or a list of rising positions to cut at.
+        axis: The axis to cut.
+
+    Returns:
+        A list of arrays.
+
+    Gradient:
+        The parts' cotangents, joined again.
+
+    Raises:
+        ValueError: If the number does not divide the axis, or the positions do not rise within it.
+
+    Examples:
+        >>> jo.split([1, 2, 3], [1])
+        [Array([1], dtype=int32), Array([2, 3], dtype=int32)]
     """
     axis = one_axis(axis, x.ndim)
     return list(lax.split(x, _part_sizes(indices_or_sections, x.shape[axis]), axis))
@@ -85,9 +116,24 @@ def _part_sizes(cuts: Any, length: int) -> list[int]:
 def stack(arrays: Sequence[ArrayLike], axis: Axis = 0) -> Array:
     """Join arrays of one shape along a new axis.
 
-    >>> jo.stack([[1, 2], [3, 4]], 1)
-    Array([[1, 3],
-           [2, 4]], dtype=int32)
+    Args:
+        arrays: A list of arrays of one shape.
+        axis: The position of the new axis in the result.
+
+    Returns:
+        One array, with `len(arrays)` elements along that axis.
+
+    Gradient:
+        Each array gets its own slice of the cotangent.
+
+    Raises:
+        ValueError: If the list is empty, the shapes differ, or an integer does not fit the promoted
+            dtype.
+
+    Examples:
+        >>> jo.stack([[1, 2], [3, 4]], 1)
+        Array([[1, 3],
+               [2, 4]], dtype=int32)
     """
     return jnp.stack(arrays, one_axis(axis, arrays[0].ndim + 1))
 
@@ -107,8 +153,22 @@ def _all_fit(arrays: list[Array]) -> Requirement | None:
 def unstack(x: ArrayLike, axis: Axis = 0) -> list[Array]:
     """Return the slices of `x` along `axis`.
 
-    >>> jo.unstack([[1, 2], [3, 4]], 1)
-    [Array([1, 3], dtype=int32), Array([2, 4], dtype=int32)]
+    Args:
+        x: An array with at least one axis.
+        axis: The axis to take apart.
+
+    Returns:
+        A list of arrays, each in the shape of `x` less that axis.
+
+    Gradient:
+        The slices' cotangents, stacked again.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+
+    Examples:
+        >>> jo.unstack([[1, 2], [3, 4]], 1)
+        [Array([1, 3], dtype=int32), Array([2, 4], dtype=int32)]
     """
     axis = one_axis(axis, x.ndim)
     return list(jnp.unstack(x, axis=axis)) if x.shape[axis] else []

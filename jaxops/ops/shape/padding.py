@@ -37,12 +37,28 @@ def pad(
 ) -> Array:
     """Add elements before and after each axis: a constant, or a mirror image of `x`.
 
-    `widths` is a pair for each axis, or one pair or one count for all. `"symmetric"` repeats the
-    edge and `"reflect"` does not; as in ND4J, neither may reflect more than once. The gradient of
-    a mirrored border is added to the elements that it copies, and `value` has a gradient too.
+    Args:
+        x: An array of any shape.
+        widths: A `(before, after)` pair for each axis, or one pair or one count for all.
+        mode: `"constant"` adds `value`. `"symmetric"` adds a mirror image that repeats the edge,
+            and `"reflect"` one that does not.
+        value: The scalar for `"constant"`. It is cast to the dtype of `x`.
 
-    >>> jo.pad([1, 2, 3], (2, 1), mode="reflect")
-    Array([3, 2, 1, 2, 3, 2], dtype=int32)
+    Returns:
+        An array with the dtype of `x`, which is longer by the widths.
+
+    Gradient:
+        A mirrored border's cotangent is added to the elements that it copies. `value` gets the sum
+        of a constant border's.
+
+    Raises:
+        ValueError: If a width is negative, a mirror image would need more than one reflection, or
+            the dtype cannot hold `value`.
+        TypeError: If `value` is a float and `x` holds integers.
+
+    Examples:
+        >>> jo.pad([1, 2, 3], (2, 1), mode="reflect")
+        Array([3, 2, 1, 2, 3, 2], dtype=int32)
     """
     margins: Any = widths
     if mode == "constant":

@@ -17,12 +17,25 @@ from jaxops.core.values import without_wrapping
 def size_at(x: ArrayLike, axis: Axis, *, as_array: bool = False) -> Any:
     """Return the length of `x` along `axis`.
 
-    The answer is a NumPy int64, so it can be used as a shape inside `jit`; a symbolic size from
-    `jax.export` is returned as it is. With `as_array`, the op is staged like any other and gives
-    a JAX integer. The gradient is zeros like `x`.
+    Args:
+        x: An array of any shape.
+        axis: The axis to measure. A negative one counts from the end.
+        as_array: Whether to return a JAX integer, which is part of the compiled program.
 
-    >>> jax.jit(lambda x: jnp.arange(jo.size_at(x, -1)))(jnp.zeros((2, 3)))
-    Array([0, 1, 2], dtype=int32)
+    Returns:
+        A NumPy int64, which is known while tracing and so can be a shape inside `jit`. A symbolic
+        size from `jax.export` is returned as it is.
+
+    Gradient:
+        Zeros like `x`.
+
+    Raises:
+        ValueError: If `axis` is out of range.
+        TypeError: If `axis` is not a static integer.
+
+    Examples:
+        >>> jax.jit(lambda x: jnp.arange(jo.size_at(x, -1)))(jnp.zeros((2, 3)))
+        Array([0, 1, 2], dtype=int32)
     """
     shape = np.shape(x)
     return _answer(shape[one_axis(axis, len(shape))], as_array)
@@ -44,10 +57,24 @@ def _size_at_backward(g: Array, x: Array) -> Array:
     onnx="Shape",
 )
 def shape_of(x: ArrayLike, *, as_array: bool = False) -> Any:
-    """Return the shape of `x` as an int64 vector, at trace time as `size_at` does.
+    """Return the shape of `x`.
 
-    >>> jo.get_op("shape_of")(jnp.zeros((2, 3)))
-    array([2, 3])
+    Args:
+        x: An array of any shape.
+        as_array: Whether to return a JAX array instead.
+
+    Returns:
+        A NumPy vector of int64, which is known while tracing.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.get_op("shape_of")(jnp.zeros((2, 3)))
+        array([2, 3])
     """
     return _answer(np.shape(x), as_array)
 
@@ -63,10 +90,24 @@ def shape_of(x: ArrayLike, *, as_array: bool = False) -> Any:
     onnx="Size",
 )
 def size(x: ArrayLike, *, as_array: bool = False) -> Any:
-    """Return the number of elements in `x`, at trace time as `size_at` does.
+    """Return the number of elements in `x`.
 
-    >>> jo.get_op("size")(jnp.zeros((2, 3)))
-    np.int64(6)
+    Args:
+        x: An array of any shape.
+        as_array: Whether to return a JAX array instead.
+
+    Returns:
+        A NumPy int64, which is known while tracing.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.get_op("size")(jnp.zeros((2, 3)))
+        np.int64(6)
     """
     return _answer(np.size(x), as_array)
 
@@ -81,10 +122,24 @@ def size(x: ArrayLike, *, as_array: bool = False) -> Any:
     tensorflow="Rank",
 )
 def ndim(x: ArrayLike, *, as_array: bool = False) -> Any:
-    """Return the number of axes of `x`, at trace time as `size_at` does.
+    """Return the number of axes of `x`.
 
-    >>> jo.get_op("rank")(jnp.zeros((2, 3)))
-    np.int64(2)
+    Args:
+        x: An array of any shape.
+        as_array: Whether to return a JAX array instead.
+
+    Returns:
+        A NumPy int64, which is known while tracing.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        TypeError: If `x` is not an array of numbers.
+
+    Examples:
+        >>> jo.get_op("rank")(jnp.zeros((2, 3)))
+        np.int64(2)
     """
     return _answer(np.ndim(x), as_array)
 
@@ -99,10 +154,26 @@ def ndim(x: ArrayLike, *, as_array: bool = False) -> Any:
     tensorflow="BroadcastArgs",
 )
 def broadcast_shapes(a: Ints, b: Ints, *, as_array: bool = False) -> Any:
-    """Return the shape that two shapes broadcast to, at trace time as `size_at` does.
+    """Return the shape that two shapes broadcast to.
 
-    >>> jo.get_op("broadcast_dynamic_shape")([2, 1], [3])
-    array([2, 3])
+    Args:
+        a: A shape.
+        b: Another shape.
+        as_array: Whether to return a JAX array instead.
+
+    Returns:
+        A NumPy vector of int64, which is known while tracing.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If a size is negative, or the shapes do not broadcast.
+        TypeError: If a size is not a static integer.
+
+    Examples:
+        >>> jo.get_op("broadcast_dynamic_shape")([2, 1], [3])
+        array([2, 3])
     """
     shapes = integers("a", a, least=0), integers("b", b, least=0)
     return _answer(jnp.broadcast_shapes(*shapes), as_array)
@@ -119,10 +190,27 @@ def broadcast_shapes(a: Ints, b: Ints, *, as_array: bool = False) -> Any:
 def reduced_shape(
     shape: Ints, axis: Axes = None, *, keepdims: bool = False, as_array: bool = False
 ) -> Any:
-    """Return the shape that is left after reducing `axis`, at trace time as `size_at` does.
+    """Return the shape that a reduction leaves.
 
-    >>> jo.get_op("evaluate_reduction_shape")([2, 3, 4], 1)
-    array([2, 4])
+    Args:
+        shape: The shape before it.
+        axis: The axis or axes to reduce. `None` is all of them.
+        keepdims: Whether to keep the reduced axes, with length 1.
+        as_array: Whether to return a JAX array instead.
+
+    Returns:
+        A NumPy vector of int64, which is known while tracing.
+
+    Gradient:
+        None. The result is integers.
+
+    Raises:
+        ValueError: If a size is negative, or an axis is out of range.
+        TypeError: If a size is not a static integer.
+
+    Examples:
+        >>> jo.get_op("evaluate_reduction_shape")([2, 3, 4], 1)
+        array([2, 4])
     """
     sizes = integers("shape", shape, least=0)
     axes = axis_set(axis, len(sizes))

@@ -25,12 +25,28 @@ from jaxops.ops.shape.flip import flip_in_place
 def reverse(x: ArrayLike, axis: Axes | Array = None) -> Array:
     """Reverse the order of the elements along each axis in `axis`.
 
-    `None` flips every axis and an empty list none. An axis named twice counts once. The axes may
-    be an integer array, traced or not. The gradient is reversed on the same axes.
+    `reverse.inplace(x)` reverses a large array inside its own buffer, on a CPU.
 
-    >>> jo.reverse([[1, 2, 3], [4, 5, 6]], 1)
-    Array([[3, 2, 1],
-           [6, 5, 4]], dtype=int32)
+    Args:
+        x: An array of any shape.
+        axis: An axis or a list of axes. `None` is all of them, and an empty list is none. An axis
+            that is named twice counts once. It may also be an integer array, which may be traced.
+
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The cotangent, reversed along the same axes.
+
+    Raises:
+        ValueError: If an axis is out of range. Under `jit`, a traced one gives NaN in a float
+            result instead.
+        TypeError: If `axis` does not hold integers.
+
+    Examples:
+        >>> jo.reverse([[1, 2, 3], [4, 5, 6]], 1)
+        Array([[3, 2, 1],
+               [6, 5, 4]], dtype=int32)
     """
     return _flip(x, axis)
 
@@ -82,11 +98,26 @@ def _flip(x: Array, axes: Any) -> Array:
 def rollaxis(x: ArrayLike, axis: Axis, start: Axis = 0) -> Array:
     """Move `axis` to the front, or to just before the axis that is now at `start`.
 
-    The other axes keep their order, as in `numpy.rollaxis`. The gradient makes the inverse move;
-    ND4J returns the op's own output instead, which is wrong.
+    The other axes keep their order, as in `numpy.rollaxis`.
 
-    >>> jo.rollaxis(jnp.zeros((3, 4, 5, 6)), 3, 1).shape
-    (3, 6, 4, 5)
+    Args:
+        x: An array with at least one axis.
+        axis: The axis to move.
+        start: The position to move it to, from `-x.ndim` to `x.ndim`.
+
+    Returns:
+        `x`, with its axes in the new order.
+
+    Gradient:
+        The cotangent, with the axis moved back.
+
+    Raises:
+        ValueError: If `axis` or `start` is out of range.
+        TypeError: If either is not a static integer.
+
+    Examples:
+        >>> jo.rollaxis(jnp.zeros((3, 4, 5, 6)), 3, 1).shape
+        (3, 6, 4, 5)
     """
     return jnp.moveaxis(x, *_source_and_destination(axis, start, x.ndim))
 
@@ -114,10 +145,24 @@ def _source_and_destination(axis: Any, start: Any, rank: int) -> tuple[int, int]
     onnx="Transpose",
 )
 def transpose(x: ArrayLike, axes: Ints | None = None) -> Array:
-    """Put the axes in the order `axes`, or by default in reverse.
+    """Reorder the axes of `x`.
 
-    >>> jo.transpose(jnp.zeros((2, 3, 4)), (1, 2, 0)).shape
-    (3, 4, 2)
+    Args:
+        x: An array of any shape.
+        axes: The old axis for each new position; by default, all in reverse.
+
+    Returns:
+        `x`, with its axes in the new order.
+
+    Gradient:
+        The cotangent, with the axes put back.
+
+    Raises:
+        ValueError: If `axes` does not name each axis once.
+
+    Examples:
+        >>> jo.transpose(jnp.zeros((2, 3, 4)), (1, 2, 0)).shape
+        (3, 4, 2)
     """
     return lax.transpose(x, _axis_order(axes, x.ndim))
 
@@ -144,12 +189,26 @@ def _axis_order(axes: Any, rank: int) -> tuple[int, ...]:
     tensorflow="Roll",
 )
 def roll(x: ArrayLike, shift: Ints | Array, axis: Axes = None) -> Array:
-    """Shift the elements along each axis, or along the flattened array, wrapping round.
+    """Shift the elements along each axis, so that those that leave one end enter at the other.
 
-    `shift` is one number or one for each axis, and may be traced.
+    Args:
+        x: An array of any shape.
+        shift: How far to shift: one integer, or one for each axis. It may be traced.
+        axis: The axis or axes to shift. `None` shifts the flattened array.
 
-    >>> jo.roll([1, 2, 3], 1)
-    Array([3, 1, 2], dtype=int32)
+    Returns:
+        An array like `x`.
+
+    Gradient:
+        The cotangent, shifted back.
+
+    Raises:
+        ValueError: If an axis is out of range, or the number of shifts does not match.
+        TypeError: If `shift` does not hold integers.
+
+    Examples:
+        >>> jo.roll([1, 2, 3], 1)
+        Array([3, 1, 2], dtype=int32)
     """
     return _roll(x, shift, axis, 1)
 

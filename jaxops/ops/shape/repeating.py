@@ -23,10 +23,25 @@ from jaxops.ops.common.sums import sum_copies
     onnx="Tile",
 )
 def tile(x: ArrayLike, reps: Ints) -> Array:
-    """Lay `reps[i]` copies of `x` along axis `i`, lining both up from the right as NumPy does.
+    """Lay copies of `x` side by side.
 
-    >>> jo.tile([1, 2], 2)
-    Array([1, 2, 1, 2], dtype=int32)
+    Args:
+        x: An array of any shape.
+        reps: The number of copies along each axis. As in NumPy, the counts line up with the last
+            axes.
+
+    Returns:
+        An array whose shape is that of `x` times the counts.
+
+    Gradient:
+        The sum of the cotangent over the copies.
+
+    Raises:
+        ValueError: If a count is negative.
+
+    Examples:
+        >>> jo.tile([1, 2], 2)
+        Array([1, 2, 1, 2], dtype=int32)
     """
     return jnp.tile(x, integers("reps", reps, least=0))
 
@@ -41,10 +56,25 @@ def _tile_backward(g: Array, x: Array, reps: Any) -> Array:
 
 @op(family="shape", arrays="x", linear="x", overflows=False, nd4j="repeat", onnx="Repeat")
 def repeat(x: ArrayLike, repeats: Ints, axis: Axis) -> Array:
-    """Repeat each element along `axis`, by one count or by a count for each.
+    """Repeat each element along an axis.
 
-    >>> jo.repeat([1, 2], [3, 1], 0)
-    Array([1, 1, 1, 2], dtype=int32)
+    Args:
+        x: An array with at least one axis.
+        repeats: One static count, or one for each element along `axis`.
+        axis: The axis to lengthen.
+
+    Returns:
+        `x`, with as many elements along that axis as the counts add up to.
+
+    Gradient:
+        Each element gets the sum of the cotangent over its copies.
+
+    Raises:
+        ValueError: If a count is negative, their number does not match, or `axis` is out of range.
+
+    Examples:
+        >>> jo.repeat([1, 2], [3, 1], 0)
+        Array([1, 1, 1, 2], dtype=int32)
     """
     axis, counts = one_axis(axis, x.ndim), integers("repeats", repeats, least=0)
     if len(counts) == 1:

@@ -21,11 +21,28 @@ from jaxops.core.types import ArrayLike, Axes, Ints
     onnx=("Reshape", "Flatten"),
 )
 def reshape(x: ArrayLike, shape: Ints, *, order: Literal["C", "F"] = "C") -> Array:
-    """Give `x` a new shape, in which one size may be -1 to be inferred.
+    """Give `x` a new shape.
 
-    >>> jo.reshape([1, 2, 3, 4], (2, -1), order="F")
-    Array([[1, 3],
-           [2, 4]], dtype=int32)
+    Args:
+        x: An array of any shape.
+        shape: The new shape. One size may be -1, and is then inferred.
+        order: `"C"` reads and writes the elements in row-major order, and `"F"` in column-major
+            order.
+
+    Returns:
+        An array of that shape.
+
+    Gradient:
+        The cotangent, in the shape of `x`.
+
+    Raises:
+        ValueError: If a size is below -1, -1 stands beside a size of 0, or `order` is unknown.
+        TypeError: If the number of elements would change, as in `jnp`.
+
+    Examples:
+        >>> jo.reshape([1, 2, 3, 4], (2, -1), order="F")
+        Array([[1, 3],
+               [2, 4]], dtype=int32)
     """
     sizes = integers("shape", shape, least=-1)
     if -1 in sizes and math.prod(sizes) == 0:
@@ -50,8 +67,22 @@ def _reshape_backward(g: Array, x: Array, order: str) -> Array:
 def expand_dims(x: ArrayLike, axis: Ints) -> Array:
     """Insert an axis of length 1 at each position in `axis`.
 
-    >>> jo.expand_dims([1, 2], -1).shape
-    (2, 1)
+    Args:
+        x: An array of any shape.
+        axis: The position or positions of the new axes in the result.
+
+    Returns:
+        `x`, with those axes added.
+
+    Gradient:
+        The cotangent, in the shape of `x`.
+
+    Raises:
+        ValueError: If an axis is out of range or repeated.
+
+    Examples:
+        >>> jo.expand_dims([1, 2], -1).shape
+        (2, 1)
     """
     return lax.expand_dims(x, distinct_axes(axis, x.ndim + len(integers("axis", axis))))
 
@@ -65,10 +96,24 @@ def expand_dims(x: ArrayLike, axis: Ints) -> Array:
     onnx="Squeeze",
 )
 def squeeze(x: ArrayLike, axis: Axes = None) -> Array:
-    """Remove the named axes, which must have length 1, or by default all such axes.
+    """Remove axes of length 1.
 
-    >>> jo.squeeze([[1, 2]]).shape
-    (2,)
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to remove; by default, all that have length 1.
+
+    Returns:
+        `x`, less those axes.
+
+    Gradient:
+        The cotangent, in the shape of `x`.
+
+    Raises:
+        ValueError: If an axis is out of range, repeated, or not of length 1.
+
+    Examples:
+        >>> jo.squeeze([[1, 2]]).shape
+        (2,)
     """
     return jnp.squeeze(x, None if axis is None else distinct_axes(axis, x.ndim))
 
@@ -89,11 +134,25 @@ def _restore_shape(g: Array, x: Array) -> Array:
     onnx="Expand",
 )
 def broadcast_to(x: ArrayLike, shape: Ints) -> Array:
-    """Broadcast `x` to `shape`. The gradient is summed over the copies.
+    """Broadcast `x` to a shape.
 
-    >>> jo.broadcast_to([1, 2], (2, 2))
-    Array([[1, 2],
-           [1, 2]], dtype=int32)
+    Args:
+        x: An array of any shape.
+        shape: The shape of the result.
+
+    Returns:
+        An array of that shape.
+
+    Gradient:
+        The sum of the cotangent over the copies.
+
+    Raises:
+        ValueError: If `x` does not broadcast to it.
+
+    Examples:
+        >>> jo.broadcast_to([1, 2], (2, 2))
+        Array([[1, 2],
+               [1, 2]], dtype=int32)
     """
     return jnp.broadcast_to(x, integers("shape", shape, least=0))
 

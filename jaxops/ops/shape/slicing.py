@@ -32,11 +32,26 @@ from jaxops.ops.common.bounds import as_data, in_range
 def slice(x: ArrayLike, begin: Ints | Array, size: Ints) -> Array:
     """Return the box of the given `size` that starts at `begin`.
 
-    A size of -1 takes the rest of its axis. `begin` may be traced. A box that does not fit is
-    refused, where `lax.dynamic_slice` would shift it.
+    Args:
+        x: An array of any shape.
+        begin: The first index along each axis. It may be a traced vector.
+        size: The static length along each axis. -1 takes the rest of the axis, if `begin` is
+            static.
 
-    >>> jo.slice([1, 2, 3, 4], [1], [2])
-    Array([2, 3], dtype=int32)
+    Returns:
+        An array of shape `size`.
+
+    Gradient:
+        The cotangent in the elements that were taken, and 0 elsewhere.
+
+    Raises:
+        ValueError: If the box does not fit, where `lax.dynamic_slice` would shift it. Under `jit`,
+            a traced `begin` gives NaN in a float result instead.
+        TypeError: If `begin` does not hold integers, or is traced beside a size of -1.
+
+    Examples:
+        >>> jo.slice([1, 2, 3, 4], [1], [2])
+        Array([2, 3], dtype=int32)
     """
     return _box(x, begin, integers("size", size))
 
@@ -95,10 +110,24 @@ def _corner(begin: Any) -> list[Any]:
 def strided_slice(x: ArrayLike, index: Any) -> Array:
     """Return `x[index]`, for an index of integers, slices, `None` and `...`.
 
-    An integer that is out of range is refused, where JAX would clip it.
+    Args:
+        x: An array of any shape.
+        index: A static index, as `np.s_[...]` makes one.
 
-    >>> jo.strided_slice([[1, 2, 3], [4, 5, 6]], np.s_[-1, ::-2])
-    Array([6, 4], dtype=int32)
+    Returns:
+        The array that NumPy's basic indexing gives.
+
+    Gradient:
+        The cotangent in the elements that were taken, and 0 elsewhere.
+
+    Raises:
+        ValueError: If an integer is out of range, where JAX would clip it, a step is 0, or there
+            are too many entries.
+        TypeError: If the index holds anything else, such as an array or a traced value.
+
+    Examples:
+        >>> jo.strided_slice([[1, 2, 3], [4, 5, 6]], np.s_[-1, ::-2])
+        Array([6, 4], dtype=int32)
     """
     if type(x.size) is int and not isinstance(index.corner, tuple):
         x = lax.slice(_box(x, index.corner, index.spans), [0] * x.ndim, index.spans, index.steps)

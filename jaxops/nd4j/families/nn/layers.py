@@ -17,8 +17,9 @@ from jaxops.ops.linalg.einsum import einsum
 from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.biases import bias_add
+from jaxops.ops.nn.layer_norm import layer_norm
 from jaxops.ops.nn.local_response import local_response_norm
-from jaxops.ops.nn.normalization import layer_norm, normalize
+from jaxops.ops.nn.normalize import normalize
 from jaxops.ops.nn.quantization import fake_quantize
 from jaxops.ops.nn.softmaxes import softmax
 from jaxops.ops.reduce.statistics import std

@@ -16,8 +16,8 @@ from jaxops.nd4j.families.nn.cell_scan import ended, unrolled, zeros_for
 from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.nn.activations import sigmoid, soft_sign, softplus, tanh
+from jaxops.ops.nn.lstm import lstm
 from jaxops.ops.nn.rectifiers import elu, leaky_relu, relu
-from jaxops.ops.nn.recurrent import lstm
 
 
 @encoded("lstmCell", "lstm")

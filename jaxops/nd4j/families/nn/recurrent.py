@@ -11,7 +11,7 @@ from jaxops.nd4j.encoding import encoded
 from jaxops.nd4j.families.nn.cell_scan import unrolled, zeros_for
 from jaxops.ops.linalg.matmul import matmul
 from jaxops.ops.nn.activations import sigmoid, tanh
-from jaxops.ops.nn.recurrent import gru
+from jaxops.ops.nn.gru import gru
 from jaxops.ops.shape.concatenation import concatenate
 
 encoded("gruCell")(gru_block)

@@ -15,8 +15,10 @@ from jaxops.onnx.translation import dtype_of, translator
 from jaxops.ops.math.arithmetic import add, multiply, subtract
 from jaxops.ops.math.casting import in_dtype
 from jaxops.ops.math.elementary import rsqrt
+from jaxops.ops.nn.batch_norm import batch_norm, group_norm
+from jaxops.ops.nn.layer_norm import layer_norm, rms_norm
 from jaxops.ops.nn.local_response import local_response_norm
-from jaxops.ops.nn.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
+from jaxops.ops.nn.normalize import normalize
 from jaxops.ops.reduce import reductions
 from jaxops.ops.reduce.norms import vector_norm
 from jaxops.ops.reduce.statistics import var

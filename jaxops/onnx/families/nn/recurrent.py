@@ -13,8 +13,9 @@ from jaxops.onnx.families.nn.activations import hard_sigmoid, thresholded_relu
 from jaxops.onnx.translation import translator
 from jaxops.ops.math.identities import ensure
 from jaxops.ops.nn.activations import sigmoid, soft_sign, softplus, tanh
+from jaxops.ops.nn.gru import gru
+from jaxops.ops.nn.lstm import lstm
 from jaxops.ops.nn.rectifiers import elu, leaky_relu, relu
-from jaxops.ops.nn.recurrent import gru, lstm
 
 Activation = Callable[[Array], Array]
 State = tuple[Array, ...]  # the output, and then an LSTM's cell

@@ -10,7 +10,7 @@ from jaxops.onnx.families.nn.normalization import over_the_last_axes
 from jaxops.onnx.operands import Ints, are_numbers, is_the_last, number_in
 from jaxops.onnx.spellings import spelled_as
 from jaxops.ops.nn.activations import gelu, silu
-from jaxops.ops.nn.normalization import layer_norm, rms_norm
+from jaxops.ops.nn.layer_norm import layer_norm, rms_norm
 
 
 def _divided(x: str, root: str) -> list[str]:

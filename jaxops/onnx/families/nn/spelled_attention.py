@@ -10,6 +10,7 @@ from jaxops.core.values import holds_tracer
 from jaxops.onnx.families.nn.attention import after, merged_heads, split_heads
 from jaxops.onnx.operands import are_numbers, is_the_last, number_in
 from jaxops.onnx.spellings import spelled_as
+from jaxops.ops.common.promotion import broadcasts
 from jaxops.ops.nn.attention import attention
 
 _HIDING = -1e30  # no score outweighs it
@@ -82,7 +83,7 @@ def _onnx_attention(
         return None
     key, value = after(past_key, key), after(past_value, value)
     scores = len(heads), heads.shape[2], heads.shape[1], key.shape[1]
-    if mask is not None and (mask.shape[-1:] != scores[3:] or not _broadcasts(mask, scores)):
+    if mask is not None and (mask.shape[-1:] != scores[3:] or not broadcasts(mask.shape, scores)):
         return None
     if mask is not None and mask.dtype not in (np.bool_, query.dtype):
         return None
@@ -91,11 +92,6 @@ def _onnx_attention(
     y = attention(heads, key, value, **options, **hiding)
     y = merged_heads(y) if query.ndim == 3 else y.swapaxes(1, 2)
     return [y, key.swapaxes(1, 2), value.swapaxes(1, 2)][:results]
-
-
-def _broadcasts(x: Array, scores: tuple[int, ...]) -> bool:
-    sizes = zip(x.shape[::-1], scores[::-1], strict=False)
-    return x.ndim <= 4 and all(n in (1, own) for n, own in sizes)
 
 
 def _hiding(
@@ -108,12 +104,12 @@ def _hiding(
 ) -> dict[str, Any] | None:
     """Return the options of `attention` that do the same, if there are any."""
     if bias is not None:
-        fits = bias.dtype == query.dtype and _broadcasts(bias, scores)
+        fits = bias.dtype == query.dtype and broadcasts(bias.shape, scores)
         return _for_a_bias(bias, scores) if fits else None
     if (flags := hidden if shown is None else shown) is None:
         return {}
     number = number_in(fill, query) or 0
-    if not (flags.dtype == np.bool_ and _broadcasts(flags, scores) and number <= _HIDING):
+    if not (flags.dtype == np.bool_ and broadcasts(flags.shape, scores) and number <= _HIDING):
         return None
     flags = flags if holds_tracer(flags) else np.asarray(flags)  # or `jit` would trace it
     shown = ~flags if shown is None else flags

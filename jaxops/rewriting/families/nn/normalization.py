@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.ops.nn.local_response import local_response_norm
-from jaxops.ops.nn.normalization import normalize
+from jaxops.ops.nn.normalize import normalize
 from jaxops.rewriting.labelled import Group, LabelledArray, Labels
 from jaxops.rewriting.match import MatchResult
 from jaxops.rewriting.patterns import Match, pattern

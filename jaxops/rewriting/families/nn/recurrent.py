@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.core.compat import jaxpr_and_consts
-from jaxops.ops.nn.recurrent import gru, lstm
+from jaxops.ops.nn.gru import gru
+from jaxops.ops.nn.lstm import lstm
 from jaxops.rewriting.compat import scan_sizes
 from jaxops.rewriting.families.nn.cells import Cell, Columns, Formula, Kernel, terms
 from jaxops.rewriting.match import Candidate, MatchResult, Rewrite
