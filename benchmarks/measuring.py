@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.rows import Mode, Rival, Row, normal
+from jaxops.core.choices import vjp_of_floats
 
 BURST_SECONDS = 0.02
 SETTLING_SECONDS = 0.05  # for the idle threads of another library to stop spinning
@@ -124,8 +125,8 @@ def prepare(function: Callable[..., Any], mode: Mode, inputs: Sequence[Any]) -> 
         return Contender(overwrite, None, _temporary_bytes(donating))
     residual_bytes = None
     if mode is Mode.BOTH:
-        function, (leaves, results), residual_bytes = with_backward(function, arrays)
-        arrays = [leaves, [jnp.asarray(_cotangent(y)) for y in results]]
+        function, (arrays, results), residual_bytes = with_backward(function, arrays)
+        arrays = [arrays, [jnp.asarray(_cotangent(y)) for y in results]]
     start = time.perf_counter()
     compiled = jax.jit(function).lower(*arrays).compile()
     seconds = time.perf_counter() - start
@@ -143,24 +144,14 @@ def with_backward(
     function: Callable[..., Any], arrays: list[Any]
 ) -> tuple[Callable[..., Any], list[Any], int]:
     """Add the gradient for every float input, and give the types of the cotangents to pass in."""
-    leaves, structure = jax.tree.flatten(arrays)
-    smooth = [i for i, leaf in enumerate(leaves) if _is_float(leaf)]
 
-    def vjp(leaves: list[Any]) -> tuple[list[Any], Any]:
-        def float_results(*changed: Any) -> list[Any]:
-            given = dict(zip(smooth, changed, strict=True))
-            inputs = jax.tree.unflatten(structure, [given.get(i, x) for i, x in enumerate(leaves)])
-            return list(filter(_is_float, jax.tree.leaves(function(*inputs))))
-
-        return jax.vjp(float_results, *(leaves[i] for i in smooth))
-
-    def both(leaves: list[Any], cotangents: list[Any]) -> Any:
-        results, pullback = vjp(leaves)
+    def both(arrays: list[Any], cotangents: list[Any]) -> Any:
+        results, pullback, _ = vjp_of_floats(function, *arrays)
         return results, pullback(cotangents)
 
-    results, pullback = jax.eval_shape(vjp, leaves)
+    results, pullback = jax.eval_shape(lambda xs: vjp_of_floats(function, *xs)[:2], arrays)
     kept = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(pullback))
-    return both, [leaves, results], kept
+    return both, [arrays, results], kept
 
 
 def _temporary_bytes(compiled: Any) -> int:

@@ -66,14 +66,19 @@ def with_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     """Return `function` with its backward pass too, for which its results serve as cotangents."""
 
     def both(*args: Any) -> Any:
-        leaves, structure = jax.tree.flatten(args)
-        floats = [i for i, leaf in enumerate(leaves) if is_inexact(leaf)]
-
-        def results(*changed: Any) -> tuple[list[Any], Any]:
-            out = function(*jax.tree.unflatten(structure, replaced(leaves, floats, changed)))
-            return [*filter(is_inexact, jax.tree.leaves(out))], out
-
-        ys, pullback, out = jax.vjp(results, *(leaves[i] for i in floats), has_aux=True)
+        ys, pullback, out = vjp_of_floats(function, *args)
         return out, pullback(ys)
 
     return both
+
+
+def vjp_of_floats(function: Callable[..., Any], *args: Any) -> tuple[list[Any], Any, Any]:
+    """Return the float results, their pullback to the float arguments, and all the results."""
+    leaves, structure = jax.tree.flatten(args)
+    floats = [i for i, leaf in enumerate(leaves) if is_inexact(leaf)]
+
+    def results(*changed: Any) -> tuple[list[Any], Any]:
+        out = function(*jax.tree.unflatten(structure, replaced(leaves, floats, changed)))
+        return [*filter(is_inexact, jax.tree.leaves(out))], out
+
+    return jax.vjp(results, *(leaves[i] for i in floats), has_aux=True)

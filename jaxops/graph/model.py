@@ -2,7 +2,6 @@
 
 import collections
 import copy
-import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,15 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxops.core.errors import blaming, describe, first_element
+from jaxops.core.errors import blaming
 from jaxops.core.flags import usual_promotion
-from jaxops.core.registry import suggest
-from jaxops.core.values import as_array, holds_tracer
 from jaxops.graph import files, x64
 from jaxops.graph.evaluation import Run
 from jaxops.graph.nodes import INPUT, Node, Tensor, TensorType, needed
-from jaxops.graph.parameters import as_stored, on_the_device
+from jaxops.graph.parameters import as_stored
 from jaxops.graph.schedule import Schedule, ShortcutPlanner, Step
+from jaxops.graph.stored import Stored
 from jaxops.graph.support import UnsupportedOpError, missing_from, translated
 from jaxops.graph.tensors import TensorInfo, described
 from jaxops.graph.traced_body import MOST_STEPS
@@ -35,12 +33,17 @@ class Graph:
     `function` makes it a JAX function, and `save` writes it back with new weights.
 
     Attributes:
-        inputs: The shape and dtype of each placeholder, by name.
-        params: The trainable arrays, by name. For ONNX and TensorFlow, those that the loader's
-            `trainable` chose, which by default is none.
+        inputs: The shape and dtype of each input, by name.
+        params: The trainable arrays, by name. For ONNX and TensorFlow, they are those that the
+            loader's `trainable` chose, which by default is none.
         constants: The other stored float tensors, each with the reason why it is left out.
-        outputs: Those that the file names, or else the results that no op but a loss reads.
+        outputs: The outputs that the file names, or else the results that no op but a loss reads.
         losses: The names that the file marks as losses.
+
+    Examples:
+        >>> graph = jo.load_samediff("notebooks/digits.fb")
+        >>> graph.function("out")(graph.params, {"in": jnp.ones((3, 64))})["out"].shape
+        (3, 10)
     """
 
     def __init__(
@@ -59,7 +62,6 @@ class Graph:
     ) -> None:
         """It takes `nodes` over, so as to let go of each weight once `params` has it."""
         self._source, self._nodes, self._names = source, nodes, dict(names)
-        self._originals = trainable.originals
         self._max_bytes, self._holds_to_shapes = max_bytes, holds_to_shapes
         self._writer, self._data_files = writer, list(data_files)
         needed(nodes, map(Tensor, range(len(nodes))))  # refuses a cycle
@@ -69,19 +71,8 @@ class Graph:
             if node.op == INPUT and not (node.translate or node.is_made)
         }
         self.constants = dict(trainable.constants)
-        self._trainable = {name: self._places_of(name) for name in trainable.names}
-        self._required = {
-            tensor: name
-            for name, tensors in self._trainable.items()
-            if name not in trainable.optional
-            for tensor in tensors
-        }
-        self._not_finite: dict[int, Any] = {}  # what `save` compares with
-        self.params: dict[str, Any] = {}
-        for name, tensors in self._trainable.items():
-            self.params[name] = on_the_device(self._stored(name))
-            for tensor in filter(self._required.__contains__, tensors):
-                self._release(tensor.node)
+        self._stored = Stored(nodes, self._names, trainable)
+        self.params = self._stored.take_params()
         self.losses = list(losses)
         self.outputs = self._unread() if outputs is None else list(outputs)
 
@@ -112,38 +103,56 @@ class Graph:
         feeds: Iterable[str] = (),
         max_steps: int | None = None,
     ) -> Callable[..., dict[str, Any]]:
-        """Return the pure function `f(params, feeds, key=None)`, for a dict of the named outputs.
+        """Return the model as a pure JAX function, which runs only what the outputs need.
 
-        Any named tensor can be fed, and only what the outputs need is run. If that includes
-        something unsupported, `UnsupportedOpError` is raised here; name in `feeds` any tensors
-        that you will feed to get around it. Random nodes draw from the JAX `key`.
+        Args:
+            outputs: The name of a tensor, or a list of names.
+            feeds: The names of any tensors, besides the inputs, that you will feed. Use it to get
+                around a node that is unsupported.
+            max_steps: A bound on any loop that stops on the data, which it needs to have a gradient
+                under `jit`. Running past the bound is an error or, under `jit`, gives NaN in
+                floats.
 
-        A loop that stops on the data needs `max_steps` to have a gradient under `jit`. Running
-        past that bound is a bad value.
+        Returns:
+            The function `f(params, feeds, key=None)`. It takes two dicts of arrays by name, and
+            returns a dict of the outputs. Random nodes draw from the JAX `key`.
+
+        Raises:
+            UnsupportedOpError: If the outputs need something that jaxops lacks.
+            ValueError: If no tensor has one of the names.
         """
         with blaming(self._source):
             if max_steps is not None and not 0 <= operator.index(max_steps) <= MOST_STEPS:
                 raise ValueError(f"max_steps must be from 0 to {MOST_STEPS}, got {max_steps}")
             names = [outputs] if isinstance(outputs, str) else outputs
-            wanted = {name: self._find(name) for name in names}
-            self._planned([*wanted.values()], frozenset(map(self._find, feeds)))
+            wanted = {name: self._stored.find(name) for name in names}
+            self._planned([*wanted.values()], frozenset(map(self._stored.find, feeds)))
         return _Function(self, wanted, max_steps)
 
     def save(self, path: files.FilePath, params: Mapping[str, Any]) -> None:
-        """Write the model in its own format, with `params` as its weights and all else as it was.
+        """Write the model in its own format, with new weights and all else as it was.
 
-        They must have the names, shapes and dtypes of `graph.params`, and no NaN or infinity that
-        the file did not have. They may hold other stored tensors too. If anything fails, a file
-        that is already at `path` stays whole.
+        Args:
+            path: The file to write. If anything fails, a file that is already there stays whole.
+            params: Arrays with the names, shapes and dtypes of `graph.params`. They may include
+                other stored tensors too.
+
+        Raises:
+            ValueError: If `params` does not match, or holds a NaN or an infinity that the file did
+                not.
+            TypeError: If an array is traced.
+            OSError: If the file cannot be written.
         """
         with blaming(str(files.as_path(path))):
             _require_dict(params, "params")
             if self._has_data_in(Path(path)):
                 raise ValueError(f"this file holds the weights of {self._source}")
-            checked = {name: self._to_be_saved(name, value) for name, value in params.items()}
-            arrays = self._arrays_with(checked)
-            self._require_params(
-                t for t in self._required if self._nodes[t.node].name not in arrays
+            checked = {
+                name: self._stored.to_be_saved(name, value) for name, value in params.items()
+            }
+            arrays = self._stored.arrays_with(checked)
+            self._stored.require_params(
+                t for t in self._stored.required if self._nodes[t.node].name not in arrays
             )
             self._writer(Path(path), arrays)
 
@@ -161,21 +170,8 @@ class Graph:
     def _declared(self) -> Mapping[str, TensorInfo]:
         return {}
 
-    def _find(self, name: str) -> Tensor:
-        if name in self._names:
-            return self._names[name]
-        base, _, position = str(name).rpartition(":")
-        if base in self._names and position.isdecimal():
-            tensor = Tensor(self._names[base].node, int(position))
-            if not tensor.position or self._nodes[tensor.node].translate:
-                return tensor
-        if name in self._originals:
-            stored = ", ".join(repr(copy.name) for copy in self._originals[name].copies)
-            raise ValueError(f"{name!r} is a weight, which the graph reads as {stored}")
-        raise ValueError(f"no tensor is called {name!r}{suggest(str(name), self._names)}")
-
     def _unread(self) -> list[str]:
-        scoring, nodes = {self._find(name).node for name in self.losses}, self._nodes
+        scoring, nodes = {self._stored.find(name).node for name in self.losses}, self._nodes
         read = {t.node for i, node in enumerate(nodes) if i not in scoring for t in node.reads}
         read |= scoring | {i for node in nodes for i in node.awaits}
         return [
@@ -184,62 +180,15 @@ class Graph:
             if i not in read and nodes[i].inputs and not (nodes[i].is_check or nodes[i].is_inner)
         ]
 
-    def _places_of(self, name: str) -> list[Tensor]:
-        if original := self._originals.get(name):
-            return [self._names[copy.name] for copy in original.copies]
-        return [self._find(name)]
-
-    def _stored(self, name: str) -> np.ndarray:
-        node = self._nodes[self._places_of(name)[0].node]
-        if node.value is None:
-            raise ValueError(f"{node} stores no array, so it cannot be trained")
-        return self._originals[name].found_in(node.value) if name in self._originals else node.value
-
-    def _release(self, i: int) -> None:
-        value = np.asarray(self._nodes[i].value)
-        with np.errstate(all="ignore"):  # a sum needs no array of flags
-            if not np.isfinite(value.sum()) and not np.isfinite(value).all():
-                self._not_finite[i] = value
-        self._nodes[i] = dataclasses.replace(self._nodes[i], value=None)
-
-    def _arrays_with(self, params: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Return the stored arrays, by their names in the file."""
-        arrays = {n.name: n.value for n in self._nodes if n.value is not None and not n.is_made}
-        given = as_stored(params, self._originals)
-        return arrays | {self._nodes[self._find(name).node].name: x for name, x in given.items()}
-
-    def _require_params(self, missing: Iterable[Tensor]) -> None:
-        for tensor in missing:
-            raise ValueError(f"params lacks {self._required[tensor]!r}; start from graph.params")
-
     def _has_data_in(self, path: Path) -> bool:
         return path.exists() and any(f.exists() and f.samefile(path) for f in self._data_files)
-
-    def _to_be_saved(self, name: str, value: Any) -> np.ndarray:
-        original = self._originals.get(name)
-        place = self._places_of(name)[0] if original or name in self._trainable else None
-        place = place or self._names.get(name)
-        if not place or (place not in self._required and self._nodes[place.node].value is None):
-            raise ValueError(f"{name!r} is not in graph.params{suggest(str(name), self.params)}")
-        if holds_tracer(value):
-            raise TypeError(f"{name!r} is traced; save outside jit and grad")
-        node, x = self._nodes[place.node], np.asarray(as_array(name, value))
-        if (x.shape, x.dtype) != (declared := original.type if original else node.type):
-            raise ValueError(f"{name!r} is {describe(x)}, but the model stores {declared}")
-        if (is_new := ~np.isfinite(x)).any():
-            if (old := self._not_finite.get(place.node, node.value)) is not None:
-                old = original.found_in(old) if original else old
-                is_new &= (x != old) & ~(np.isnan(x) & np.isnan(old))
-            if found := first_element(repr(name), x, is_new):
-                raise ValueError(f"{found}, which it was not in the file; nothing was saved")
-        return x
 
     def _given(self, arrays: Mapping[str, Any], role: str) -> dict[Tensor, Any]:
         _require_dict(arrays, role)
         given = {}
-        for name, value in as_stored(arrays, self._originals).items():
+        for name, value in as_stored(arrays, self._stored.originals).items():
             try:
-                tensor = self._find(name)
+                tensor = self._stored.find(name)
             except ValueError as error:
                 error.add_note(f"The model's inputs are {', '.join(self.inputs) or 'none'}.")
                 raise
@@ -295,7 +244,9 @@ class _Function:
 
 def _plan(graph: Graph, wanted: Mapping[str, Tensor], given: frozenset[Tensor]) -> Schedule:
     plan, steps = graph._planned([*wanted.values()], given)
-    graph._require_params(tensor for tensor in graph._required if tensor.node in steps)
+    graph._stored.require_params(
+        tensor for tensor in graph._stored.required if tensor.node in steps
+    )
     nodes = (step.node for step in steps.values())
     if unfed := [node for node in nodes if node.op == INPUT and not node.translate]:
         raise ValueError(f"feeds lacks {', '.join(f'{n.name!r} ({n.type})' for n in unfed)}")

@@ -71,14 +71,21 @@ class OnnxGraph(Graph):
     ) -> "OnnxGraph":
         """Return the model cut at a tensor, with a dense layer on that tensor's last axis.
 
-        Its one output is `"logits"`. Its `params` are those of this graph that the tensor needs,
-        with `head.weight`, of `[size, features]`, and `head.bias`. This graph stays as it was.
+        This graph stays as it was.
 
         Args:
             tensor: A name from `graph.tensors`.
             size: The number of outputs, such as classes.
-            key: Draws the weight as PyTorch's `Linear` does. Without one it starts at zero.
-            name: In the place of `head`.
+            key: A JAX random key, to draw the weight as PyTorch's `Linear` does. Without one, the
+                weight starts at zero.
+            name: The prefix of the new parameters' names.
+
+        Returns:
+            A graph whose one output is `"logits"`. Its `params` are those of this graph that the
+            tensor needs, with `head.weight`, which is `[size, features]`, and `head.bias`.
+
+        Raises:
+            ValueError: If no tensor has that name, or the tensor cannot take a dense layer.
         """
         with blaming(self._source):
             if tensor not in self.tensors:
@@ -91,13 +98,13 @@ class OnnxGraph(Graph):
             params = {
                 name: x
                 for name, x in self.params.items()
-                if any(self._nodes[i].name in kept for i, _ in self._places_of(name))
+                if any(self._nodes[i].name in kept for i, _ in self._stored.places_of(name))
             }
-            arrays = self._arrays_with({name: np.asarray(x) for name, x in params.items()})
+            arrays = self._stored.arrays_with({name: np.asarray(x) for name, x in params.items()})
             contents = {name: x for name, x in arrays.items() if name in kept} | layer
             originals = {
                 name: original._replace(copies=copies)
-                for name, original in self._originals.items()
+                for name, original in self._stored.originals.items()
                 if (copies := tuple(copy for copy in original.copies if copy.name in kept))
             }
             trainable = [*params, *layer]

@@ -86,8 +86,7 @@ class Matcher:
                 if len(match.nodes) < 64:  # which bounds the recursion
                     yield from self._matches(pattern, inputs[0], match)
             elif operator.op == pattern.func.id:
-                left = iter(inputs)
-                places = [next(left) if is_filled else None for is_filled in operator.present]
+                places = operator.in_their_places(inputs)
                 for order in (places, places[::-1]) if operator.op in _COMMUTING else (places,):
                     yield from self._all_match(pattern.args, order, match)
 

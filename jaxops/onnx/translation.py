@@ -1,6 +1,6 @@
 """Matching an ONNX node with the function that runs it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -43,21 +43,34 @@ class Operator(NamedTuple):
     faults: tuple[str, ...]
     gives_images: bool
 
+    def in_their_places(self, inputs: Sequence[Any]) -> list[Any]:
+        """Return the inputs that are there, with `None` for each that is absent."""
+        left = iter(inputs)
+        return [next(left) if is_filled else None for is_filled in self.present]
+
 
 def translates(*ops: str) -> Callable[[F], F]:
-    """Register a function that runs the ONNX `ops`, in place of the library's if it has one.
+    """Add an ONNX op to the reader, or replace the library's translation of it.
 
-    It takes the node's inputs by position, with `None` for an absent one, and its attributes as
-    keyword-only parameters, with lists as tuples. It returns an array or a list of them. A node
-    with an attribute that the function does not take, or with a value outside a `Literal`
-    annotation, is unsupported. Keyword-only parameters called `op`, `opset` and `results` get the
-    op's name, its domain's version and the node's number of outputs.
+    Your function takes the node's inputs by position, with `None` for an absent one. It takes the
+    attributes as keyword-only parameters, with lists as tuples, and returns an array or a list of
+    them. A node is unsupported if it has an attribute that the function does not take, or a value
+    outside a `Literal` annotation. Keyword-only parameters called `op`, `opset` and `results` get
+    the op's name, its domain's version and the node's number of outputs.
 
-    Outside the default domain, a name starts with the domain:
+    Args:
+        *ops: The names of the ops. Outside the default domain, a name starts with the domain.
 
-    >>> @jo.onnx.translates("com.example.Snake")
-    ... def snake(x, *, alpha=1.0):
-    ...     return x + jo.sin(alpha * x) ** 2 / alpha
+    Returns:
+        A decorator for the function.
+
+    Raises:
+        ValueError: If another function of yours has one of the names.
+
+    Examples:
+        >>> @jo.onnx.translates("com.example.Snake")
+        ... def snake(x, *, alpha=1.0):
+        ...     return x + jo.sin(alpha * x) ** 2 / alpha
     """
     return translator.users_entry(*ops)
 
@@ -90,11 +103,10 @@ def translate(node: Operator) -> Translation:
     translation = translator.bound(node.op, node.attributes, **facts)
     if not (function := translation.run):
         return translation
-    places = (True,) * translation.draws + node.present
+    keys = int(translation.draws)
 
     def run(*inputs: Any, **subgraphs: Body) -> Any:
-        left = iter(inputs)
-        return function(*(next(left) if is_filled else None for is_filled in places), **subgraphs)
+        return function(*inputs[:keys], *node.in_their_places(inputs[keys:]), **subgraphs)
 
     if not is_ours:
         return translation._replace(run=run)
