@@ -13,7 +13,7 @@ from jaxops.core import registry
 from jaxops.graphdef import translation
 from jaxops.nd4j import convention
 from jaxops.onnx import translation as onnx_translation
-from tests import sampling
+from tests import example_files, sampling
 from tests.gpu import imitating
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share a GPU
@@ -61,9 +61,17 @@ def pytest_terminal_summary(terminalreporter, config):
         terminalreporter.line(f"To repeat this sample, set JAXOPS_TEST_COMMIT={sampling.COMMIT}")
 
 
+@pytest.fixture(scope="session")
+def example_folder(tmp_path_factory):
+    example_files.write(folder := tmp_path_factory.mktemp("examples"))
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def _names_for_docstring_examples(doctest_namespace):
+def _what_docstring_examples_assume(doctest_namespace, request, monkeypatch):
     doctest_namespace.update(jax=jax, jnp=jnp, np=np, jo=jo)
+    if isinstance(request.node, pytest.DoctestItem):
+        monkeypatch.chdir(request.getfixturevalue("example_folder"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,8 @@
-"""ND4J's differentiable op layer, on JAX. Examples assume `import jaxops as jo`."""
+"""Ops for JAX with hand-written gradients, which train faster on a CPU and refuse bad input.
+
+`accelerate` puts them into a model that you have, and `load_onnx` opens a saved one. Examples
+assume `import jaxops as jo`. In a gradient's formula, `g` is the cotangent of the result.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -23,13 +23,18 @@ from jaxops.ops.math.arithmetic import multiply
 
 
 class RoutingPlan(NamedTuple):
-    """Where each item goes. An item is one entry of the `ids` given to `group_by`.
+    """Where each item goes, as `group_by` returns it. An item is one entry of the ids.
 
     Attributes:
-        sizes: How many items each group kept. Negative for a bad id inside `unchecked`.
-        kept: Whether each item was kept, in the shape of `ids`.
+        sizes: `[groups]`, how many items each group kept. Inside `unchecked`, a bad id makes them
+            negative.
+        kept: Whether each item was kept, in the shape of the ids.
         slots: Each item's row among all the dispatched rows, or -1 if it was dropped.
         tokens: The token in each dispatched row, or -1 if the row is empty.
+
+    Examples:
+        >>> jo.group_by([1, 0, 1], 2).tokens
+        Array([1, 0, 2], dtype=int32)
     """
 
     sizes: Array
@@ -39,14 +44,29 @@ class RoutingPlan(NamedTuple):
 
 
 def group_by(ids: ArrayLike, num_groups: Axis, *, capacity: Axis | None = None) -> RoutingPlan:
-    """Plan the routing of tokens to the groups that `ids`, `[tokens]` or `[tokens, k]`, names.
+    """Plan how to send tokens to groups, such as the experts of a mixture.
 
-    With a `capacity`, each group keeps that many items, earliest token first, and drops the rest.
-    An id out of range is refused.
+    Args:
+        ids: `[tokens]` or `[tokens, k]`, the group or groups of each token.
+        num_groups: The number of groups, which is static.
+        capacity: The most items that a group keeps. It keeps those of the earliest tokens. By
+            default, none is dropped.
 
-    >>> plan = jo.group_by([1, 0, 1, 1], 2, capacity=2)
-    >>> plan.sizes.tolist(), plan.kept.tolist()
-    ([1, 2], [True, True, True, False])
+    Returns:
+        A `RoutingPlan`, for `dispatch` and `combine`.
+
+    Gradient:
+        None. The plan holds integers and booleans.
+
+    Raises:
+        ValueError: If `ids` has another rank, or an id is out of range. Traced values are checked
+            too.
+        TypeError: If `ids` does not hold integers.
+
+    Examples:
+        >>> plan = jo.group_by([1, 0, 1, 1], 2, capacity=2)
+        >>> plan.sizes.tolist(), plan.kept.tolist()
+        ([1, 2], [True, True, True, False])
     """
     with blaming("group_by"), usual_promotion():
         ids = as_indices("ids", ids)
@@ -79,14 +99,26 @@ def _plan(ids: Array, asked: Array, capacity: Any) -> RoutingPlan:
 
 
 def dispatch(x: ArrayLike, plan: RoutingPlan) -> Array:
-    """Copy each token, a row of `x`, to its groups.
+    """Copy each token to its groups.
 
-    With a capacity, the result is `[groups, capacity, ...]`, and empty rows are zeros. Without
-    one, it is `[items, ...]` ordered by group, as `lax.ragged_dot` takes it with `plan.sizes`.
+    Args:
+        x: `[tokens, ...]`.
+        plan: The result of `group_by`.
 
-    >>> jo.dispatch([10, 20, 30, 40], jo.group_by([1, 0, 1, 1], 2, capacity=2))
-    Array([[20,  0],
-           [10, 30]], dtype=int32)
+    Returns:
+        With a capacity, `[groups, capacity, ...]`, in which empty rows are zeros. Without one,
+        `[items, ...]` ordered by group, as `grouped_matmul` takes it with `plan.sizes`.
+
+    Gradient:
+        Each token gets the sum of the cotangents of its copies.
+
+    Raises:
+        ValueError: If `x` does not have a row for each token.
+
+    Examples:
+        >>> jo.dispatch([10, 20, 30, 40], jo.group_by([1, 0, 1, 1], 2, capacity=2))
+        Array([[20,  0],
+               [10, 30]], dtype=int32)
     """
     with blaming("dispatch"), usual_promotion():
         x = _with_rows("x", x, plan.slots.shape[:1])
@@ -94,14 +126,26 @@ def dispatch(x: ArrayLike, plan: RoutingPlan) -> Array:
 
 
 def combine(y: ArrayLike, plan: RoutingPlan, weights: ArrayLike | None = None) -> Array:
-    """Bring dispatched rows back to their tokens, summing each token's with `weights`.
+    """Bring dispatched rows back to their tokens, and add up each token's rows.
 
-    `weights` has the shape of the ids. A dropped item has zero value and zero gradient, and empty
-    rows of `y` are never read.
+    Args:
+        y: An array with the leading axes that `dispatch` gave. Its empty rows are never read.
+        plan: The result of `group_by`.
+        weights: A weight for each item, in the shape of the ids; by default 1.
 
-    >>> plan = jo.group_by([1, 0, 1, 1], 2, capacity=2)
-    >>> jo.combine(jo.dispatch([10, 20, 30, 40], plan), plan)
-    Array([10, 20, 30,  0], dtype=int32)
+    Returns:
+        `[tokens, ...]`. A dropped item adds nothing.
+
+    Gradient:
+        `y` and `weights` have one. It is 0 for a dropped item.
+
+    Raises:
+        ValueError: If a shape does not match the plan.
+
+    Examples:
+        >>> plan = jo.group_by([1, 0, 1, 1], 2, capacity=2)
+        >>> jo.combine(jo.dispatch([10, 20, 30, 40], plan), plan)
+        Array([10, 20, 30,  0], dtype=int32)
     """
     with blaming("combine"), usual_promotion():
         y = _with_rows("y", y, plan.tokens.shape)

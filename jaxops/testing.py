@@ -24,21 +24,26 @@ def check_op(
     reference: Callable[..., Any],
     order: int = 2,
 ) -> None:
-    """Check `op(*args, **kwargs)`, and raise an `AssertionError` that names the check it fails.
+    """Check an op's value, its derivatives, and its behaviour under `jit` and `vmap`.
 
-    The value is compared with `reference`, then with `infer`, `jit` and `vmap`. Reverse and
-    forward mode are each compared with finite differences in float64, in random directions, and
-    the gradient in the arguments' own precision with the one in float64. The error for a wrong
-    derivative names its argument.
+    The value is compared with `reference`, and then with `infer`, `jit` and `vmap`. Reverse and
+    forward mode are each compared with finite differences in float64, in random directions. The
+    gradient in the arguments' own precision is compared with the one in float64.
 
     Args:
         op: The op to check.
-        args: Its positional arguments. Keep the values away from kinks and ties.
+        args: A list of its positional arguments. Keep the values away from kinks and ties.
         kwargs: Its keyword arguments.
         reference: An independent implementation. It gets the same arguments, as NumPy arrays.
-        order: The highest derivative to check; 0 for a rule that is not a derivative.
+        order: The highest derivative to check. Give 0 for a rule that is not a derivative.
 
-    >>> jo.testing.check_op(jo.reverse, [np.eye(3), 1], reference=np.flip)
+    Raises:
+        AssertionError: If a check fails. It names the check, and the argument whose derivative is
+            wrong.
+        TypeError: If `op` is not an op, or `args` is not a list.
+
+    Examples:
+        >>> jo.testing.check_op(jo.reverse, [np.eye(3), 1], reference=np.flip)
     """
     if not isinstance(op, Op):
         raise TypeError(f"check_op takes a function that jo.op has decorated, got {op!r}")

@@ -13,6 +13,8 @@ from tools import renew
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 FINE_TUNING = ROOT / "docs/fine-tuning.md"
+# The examples in the reference run as docstrings.
+QUICK = [page for page in PAGES if page != FINE_TUNING and page.parent.name != "reference"]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -26,9 +28,11 @@ def run(page, names):
     return names
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p != FINE_TUNING], ids=lambda page: page.name)
-def test_examples_run_and_print_what_they_show(page, doctest_namespace, monkeypatch):
-    monkeypatch.chdir(ROOT)
+@pytest.mark.parametrize("page", QUICK, ids=lambda page: page.name)
+def test_examples_run_and_print_what_they_show(
+    page, doctest_namespace, example_folder, monkeypatch
+):
+    monkeypatch.chdir(example_folder)
     run(page, {} if page.name == "README.md" else doctest_namespace)
 
 
@@ -49,7 +53,8 @@ def test_the_fine_tuning_page_runs_and_generates_as_pytorch_does(tmp_path, monke
 
 @each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 import jaxops as jo
 from jaxops import ops
 from jaxops.core import registry
+from jaxops.core.op import without_types
 from jaxops.core.registry import callee
 from jaxops.rewriting.explanation import Row
 from jaxops.rewriting.transform import Accelerated
-from tools import implementations
+from tools import implementations, reference
 
 ROOT = Path(__file__).parent.parent
 PINNED = "tests/public_signatures.txt"
@@ -54,8 +55,7 @@ def _listed(words):
 def signature(name, thing):
     if isinstance(thing, property) or not callable(thing) or isinstance(thing, type):
         return f"{name} {' '.join(getattr(thing, '_fields', ()))}".strip()
-    parameters = inspect.signature(thing).parameters.values()
-    bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+    bare = without_types(inspect.signature(thing))
     return f"{name}{bare}".replace("<class '", "").replace("'>", "")
 
 
@@ -68,13 +68,6 @@ def signatures():
         members = [(name, member) for name, member in vars(cls).items() if name[0] != "_"]
         lines |= {signature(f"{cls.__name__}.{name}", member) for name, member in members}
     return "".join(f"{line}\n" for line in sorted(lines))
-
-
-def op_table():
-    from jaxops.cli.ops import markdown
-
-    library_ops()
-    return markdown() + "\n"
 
 
 def name_table():
@@ -105,7 +98,11 @@ MADE = {
         if op.namespace
     },
     PINNED: signatures,
-    "docs/ops.md": op_table,
+    "docs/reference/README.md": reference.index,
+    **{
+        f"docs/reference/{reference.file_of(name)}": functools.partial(reference.page, name)
+        for name in reference.PAGES
+    },
     "docs/implementations.md": implementations.page,
     "docs/names.md": name_table,
     "docs/departures.md": departures,

@@ -11,24 +11,20 @@ from jaxops.core.errors import NoOpNameFoundError
 from jaxops.core.op import Op
 from jaxops.core.registry import callee, list_ops, suggest
 
-_TITLES = dict(nd4j="ND4J", tensorflow="TensorFlow", onnx="ONNX")
+TITLES = dict(nd4j="ND4J", tensorflow="TensorFlow", onnx="ONNX")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
+    parser.add_argument(
         "name",
         nargs="?",
         metavar="NAME",
         help="its name in Python, ND4J, SameDiff, TensorFlow or ONNX",
     )
-    choice.add_argument("--markdown", action="store_true", help="print the table in docs/ops.md")
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.markdown:
-        print(markdown())
-    elif options.name:
+    if options.name:
         print(_answer(options.name))
     else:
         width = max(len(op.name) for op in list_ops())
@@ -58,32 +54,9 @@ def _summary(op: Op[..., Any]) -> str:
     return (op.__doc__ or "").partition("\n")[0]
 
 
-def _call(op: Op[..., Any]) -> str:
-    bare = [p.replace(annotation=p.empty) for p in inspect.signature(op).parameters.values()]
-    return f"{callee(op)}{inspect.Signature(bare)}"
-
-
 def _description(op: Op[..., Any]) -> str:
-    facts = {"Gradient for": op.differentiable} | {_TITLES[f]: op.names_in(f) for f in FRAMEWORKS}
+    facts = {"Gradient for": op.differentiable} | {TITLES[f]: op.names_in(f) for f in FRAMEWORKS}
     lines = [f"{title + ':':14}{', '.join(listed) or 'none'}" for title, listed in facts.items()]
-    return "\n".join([_call(op), "", inspect.getdoc(op) or "", "", *lines])
-
-
-def markdown() -> str:
-    lines = [
-        "# Ops",
-        "",
-        "Made by `python -m tools.renew`. `jaxops ops NAME` and `help(op)` describe one in full.",
-    ]
-    for family in sorted({op.family or "yours" for op in list_ops()}):
-        lines += ["", f"## `{family}`", ""]
-        lines += [
-            f"| Op | Does | Gradient for | {' | '.join(_TITLES.values())} |",
-            "|---" * 6 + "|",
-        ]
-        for op in list_ops():
-            if (op.family or "yours") == family:
-                lists = [op.differentiable, *map(op.names_in, FRAMEWORKS)]
-                cells = [f"`{_call(op)}`", _summary(op), *(", ".join(n) or "-" for n in lists)]
-                lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+    return "\n".join(
+        [f"{callee(op)}{inspect.signature(op)}", "", inspect.getdoc(op) or "", "", *lines]
+    )

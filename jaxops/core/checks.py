@@ -15,14 +15,30 @@ from jaxops.core.sharding import call_sharded
 
 
 class Requirement(NamedTuple):
-    """Something that must be true of the values in some operands.
+    """A condition on the values of an op's arrays, as `Op.requires` takes it.
 
     Attributes:
-        values: The operands in question.
-        holds: Takes them as JAX arrays and returns a boolean. For a verdict on each example, it
-            may return an array that broadcasts against the op's results and gradients. Last
-            axes of length 1 are dropped for one that has fewer axes, as a loss has.
-        fault: Takes them as NumPy arrays and describes the first bad value, or returns `None`.
+        values: The arrays in question.
+        holds: A function that takes them as JAX arrays, and returns a boolean. To judge each
+            example apart, it may return booleans that broadcast against the op's results and
+            gradients. Their last axes of length 1 are dropped for a result with fewer axes, such as
+            a loss.
+        fault: A function that takes them as NumPy arrays, and describes the first bad value or
+            returns `None`.
+
+    Examples:
+        >>> @jo.op(differentiable=())
+        ... def root(x):
+        ...     return jnp.sqrt(x)
+        >>> @root.requires
+        ... def is_not_negative(x):
+        ...     def fault(x):
+        ...         return f"x has {x.min()}" if (x < 0).any() else None
+        ...
+        ...     return jo.Requirement((x,), lambda x: (x >= 0).all(), fault)
+        >>> root(-1.0)
+        Traceback (most recent call last):
+        ValueError: root: x has -1.0
     """
 
     values: tuple[Any, ...]

@@ -68,42 +68,61 @@ def op(
 ) -> Any:
     """Make a function an op: a `jax.custom_vjp` that also works in forward mode.
 
+    Use it as `@jo.op` or as `@jo.op(...)`. An option that names parameters takes one name or a list
+    of them.
+
     Args:
+        forward: The function, written with `jnp`.
         arrays: The parameters that take arrays; by default, the positional ones with no default.
-            The others are static attributes.
-        differentiable: The arrays that the backward rule returns gradients for; by default all
-            but the indices.
-        traceable: Attributes that may also be traced, and then arrive as arrays.
+            The others are static.
+        differentiable: The arrays that the backward rule returns gradients for; by default, all but
+            the indices.
+        traceable: Static parameters that may also be traced, and then arrive as arrays.
         lists: The array parameters that take a list of arrays.
-        indices: The array parameters that take integer indices. A host index too large for 32 bits
-            arrives saturated, and so still out of range.
+        indices: The array parameters that take integer indices. A NumPy index that is too large for
+            32 bits arrives saturated, and so is still out of range.
         staged_by: A flag among the parameters. While it is false, the function runs as plain
-            Python and so answers at trace time.
-        wide: Give the function 64-bit host operands and arithmetic even while JAX has them off.
-        exact: The arrays whose values the op compares. If float32 would round host data in them,
+            Python, and so answers while tracing.
+        wide: Whether the function gets 64-bit NumPy operands and arithmetic, even while
+            `jax_enable_x64` is off.
+        exact: The arrays whose values the op compares. If float32 would round NumPy data in them,
             and none is a narrower float array, the op works in 64 bits and narrows its results.
         ambiguous: For the library's own ops: the arguments to refuse by position, where another
-            library would read them otherwise.
-        upcast: Give the function and its rule float32 in place of narrower floats, `out` included,
-            and round the results once, to the dtype that the arrays promote to. With `"sums"`,
-            16-bit operands arrive as they are, for a function that adds in float32 itself.
-        linear: The arrays that the op is linear in, so that JAX can transpose it: `"x y"` for both
-            together, as in a sum, or `("x", "y")` for either alone, as in a product. `"xs[i]"` is
-            any one array of a list.
-        overflows: Whether an integer result can be far larger than the operands. If so, a graph's
-            traced int64 node works in 64 bits and checks that its result fits 32.
-        family, exported, namespace: For the library's own ops: where one is filed, and whether it
-            is a name in `jaxops`, or in a namespace there, or is reached only through `get_op`.
-        nd4j, tensorflow, onnx: The op's names there, the main one first, for `get_op`.
+            library would read them in another way.
+        upcast: Whether the function and its rule get float32 in place of narrower floats, `out`
+            included. The results are then rounded once, to the dtype that the arrays promote to.
+            With `"sums"`, 16-bit arrays arrive as they are, for a function that adds in float32
+            itself.
+        linear: The arrays that the op is linear in, so that JAX can transpose it. Write `"x y"` for
+            both together, as in a sum, or `("x", "y")` for either alone, as in a product. `"xs[i]"`
+            is any one array of a list.
+        overflows: Whether an integer result can be far larger than the operands. If so, a loaded
+            model's traced int64 node works in 64 bits, and checks that its result fits 32.
+        family: For the library's own ops: the package that holds the op.
+        exported: For the library's own ops: whether it is a public name, or is reached only through
+            `get_op`.
+        namespace: For the library's own ops: the module that exports it, such as `"linalg"`.
+        nd4j: The op's names in ND4J, the main one first. `get_op` finds it by these, and it runs
+            a loaded model's nodes of that name.
+        tensorflow: The same for TensorFlow.
+        onnx: The same for ONNX.
 
-    >>> @jo.op
-    ... def softplus(x):
-    ...     return jnp.logaddexp(x, 0)
-    >>> @softplus.backward
-    ... def softplus_backward(g, x):
-    ...     return g * jax.nn.sigmoid(x)
-    >>> float(jax.grad(softplus)(0.0)), float(jax.hessian(softplus)(0.0))
-    (0.5, 0.25)
+    Returns:
+        An `Op`, or a decorator that makes one. Give it its rule with `Op.backward`.
+
+    Raises:
+        TypeError: If an option names a parameter that the function lacks.
+        ValueError: If another op of yours has one of the foreign names.
+
+    Examples:
+        >>> @jo.op
+        ... def softplus(x):
+        ...     return jnp.logaddexp(x, 0)
+        >>> @softplus.backward
+        ... def softplus_backward(g, x):
+        ...     return g * jax.nn.sigmoid(x)
+        >>> float(jax.grad(softplus)(0.0)), float(jax.hessian(softplus)(0.0))
+        (0.5, 0.25)
     """
 
     def declare(forward: Callable[P, R]) -> Op[P, R]:

@@ -13,7 +13,15 @@ _IN_BETWEEN = {"jaxops", "jax", "jaxlib", "contextlib"}
 
 
 class NoOpNameFoundError(LookupError):
-    """An op has no name in a framework, or no op has the name asked for."""
+    """No op has the name that was asked for, or an op has no name in a framework.
+
+    Examples:
+        >>> try:
+        ...     jo.get_op("nothing")
+        ... except jo.NoOpNameFoundError as error:
+        ...     print(error)
+        no op has the nd4j name 'nothing'...
+    """
 
 
 class NotStaticError(TypeError):

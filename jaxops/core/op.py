@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -29,13 +30,22 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Op(Generic[P, R]):
-    """A function declared with `jaxops.op`. Call it as you would the function."""
+    """A function that `jo.op` has declared, as every op of the library is.
+
+    Call it as you would the function. Its members describe it, reuse memory, or declare its parts.
+
+    Examples:
+        >>> isinstance(jo.matmul, jo.Op), jo.matmul.arrays
+        (True, ('a', 'b'))
+    """
 
     __name__: str
     __qualname__: str
 
     def __init__(self, definition: Definition, names: dict[str, tuple[str, ...]]) -> None:
         functools.update_wrapper(self, definition.forward)
+        if definition.family:  # `help` would spell each type alias out, over several lines
+            self.__signature__ = without_types(inspect.signature(definition.forward))
         self._definition = definition
         self._names = names
         self._examples: Callable[[Shape, np.dtype[Any]], Sequence[Any]] = self._any_values
@@ -104,7 +114,10 @@ class Op(Generic[P, R]):
     def implementations_for(self, *specs: Any, **attributes: Any) -> tuple[str, ...]:
         """Return the implementations that a call and its gradient use on the default backend.
 
-        It takes the arguments of `infer`, and computes nothing.
+        Args:
+            *specs: The op's arguments. Any array may be a `jax.ShapeDtypeStruct`, as nothing is
+                computed.
+            **attributes: Its keyword arguments.
         """
         function, abstract = self._on_specs(specs, attributes)
         found = recorded(with_gradient(function), abstract, platform=default_platform()).choices
@@ -122,9 +135,18 @@ class Op(Generic[P, R]):
         raise NoOpNameFoundError(f"{self.name} has no {framework} name")
 
     def infer(self, *specs: Any, **attributes: Any) -> Any:
-        """Return the result's `jax.ShapeDtypeStruct` without computing it.
+        """Return the shape and dtype of the result, without computing it.
 
-        Takes the op's own arguments, with a `jax.ShapeDtypeStruct` in the place of any array.
+        Args:
+            *specs: The op's arguments. Any array may be a `jax.ShapeDtypeStruct`.
+            **attributes: Its keyword arguments.
+
+        Returns:
+            A `jax.ShapeDtypeStruct` for each result.
+
+        Examples:
+            >>> jo.rollaxis.infer(jax.ShapeDtypeStruct((8, 32, 3), jnp.bfloat16), axis=2)
+            ShapeDtypeStruct(shape=(3, 8, 32), dtype=bfloat16)
         """
         (function, abstract), results = self._on_specs(specs, attributes), []
         # Read the types in there: eval_shape would narrow an int64 answered at trace time.
@@ -259,6 +281,10 @@ class Op(Generic[P, R]):
         # A new definition is a new cache key, so code compiled for the old one is not reused.
         self._definition = dataclasses.replace(self._definition, **{part: hook})
         return function
+
+
+def without_types(signature: inspect.Signature) -> inspect.Signature:
+    return inspect.Signature([p.replace(annotation=p.empty) for p in signature.parameters.values()])
 
 
 def _spec_of(result: Any) -> jax.ShapeDtypeStruct:

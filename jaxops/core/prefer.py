@@ -10,19 +10,30 @@ from jaxops.core.registry import library, suggest
 
 
 def prefer(name: str | None = None, /, **by_op: str) -> contextlib._GeneratorContextManager[None]:
-    """Use the implementation of that name wherever it is right, whether or not it is faster.
+    """Choose the implementations that ops use, whether or not those are the fastest.
 
-    Give one name for every op that has it, or a name for each op as a keyword. `"plain"` turns all
-    tuning off, and `accelerate` then rewrites nothing. Where the implementation cannot serve a
-    call, the usual choice is made. Use it as a context or a decorator, inside `jit` or around it.
-    An op's gradient follows the preference under which the op was called.
+    Use it as a context or a decorator, inside `jit` or around it. Where the implementation cannot
+    serve a call, the usual choice is made. An op's gradient follows the preference under which the
+    op was called.
 
-    >>> x, kernel = jnp.ones((1, 8, 8, 4)), jnp.ones((3, 3, 1, 4))
-    >>> jo.conv.implementations_for(x, kernel, groups=4)
-    ('depthwise',)
-    >>> with jo.prefer(conv="plain"):
-    ...     jo.conv.implementations_for(x, kernel, groups=4)
-    ('plain',)
+    Args:
+        name: An implementation, for every op that has one of that name. `"plain"` turns all tuning
+            off, and `accelerate` then rewrites nothing.
+        **by_op: An implementation for each op that you name. `op.implementations` lists them.
+
+    Returns:
+        A context manager.
+
+    Raises:
+        ValueError: If an op or an implementation is unknown.
+
+    Examples:
+        >>> x, kernel = jnp.ones((1, 8, 8, 4)), jnp.ones((3, 3, 1, 4))
+        >>> jo.conv.implementations_for(x, kernel, groups=4)
+        ('depthwise',)
+        >>> with jo.prefer(conv="plain"):
+        ...     jo.conv.implementations_for(x, kernel, groups=4)
+        ('plain',)
     """
     ops = [op.name for op in library.ops.values()]
     with blaming("prefer"):

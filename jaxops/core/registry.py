@@ -49,19 +49,35 @@ def register(op: Op[..., Any]) -> None:
 
 
 def list_ops() -> list[Op[..., Any]]:
-    """Return the registered ops, ordered by name.
+    """Return the library's ops, and those of yours that have a foreign name.
 
-    >>> jo.reverse in jo.list_ops()
-    True
+    Returns:
+        A list of `Op`, ordered by name.
+
+    Examples:
+        >>> jo.reverse in jo.list_ops()
+        True
     """
     return sorted([*library.ops.values(), *users.ops.values()], key=lambda op: op.name)
 
 
 def get_op(name: str, framework: str = "nd4j") -> Op[..., Any]:
-    """Return the op that `"nd4j"`, `"tensorflow"` or `"onnx"` calls `name`. A user's comes first.
+    """Return an op by its name in another library. An op of yours comes first.
 
-    >>> jo.get_op("ReverseV2", "tensorflow")
-    <op reverse>
+    Args:
+        name: The name in that library.
+        framework: `"nd4j"`, `"tensorflow"` or `"onnx"`.
+
+    Returns:
+        The op, which takes its own Python arguments.
+
+    Raises:
+        NoOpNameFoundError: If no op has that name.
+        ValueError: If `framework` is unknown.
+
+    Examples:
+        >>> jo.get_op("ReverseV2", "tensorflow")
+        <op reverse>
     """
     named = library.named[known_framework(framework)] | users.named[framework]
     if name not in named:

@@ -36,14 +36,17 @@ _renting = threading.Lock()
 
 @contextlib.contextmanager
 def unchecked() -> Iterator[None]:
-    """Let a bad traced value mark an integer result, where it would raise from compiled code.
+    """Compile no error for bad traced values in ops that return integers.
 
     Use it as a context or a decorator, inside `jit` or around it. The program then holds no host
-    callback, so JAX's persistent cache can keep it and a GPU never waits for a verdict.
+    callback, so JAX's persistent cache can keep it and a GPU never waits for a check. A bad value
+    fills the result with the dtype's lowest value, or its highest if it is unsigned. A boolean
+    result shows nothing.
 
-    >>> with jo.unchecked():
-    ...     jax.jit(jo.invert_permutation)(jnp.array([1, 1]))
-    Array([-2147483648, -2147483648], dtype=int32)
+    Examples:
+        >>> with jo.unchecked():
+        ...     jax.jit(jo.invert_permutation)(jnp.array([1, 1]))
+        Array([-2147483648, -2147483648], dtype=int32)
     """
     with _mode(_UNCHECKED):
         yield
@@ -51,16 +54,21 @@ def unchecked() -> Iterator[None]:
 
 @contextlib.contextmanager
 def checked() -> Iterator[None]:
-    """Turn every bad traced value into the `ValueError` that a concrete one raises, for floats too.
+    """Raise an error for every bad traced value, where a float result would only be NaN.
 
-    Use it around jitted calls, as a context or a decorator. The first fault is raised when the
-    block ends, and names the line that called the op. Functions compile once more, with a host
-    callback for each check.
+    Use it as a context or a decorator, around jitted calls, to find where a NaN came from.
+    Functions compile once more inside it, with a host callback for each check.
 
-    >>> with jo.checked():
-    ...     _ = jax.jit(jo.gather)(jnp.ones(3), jnp.array([2, 3]))
-    Traceback (most recent call last):
-    ValueError: gather: indices[1] is 3, but must be from 0 to 2 (called at ...)
+    Raises:
+        ValueError: When the block ends, for the first bad value. It names the line that called the
+            op.
+        RuntimeError: If it is used inside `jit`.
+
+    Examples:
+        >>> with jo.checked():
+        ...     _ = jax.jit(jo.gather)(jnp.ones(3), jnp.array([2, 3]))
+        Traceback (most recent call last):
+        ValueError: gather: indices[1] is 3, but must be from 0 to 2 (called at ...)
     """
     if is_tracing():
         raise RuntimeError("checked() cannot raise from compiled code; put it around the jit call")

@@ -9,7 +9,11 @@ _VARIABLES = re.compile(r"var(iable(v2)?|handleop)|readvariableop", re.IGNORECAS
 
 
 class UnsupportedOpError(NotImplementedError):
-    """A graph needs ops, attribute values or dtypes that jaxops lacks. All of them are listed."""
+    """A model needs ops, attribute values or dtypes that jaxops lacks.
+
+    The message lists all of them. `graph.unsupported` gives that list without raising, and each
+    format's `translates` adds an op.
+    """
 
 
 def require_key(key: object) -> None:

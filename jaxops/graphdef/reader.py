@@ -18,13 +18,29 @@ from jaxops.graphdef.writer import write
 def load_graphdef(
     path: FilePath, *, trainable: weights.Trainable = (), max_bytes: int = MAX_BYTES
 ) -> Graph:
-    """Read a frozen TensorFlow graph: text if the name ends in `.pbtxt`, and otherwise binary.
+    """Read a frozen TensorFlow graph. It needs the `graphdef` extra, and not TensorFlow.
 
     Args:
-        trainable: The constants to move into `params`: `True` for the weights, a test of a
-            weight's name, or the names of any constants. `graph.constants` says why each other
-            float is left out.
-        max_bytes: The most that the file's tensors may take together, or any one result.
+        path: The file, which is read as text if its name ends in `.pbtxt`, and otherwise as binary.
+        trainable: Which stored tensors to move into `params`. `True` takes the weights, a function
+            of a name chooses among the weights, and a list of names takes any stored tensors.
+            `graph.constants` says why each other float tensor is left out.
+        max_bytes: The most memory that the file's tensors may take together, or any one result.
+
+    Returns:
+        A `Graph`.
+
+    Raises:
+        ValueError: If the file is empty, damaged, of another format or past a limit, or `trainable`
+            selects nothing.
+        OSError: If the file cannot be read.
+
+    Examples:
+        >>> graph = jo.load_graphdef("frozen.pb", trainable=True)
+        >>> graph.inputs, graph.outputs
+        ({'x': float32[?, 64]}, ['y'])
+        >>> graph.function("y")(graph.params, {"x": jnp.ones((3, 64))})["y"].shape
+        (3, 10)
     """
     records, functions, skeleton = decode(path, Budget(max_bytes))
     with blaming(os.fspath(path)):

@@ -28,16 +28,26 @@ translator = Translator("tensorflow", _is_moot)
 
 
 def translates(*ops: str) -> Callable[[F], F]:
-    """Register a function that runs the TensorFlow `ops`, in place of the library's if it has one.
+    """Add a TensorFlow op to the reader, or replace the library's translation of it.
 
-    It takes the node's inputs by position, and its attributes as keyword-only parameters, with
-    lists as tuples. It returns an array or a list of them. A node with an attribute that the
-    function does not take, other than a dtype, or with a value outside a `Literal` annotation, is
-    unsupported. A function with a keyword-only parameter `op` gets the name of the node's op.
+    Your function takes the node's inputs by position. It takes the attributes as keyword-only
+    parameters, with lists as tuples, and returns an array or a list of them. A node is unsupported
+    if it has an attribute that the function does not take, other than a dtype, or a value outside a
+    `Literal` annotation. A keyword-only parameter called `op` gets the op's name.
 
-    >>> @jo.graphdef.translates("Softshrink")
-    ... def softshrink(x, *, margin=0.5):
-    ...     return jo.relu(x - margin) - jo.relu(-x - margin)
+    Args:
+        *ops: The names of the ops.
+
+    Returns:
+        A decorator for the function.
+
+    Raises:
+        ValueError: If another function of yours has one of the names.
+
+    Examples:
+        >>> @jo.graphdef.translates("Softshrink")
+        ... def softshrink(x, *, margin=0.5):
+        ...     return jo.relu(x - margin) - jo.relu(-x - margin)
     """
     return translator.users_entry(*ops)
 

@@ -20,7 +20,23 @@ _EMPTY_FLAG = 1 << 3
 
 
 def read_nd4j_array(path: FilePath, *, max_bytes: int = MAX_BYTES) -> np.ndarray:
-    """Read a `.bin` file of any generation of ND4J, as a NumPy array of its own dtype."""
+    """Read an array that any generation of ND4J saved.
+
+    Args:
+        path: The `.bin` file.
+        max_bytes: The most memory that the array may take.
+
+    Returns:
+        A NumPy array, in the file's own dtype.
+
+    Raises:
+        ValueError: If the file is empty, damaged, of another format or past a limit.
+        OSError: If the file cannot be read.
+
+    Examples:
+        >>> jo.read_nd4j_array("notebooks/digits.bin").shape
+        (32, 64)
+    """
     with reading(path, _EXPECTED) as data:
         stream = io.BytesIO(data)
         info = _decode(*_record(stream), big_endian=True)

@@ -18,7 +18,21 @@ from jaxops.ops.math.casting import in_dtype
 
 @dataclasses.dataclass(frozen=True)
 class Call:
-    """The arguments of one ND4J op."""
+    """The arguments of one ND4J op, as a function from `translates` receives them.
+
+    Attributes:
+        name: The op's name.
+        inputs: Its arrays.
+        iargs: Its integer arguments.
+        targs: Its float arguments.
+        bargs: Its boolean arguments.
+        dargs: ND4J's numbers for the dtypes of its results.
+        key: A JAX random key, if one was given.
+
+    Examples:
+        >>> jo.nd4j.Call("roll", (), (2,), (), (), ()).take("iargs", "shift axis", 0)
+        (2, 0)
+    """
 
     name: str
     inputs: tuple[Any, ...]
@@ -76,14 +90,24 @@ translator = Translator("nd4j")
 
 
 def translates(*names: str) -> Callable[[Translation], Translation]:
-    """Register a function of a `Call` that runs the ND4J ops `names`, in graphs too.
+    """Add an ND4J op for `call` and for SameDiff models, or replace the library's.
 
-    It takes the place of the library's, if that has one.
+    Your function takes a `Call`, and returns an array or a list of them.
 
-    >>> @jo.nd4j.translates("softshrink")
-    ... def softshrink(call):
-    ...     (x,), (margin,) = call.inputs, call.targs
-    ...     return jo.relu(x - margin) - jo.relu(-x - margin)
+    Args:
+        *names: The names of the ops.
+
+    Returns:
+        A decorator for the function.
+
+    Raises:
+        ValueError: If another function of yours has one of the names.
+
+    Examples:
+        >>> @jo.nd4j.translates("softshrink")
+        ... def softshrink(call):
+        ...     (x,), (margin,) = call.inputs, call.targs
+        ...     return jo.relu(x - margin) - jo.relu(-x - margin)
     """
     return translator.users_entry(*names)
 
@@ -100,13 +124,30 @@ def call(
 ) -> Any:
     """Run the op that ND4J calls `name`, on arguments encoded as ND4J encodes them.
 
-    An op with several results returns a list of them. `dargs` gives the result's dtype. One
-    that draws random numbers needs a JAX `key`.
+    Args:
+        name: The op's name in ND4J.
+        inputs: A list of its arrays.
+        iargs: Its integer arguments.
+        targs: Its float arguments.
+        bargs: Its boolean arguments.
+        dargs: ND4J's number for the result's dtype, such as 5 for float32.
+        key: A JAX random key, for an op that draws random numbers.
 
-    >>> jo.nd4j.call("reverse", [jnp.arange(3)], iargs=[0])
-    Array([2, 1, 0], dtype=int32)
-    >>> jo.nd4j.call("reverse", [jnp.arange(3)])  # in ND4J, no axes means no change
-    Array([0, 1, 2], dtype=int32)
+    Returns:
+        An array, or a list of them if the op has several results.
+
+    Gradient:
+        That of the jaxops ops that it runs.
+
+    Raises:
+        NoOpNameFoundError: If no op has that name, or it is one that jaxops refuses.
+        TypeError: If the arguments are not those that the op takes.
+
+    Examples:
+        >>> jo.nd4j.call("reverse", [jnp.arange(3)], iargs=[0])
+        Array([2, 1, 0], dtype=int32)
+        >>> jo.nd4j.call("reverse", [jnp.arange(3)])  # in ND4J, no axes means no change
+        Array([0, 1, 2], dtype=int32)
     """
     if not (function := translator.find(name)):
         if reason := translator.refused.get(name):

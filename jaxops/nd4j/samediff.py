@@ -32,9 +32,22 @@ _FLOATS = dict(HALF=3, FLOAT=5, DOUBLE=6, BFLOAT16=17)
 
 
 def load_samediff(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Graph:
-    """Read a graph that SameDiff saved as a FlatBuffer. Its trainable variables become `params`.
+    """Read a model that SameDiff saved as a FlatBuffer. It needs the `samediff` extra.
 
-    `max_bytes` is the most that the file's arrays may take together, or any one result.
+    Args:
+        path: The `.fb` file.
+        max_bytes: The most memory that the file's tensors may take together, or any one result.
+
+    Returns:
+        A `Graph`, whose `params` are the model's trainable variables.
+
+    Raises:
+        ValueError: If the file is empty, damaged, of another format or past a limit.
+        OSError: If the file cannot be read.
+
+    Examples:
+        >>> jo.load_samediff("notebooks/digits.fb").inputs
+        {'in': float32[?, 64], 'label': float32[?, 10]}
     """
     with reading(path, EXPECTED) as data:
         flat = decode(data, Budget(max_bytes))

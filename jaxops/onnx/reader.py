@@ -15,14 +15,31 @@ def load_onnx(
 ) -> OnnxGraph:
     """Read an ONNX model, and any external data that lies in its folder.
 
-    Where the file records them, weights have the names and layouts of PyTorch's `state_dict`. A
-    warning tells of any that `trainable` asks for and the exporter has destroyed.
+    It needs the `onnx` extra. Where the file records them, the weights have the names and layouts
+    of PyTorch's `state_dict`. A warning tells of any that you ask for and the exporter has
+    destroyed.
 
     Args:
-        trainable: The stored tensors to move into `params`: `True` for the weights, a test of a
-            weight's name, or the names of any stored tensors. `graph.constants` says why each
-            other float is left out.
-        max_bytes: The most that the file's tensors may take together, or any one result.
+        path: The `.onnx` file.
+        trainable: Which stored tensors to move into `params`. `True` takes the weights, a function
+            of a name chooses among the weights, and a list of names takes any stored tensors.
+            `graph.constants` says why each other float tensor is left out.
+        max_bytes: The most memory that the file's tensors may take together, or any one result.
+
+    Returns:
+        An `OnnxGraph`.
+
+    Raises:
+        ValueError: If the file is empty, damaged, of another format or past a limit, or `trainable`
+            selects nothing.
+        OSError: If the file cannot be read.
+
+    Examples:
+        >>> graph = jo.load_onnx("model.onnx", trainable=True)
+        >>> graph.inputs, graph.outputs
+        ({'x': float32[?, 64]}, ['y'])
+        >>> graph.function("y")(graph.params, {"x": jnp.ones((3, 64))})["y"].shape
+        (3, 10)
     """
     model, contents = parse(as_path(path))
     with blaming(source := os.fspath(path)):

@@ -35,9 +35,19 @@ class Row(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Explanation:
-    """What `accelerate` does to a function, the costliest first. It prints as a table.
+    """What `accelerate` does to a function, as `explain` returns it. It prints as a table.
 
-    `costs` has a guess for each row at its share of the time in plain JAX, from 0 to 1.
+    Attributes:
+        rows: One for each layer or costly step, the costliest first. A row has the source `line`,
+            what the step `was`, how many `times` it occurs, and either the `op` that it became or
+            the `reason` why it was left.
+        is_outside_grad: Whether the function holds a backward pass. If so, `accelerate` would find
+            more inside `jax.grad`.
+        costs: For each row, a guess at its share of the time in plain JAX, from 0 to 1.
+
+    Examples:
+        >>> jo.accelerate(jnp.argsort).explain(jnp.ones((256, 256))).rows[0].op
+        'argsort'
     """
 
     rows: tuple[Row, ...]

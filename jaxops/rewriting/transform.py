@@ -40,26 +40,38 @@ def accelerate(*, check_indices: bool = False) -> Callable[[Callable[P, R]], Acc
 
 
 def accelerate(f: Any = None, *, check_indices: bool = False) -> Any:
-    """Return `f` with jaxops' ops in the place of the layers that they run faster.
+    """Return `f`, with its slow layers replaced by jaxops' ops.
 
-    Put it anywhere; it gains most inside `jax.grad`, and on a CPU. On a GPU it rewrites only
-    recurrent layers, max pools and a large loss, and on a TPU nothing. Values and derivatives stay
-    those of `f`, to rounding. Each call runs the Python of `f` again, so it sees today's weights
-    and settings, and the arrays that it stores get their values. A module of Equinox, NNX or Keras
-    comes back as a module with the same weights. With `check_indices`, a plain `x[i]` out of range
-    is a bad value, as it is for `gather`. Without `f`, it returns a decorator.
+    It gains most inside `jax.grad`, and on a CPU. On a GPU it rewrites only recurrent layers, max
+    pools and a large loss, and on a TPU nothing. Each call runs the Python of `f` again, so it sees
+    the current weights and settings; put `jax.jit` around it to trace only once.
 
-    The result's `explain` takes the same arguments, and lists what is costly, rewritten or not.
+    Args:
+        f: Any JAX function, or a module of Equinox, NNX or Keras. Without it, you get a decorator.
+        check_indices: Whether a plain `x[i]` in `f` refuses an index that is out of range, as
+            `gather` does. JAX would clamp it.
 
-    >>> def loss(x):
-    ...     return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (2, 2), (2, 2), "VALID").sum()
-    >>> x = jnp.ones((64, 64))
-    >>> jax.jit(jax.grad(jo.accelerate(loss)))(x).sum()
-    Array(1024., dtype=float32)
-    >>> jo.accelerate(loss).explain(x)
-    Cost  Line  Times  Was                                 On a CPU
-    80%   ...   1      reduce_window_max: float32[64, 64]  max_pool
-    The other 20% is in small steps, which are left.
+    Returns:
+        A function with the same arguments and results, or a module with the same weights. Its
+        `explain` method takes those arguments too, and returns an `Explanation` of what is
+        rewritten.
+
+    Gradient:
+        Derivatives are those of `f`, to rounding. At ties and NaN they follow the ops' own rules.
+
+    Raises:
+        TypeError: If `f` cannot be called, or branches in Python on an array that it computes.
+
+    Examples:
+        >>> def loss(x):
+        ...     return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (2, 2), (2, 2), "VALID").sum()
+        >>> x = jnp.ones((64, 64))
+        >>> jax.jit(jax.grad(jo.accelerate(loss)))(x).sum()
+        Array(1024., dtype=float32)
+        >>> jo.accelerate(loss).explain(x)
+        Cost  Line  Times  Was                                 On a CPU
+        80%   ...   1      reduce_window_max: float32[64, 64]  max_pool
+        The other 20% is in small steps, which are left.
     """
     if f is None:
         return functools.partial(accelerate, check_indices=check_indices)
