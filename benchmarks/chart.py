@@ -24,7 +24,7 @@ def draw(results: list[Result], path: Path) -> None:
         axes.bar_label(drawn, [f"{r:.{1 if r >= 2 else 2}f}" for r in ratios], padding=2, size=7)
     axes.set_yticks(places, [re.sub(r" \(.*\)", "", r.work).replace("`", "") for r, _ in results])
     axes.set_xscale("log")
-    axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], map(str, ticks))
     axes.set_xlabel("Times as fast as the same model in plain JAX")
     axes.set_title(f"A gradient step on {machine()}, with JAX {jax.__version__}", size=10)
     axes.axvline(1, color="0.3", linewidth=0.8)

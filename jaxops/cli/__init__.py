@@ -12,7 +12,7 @@ from jaxops.graph.support import UnsupportedOpError
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="jaxops", description="ND4J's differentiable op layer, on JAX."
+        prog="jaxops", description="Try jaxops, look up its ops, and run saved models."
     )
     parser.add_argument("--version", action="version", version=f"jaxops {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
