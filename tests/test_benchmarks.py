@@ -36,8 +36,8 @@ def test_a_loss_is_shown_with_its_reason():
     slow, fast = Contender(None, times=[2e-3]), Contender(None, times=[1e-3])
     known = dataclasses.replace(row(Mode.EAGER, jnp.flip), work="`log_softmax`, 4")
     lost, won = (section("", [(known, pair)]) for pair in ([slow, fast], [fast, slow]))
-    assert "0.50" in lost and "digits" in lost
-    assert "2.00" in won and "digits" not in won
+    assert "0.50" in lost and "second sum" in lost
+    assert "2.00" in won and "second sum" not in won
 
 
 def test_growth_is_from_the_usual_size():

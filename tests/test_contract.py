@@ -112,7 +112,9 @@ def test_op_is_an_ordinary_function(op):
     assert pickle.loads(pickle.dumps(op)) is op
     assert inspect.isroutine(op)
     assert ">>>" in inspect.getdoc(op)
-    assert all(p.annotation is not p.empty for p in inspect.signature(op).parameters.values())
+    typed = inspect.signature(op.__wrapped__)  # `help` leaves the types out
+    assert [*typed.parameters] == [*inspect.signature(op).parameters]
+    assert all(p.annotation is not p.empty for p in typed.parameters.values())
 
 
 @pytest.mark.parametrize("case", sampled(FIRST_CASES, 16, CORE))
