@@ -141,7 +141,7 @@ def test_misspelt_names_fail_at_declaration():
 
 def test_signature_and_help_are_the_functions_own():
     assert str(inspect.signature(times)) == "(x, y, *, scale=1)"
-    assert re.search(r"rollaxis\(\s*x: .* = 0", pydoc.plain(pydoc.render_doc(jo.rollaxis)), re.S)
+    assert re.search(r"rollaxis\(x, axis, start=0\)", pydoc.plain(pydoc.render_doc(jo.rollaxis)))
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,6 @@ def test_a_call_with_one_reading_is_taken():
 
 def test_every_flag_is_annotated_so_that_it_is_checked():
     for op in jo.list_ops():
-        for p in inspect.signature(op).parameters.values() if op.family else ():
+        for p in inspect.signature(op.__wrapped__).parameters.values() if op.family else ():
             has_its_own_check = (op, p.name) == (jo.attention, "is_causal")  # it takes "end" too
             assert type(p.default) is not bool or p.annotation is bool or has_its_own_check, (op, p)
