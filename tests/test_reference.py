@@ -51,4 +51,4 @@ def test_an_op_has_every_section_and_names_the_errors_that_it_raises(op):
 def test_help_shows_the_call_and_the_docstring_alone():
     text = pydoc.render_doc(jo.conv, renderer=pydoc.plaintext)
     assert "kernel: `[*window" in text and re.search(r"conv\(\s*x,\s+kernel,\s+strides=1,", text)
-    assert not re.search("typing|jax._src|backward", text)
+    assert not re.search("typing|_src|backward", text)
