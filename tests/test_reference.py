@@ -15,13 +15,8 @@ ENTRIES = [entry for page in reference.PAGES for entry in reference.entries(page
 each_op = pytest.mark.parametrize("op", jo.list_ops(), ids=lambda op: op.name)
 
 
-def sections(thing):
-    _, *parts = re.split(r"\n\n([A-Z]\w+):\n", inspect.getdoc(thing))
-    return dict(zip(parts[::2], parts[1::2], strict=True))
-
-
 def items(section):
-    return re.findall(r"(?m)^    \**(\w+): ", section)
+    return re.findall(r"(?m)^\**(\w+): ", section)
 
 
 def test_every_public_name_has_an_entry():
@@ -35,13 +30,14 @@ def test_every_public_name_has_an_entry():
 def test_every_function_describes_its_parameters_in_order():
     for entry in ENTRIES:
         if entry.level == 2 and not isinstance(entry.thing, type):
-            described = items(sections(entry.thing).get("Args", ""))
+            _, sections = reference.split_docstring(entry.thing)
+            described = items(sections.get("Args", ""))
             assert described == [*inspect.signature(entry.thing).parameters], entry.name
 
 
 @each_op
 def test_an_op_has_every_section_and_names_the_errors_that_it_raises(op):
-    found = sections(op)
+    _, found = reference.split_docstring(op)
     assert [*found] == ["Args", "Returns", "Gradient", "Raises", "Examples"]
     named = [getattr(builtins, name) for name in re.findall(r"\w+Error", found["Raises"])]
     for refusal in (each for each in REFUSALS if each.op is op):

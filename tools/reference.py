@@ -95,11 +95,21 @@ def _members(cls: Entry) -> list[Entry]:
     ]
 
 
+def split_docstring(thing: Any) -> tuple[str, dict[str, str]]:
+    """Return the opening text of a Google-style docstring, and its sections by title."""
+    text, *parts = re.split(r"\n\n([A-Z]\w+):\n", inspect.getdoc(thing))
+    return text, dict(zip(parts[::2], map(textwrap.dedent, parts[1::2]), strict=True))
+
+
+def parameters_of(thing: Any) -> str:
+    return re.sub(r"<class '(.*?)'>", r"\1", str(without_types(inspect.signature(thing))))
+
+
 def as_markdown(entry: Entry) -> str:
-    """Turn the sections of a Google-style docstring into lists and paragraphs."""
-    text, *sections = re.split(r"\n\n([A-Z]\w+):\n", inspect.getdoc(entry.thing))
+    """Turn the sections of a docstring into lists and paragraphs."""
+    text, sections = split_docstring(entry.thing)
     parts = [text]
-    for title, body in zip(sections[::2], map(textwrap.dedent, sections[1::2]), strict=True):
+    for title, body in sections.items():
         if title == "Examples":
             parts.append(f"```pycon\n{body}\n```")
         elif title in ("Returns", "Gradient"):
@@ -121,8 +131,7 @@ def page(name: str, render: Any = as_markdown) -> str:
 def _signature(entry: Entry) -> str:
     if isinstance(entry.thing, type) or not callable(entry.thing):
         return ""
-    parameters = str(without_types(inspect.signature(entry.thing)))
-    parameters = re.sub(r"(?<=\()self(, )?", "", re.sub(r"<class '(.*?)'>", r"\1", parameters))
+    parameters = re.sub(r"(?<=\()self(, )?", "", parameters_of(entry.thing))
     lines = textwrap.fill(entry.call + parameters, 88, subsequent_indent="    ")
     return f"```text\n{lines}\n```"
 

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import inspect
 import pkgutil
 import textwrap
 from pathlib import Path
@@ -10,7 +9,6 @@ from pathlib import Path
 import jaxops as jo
 from jaxops import ops
 from jaxops.core import registry
-from jaxops.core.op import without_types
 from jaxops.core.registry import callee
 from jaxops.rewriting.explanation import Row
 from jaxops.rewriting.transform import Accelerated
@@ -55,8 +53,7 @@ def _listed(words):
 def signature(name, thing):
     if isinstance(thing, property) or not callable(thing) or isinstance(thing, type):
         return f"{name} {' '.join(getattr(thing, '_fields', ()))}".strip()
-    bare = without_types(inspect.signature(thing))
-    return f"{name}{bare}".replace("<class '", "").replace("'>", "")
+    return name + reference.parameters_of(thing)
 
 
 def signatures():

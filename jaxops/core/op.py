@@ -45,7 +45,7 @@ class Op(Generic[P, R]):
     def __init__(self, definition: Definition, names: dict[str, tuple[str, ...]]) -> None:
         functools.update_wrapper(self, definition.forward)
         if definition.family:  # `help` would spell each type alias out, over several lines
-            self.__signature__ = without_types(inspect.signature(definition.forward))
+            self.__signature__ = without_types(definition.parameters.signature)
         self._definition = definition
         self._names = names
         self._examples: Callable[[Shape, np.dtype[Any]], Sequence[Any]] = self._any_values

@@ -43,8 +43,8 @@ class Parameters:
         exact: tuple[str, ...] = (),
         ambiguous: Sequence[Ambiguity] = (),
     ) -> None:
-        self._signature = inspect.signature(forward)
-        every = self._signature.parameters.values()
+        self.signature = inspect.signature(forward)
+        every = self.signature.parameters.values()
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in every):
             raise TypeError(
                 "every parameter must be one that can be passed by name; in place of *arrays,"
@@ -72,7 +72,7 @@ class Parameters:
         """Name the arguments, defaults included."""
         key = (len(args), *kwargs)
         if key not in self._layouts:  # `Signature.bind` costs as much as a small op
-            self._signature.bind(*args, **kwargs)
+            self.signature.bind(*args, **kwargs)
             given = (*self.names[: len(args)], *kwargs)
             rest = {name: value for name, value in self.defaults.items() if name not in given}
             self._layouts[key] = (*given, *rest), tuple(rest.values())

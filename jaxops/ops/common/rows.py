@@ -148,9 +148,17 @@ def in_turn(
 def last_writes(indices: Array, size: Any, out_of_range: str) -> Array:
     """Return the indices, with -1 for each that a later one overwrites or that is dropped."""
     indices = landing(indices, size, out_of_range)
-    order = jnp.arange(1, indices.size + 1, dtype=np.int32).reshape(indices.shape)
-    last = combine("max", jnp.zeros(size, np.int32), indices, order, "zero")
-    return jnp.where(take(last, indices, "zero") == order, indices, -1)
+    return jnp.where(last_places(indices, size) == _places(indices), indices, -1)
+
+
+def last_places(indices: Array, size: Any) -> Array:
+    """Return the flat position at which each index occurs last, or -1 if it is out of range."""
+    last = combine("max", jnp.zeros(size, np.int32), indices, _places(indices) + 1, "zero")
+    return take(last, indices, "zero") - 1
+
+
+def _places(indices: Array) -> Array:
+    return jnp.arange(indices.size, dtype=np.int32).reshape(indices.shape)
 
 
 def take_along(x: Array, sources: Array, axis: int) -> Array:

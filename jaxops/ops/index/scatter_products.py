@@ -177,8 +177,5 @@ def _products(x: Array, targets: Array, factors: Array) -> tuple[Scaled, Scaled]
 
     So nothing is as large as `x`, which may have far more rows than are written.
     """
-    places = jnp.arange(targets.size, dtype=targets.dtype).reshape(targets.shape)
-    last = rows.combine("max", jnp.zeros(x.shape[0], places.dtype), targets, places, "zero")
-    segments = jnp.where(targets < 0, -1, rows.take(last, targets, "zero"))
-    totals, others = products(factors, segments, targets.size)
+    totals, others = products(factors, rows.last_places(targets, x.shape[0]), targets.size)
     return Scaled(*(each.reshape(factors.shape) for each in totals)), others
