@@ -19,7 +19,8 @@ OUTSIDE_GRAD = (
     " grouped products are rewritten. Attention, norms, recurrences and a loss's last layer gain"
     " only inside grad: jax.grad(jo.accelerate(loss))."
 )
-NO_REWRITE, XLAS_PRODUCT = "jaxops has nothing quicker for it", "no op beats XLA's matrix product"
+NO_REWRITE = "jaxops has nothing quicker for this step alone"
+XLAS_PRODUCT = "no op beats XLA's matrix product"
 LEAST_SHARE, LEAST_COST = 0.02, 2**16  # for a row that is neither a layer nor nearly one
 
 
