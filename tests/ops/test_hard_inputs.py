@@ -113,6 +113,21 @@ def test_padding_touches_nothing(op, reverse):
     assert_same(np.array(found[0][1])[..., 1, :], np.array(state)[..., 1, :])
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("implementation", jo.lstm.implementations)
+def test_padding_touches_nothing_at_inference(implementation, reverse):
+    x, *weights = layers.of_lstm
+    options = dict(state=[layers.h, -layers.h], lengths=layers.lengths, reverse=reverse)
+    padded = np.where((np.arange(3) < layers.lengths[:, None])[..., None], x, nan)
+    with jo.prefer(lstm=implementation):
+        found = jit(lambda x: jo.lstm(1.25 * x, *weights, **options))(padded)
+    jax.tree.map(
+        partial(np.testing.assert_allclose, atol=1e-6),
+        found,
+        layers.lstm(1.25 * x, *weights, **options),
+    )
+
+
 def test_a_saturated_gate_keeps_its_slope():
     def cell(bias):
         return jo.lstm(jnp.zeros((1, 1, 1)), jnp.zeros((1, 4)), jnp.zeros((1, 4)), bias)[1][0].sum()

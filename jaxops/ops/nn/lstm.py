@@ -8,7 +8,9 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.decorator import op
-from jaxops.core.implementation import Thresholds
+from jaxops.core.dispatcher import dispatched
+from jaxops.core.implementation import Call, Implementation, Thresholds, never
+from jaxops.core.samples import Sample, integers, normal
 from jaxops.core.types import Arguments, ArrayLike, Shape, Spec
 from jaxops.ops.common.half_products import product, upcast_on_a_cpu
 from jaxops.ops.nn.inplace_scan import scan_in_place
@@ -78,6 +80,19 @@ def lstm(
         >>> ys.shape, h.shape
         ((2, 5, 8), (2, 8))
     """
+    return _results(x, kernel, recurrent_kernel, bias, state, lengths, reverse)
+
+
+@dispatched("lstm")
+def _results(
+    x: Array,
+    kernel: Array | None,
+    recurrent_kernel: Array,
+    bias: Array | None,
+    state: Any,
+    lengths: Array | None,
+    reverse: bool,
+) -> Any:
     return _lstm(x, kernel, recurrent_kernel, bias, state, lengths, reverse)[0]
 
 
@@ -167,3 +182,56 @@ def _two_lstm_units(shape: Shape, dtype: np.dtype[Any]) -> list[np.ndarray]:
 
 lstm.requires(lengths_fit)
 lstm.beats_jax(Thresholds("0.10.2"), platforms=("cuda",))(at_any_size)
+
+_SIZES = Thresholds("0.10.2", "0.12.2", smallest_batch=32, fewest_gates=2**22)
+
+
+def _has_many_gates(call: Call) -> bool:
+    batch, time, _ = call.x.shape
+    gates = batch * time * call.kernel.shape[1]
+    return batch >= _SIZES.smallest_batch and gates >= _SIZES.fewest_gates
+
+
+def _inference(*arrays: Array, **options: Any) -> Any:
+    return lstm(*lax.stop_gradient(arrays), **options)
+
+
+stepwise = Implementation(
+    "stepwise",
+    "With no gradient to keep the gates for, multiplies each step's input inside the loop.",
+    supports=lambda call: call.kernel is not None or "x is multiplied already",
+    is_faster=_has_many_gates,
+    thresholds=_SIZES,
+    beats_jax=never,
+    samples=[
+        Sample(
+            _inference,
+            *(normal(batch, 128, 32), normal(32, 256, std=0.1), normal(64, 256, std=0.1)),
+            normal(256),
+            lengths=integers(batch, below=129),
+            reverse=True,
+        )
+        for batch in (2, 128)
+    ],
+)
+
+
+@_results.implement(stepwise)
+@upcast_on_a_cpu
+def _step_by_step(
+    x: Array,
+    kernel: Array,
+    recurrent_kernel: Array,
+    bias: Array | None,
+    state: Any,
+    lengths: Array | None,
+    reverse: bool,
+) -> Any:
+    def step(weights: Any, state: Any, _: Array, item: Any) -> Any:
+        state, (_, _, y) = _lstm_step(weights[1:], state, [product(item[0], weights[0])], item[1])
+        return state, y
+
+    x, *weights, state = promoted(x, kernel, recurrent_kernel, bias=bias, state=state)
+    (no_state, empty), items = zero_states(x, recurrent_kernel), (x, active_steps(x, lengths))
+    last, ys = scan_in_place(step, weights, tuple(state or [no_state] * 2), empty, items, reverse)
+    return ys, last
