@@ -19,6 +19,7 @@ class Mode(enum.Enum):
     IN_PLACE = "in place"
     STEP = "training step"
     GRADIENT = "gradient step"
+    LOSS = "loss alone"
     LOADED = "gradient of a file"
     PRETRAINED = "gradient of an export"
     INFERENCE = "inference"

@@ -39,6 +39,7 @@ SECTIONS = {
 MEASURES = {
     Mode.STEP: training.measure,
     Mode.GRADIENT: gradients.measure,
+    Mode.LOSS: gradients.measure,
     Mode.LOADED: running.measure,
     Mode.INFERENCE: running.measure,
     Mode.PRETRAINED: pretrained.measure,

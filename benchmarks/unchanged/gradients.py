@@ -94,7 +94,8 @@ def _row(
     has = importlib.util.find_spec
     rivals = [Rival(PLAIN, partial(step, lambda f: f))]
     rivals += [Rival("PyTorch", _in_torch)] * bool(has_twin and has("torch"))
-    row = Row(work, Mode.GRADIENT, model, partial(step, jo.accelerate), rivals)
+    mode = Mode.LOSS if step is _with_no_gradient else Mode.GRADIENT
+    row = Row(work, mode, model, partial(step, jo.accelerate), rivals)
     return [row] if has(library) else []
 
 
