@@ -228,10 +228,12 @@ def _step_by_step(
     reverse: bool,
 ) -> Any:
     def step(weights: Any, state: Any, _: Array, item: Any) -> Any:
-        state, (_, _, y) = _lstm_step(weights[1:], state, [product(item[0], weights[0])], item[1])
+        (kernel, *recurrent), (x, active) = weights, item
+        state, (_, _, y) = _lstm_step(recurrent, state, [product(x, kernel)], active)
         return state, y
 
     x, *weights, state = promoted(x, kernel, recurrent_kernel, bias=bias, state=state)
-    (no_state, empty), items = zero_states(x, recurrent_kernel), (x, active_steps(x, lengths))
-    last, ys = scan_in_place(step, weights, tuple(state or [no_state] * 2), empty, items, reverse)
+    no_state, empty = zero_states(x, recurrent_kernel)
+    first, items = tuple(state or [no_state] * 2), (x, active_steps(x, lengths))
+    last, ys = scan_in_place(step, weights, first, empty, items, reverse)
     return ys, last
